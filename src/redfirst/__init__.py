@@ -1,0 +1,1 @@
+"""Run the likeliest failures first. PYTEST_DONT_REWRITE"""

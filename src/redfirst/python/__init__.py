@@ -1,0 +1,1 @@
+"""Python source analysis and the two recorders."""

@@ -1,0 +1,1 @@
+"""What users read: terminal text, CI summaries and HTML."""
