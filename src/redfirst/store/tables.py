@@ -1,0 +1,103 @@
+"""Text files and tables as people save them: plain or gzip, with any usual separator, under a title or not."""
+
+import csv
+import gzip
+import io
+import re
+import zlib
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import NoReturn
+
+from redfirst.errors import UserError
+
+MAX_LINE = 64 * 2**20
+MAX_TITLE_LINES = 30
+SEPARATORS = ",\t;|"
+GZIP_MAGIC = b"\x1f\x8b"
+_FORMULA = re.compile(r"'*[=+\-@\t\r]")
+
+
+def refuse(path: Path, line: int, cause: str) -> NoReturn:
+    raise UserError(f"{path}, line {line}: {cause}")
+
+
+def shown(text: str) -> str:
+    """A user's text, quoted and cut short for a message."""
+    return repr(text if len(text) <= 60 else text[:57] + "...")
+
+
+@contextmanager
+def open_lines(path: Path) -> Iterator[Iterator[str]]:
+    """A file's lines with their ends."""
+    try:
+        with path.open("rb") as raw:
+            data = gzip.GzipFile(fileobj=raw) if raw.peek(2).startswith(GZIP_MAGIC) else raw
+            yield _lines(path, io.TextIOWrapper(data, "utf-8-sig", "surrogateescape", newline=""))
+    except OSError as error:
+        raise UserError(f"cannot read {path}: {error.strerror or error}. Check the path.") from error
+
+
+def _lines(path: Path, text: io.TextIOBase) -> Iterator[str]:
+    number = 1
+    try:
+        while line := text.readline(MAX_LINE + 1):
+            if len(line) > MAX_LINE:
+                refuse(path, number, f"the line is longer than the limit of {MAX_LINE >> 20} MB.")
+            if not line.isascii():
+                line.encode()
+            yield line
+            number += 1
+    except UnicodeError:
+        refuse(path, number, "this is not UTF-8 text. Save the file as UTF-8.")
+    except (EOFError, zlib.error, gzip.BadGzipFile) as error:
+        refuse(path, number, f"the gzip data is damaged ({error}). Compress or copy the file again.")
+
+
+def words(cell: str) -> str:
+    """A column's name without its spelling: `Test_Name` and `testName` both give `testname`."""
+    return re.sub(r"[\W_]+", "", cell).lower()
+
+
+def find_header(
+    head: Sequence[str], fits: Callable[[list[str]], bool], separators: str = SEPARATORS
+) -> tuple[int, str, list[str]] | None:
+    """The first line whose column names fit: its number, its separator and its cells."""
+    for number, line in enumerate(head, 1):
+        for separator in separators:
+            if separator in line:
+                try:
+                    cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+                except csv.Error:
+                    continue
+                if len(cells) > 1 and fits([words(cell) for cell in cells]):
+                    return number, separator, [cell.strip() for cell in cells]
+    return None
+
+
+def rows(path: Path, lines: Iterator[str], separator: str, above: int) -> Iterator[tuple[int, list[str]]]:
+    """The rows that are not blank, with their line numbers. `above` lines have been read already."""
+    csv.field_size_limit(MAX_LINE)
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
+    number = above + 1
+    try:
+        for row in reader:
+            cells = [cell.strip() for cell in row]
+            if any(cells):
+                yield number, cells
+            number = above + reader.line_num + 1
+    except csv.Error as error:
+        refuse(path, number, f'bad quoting ({error}). Close each quote, and write a quote in a name as "".')
+
+
+def as_cell(text: str) -> str:
+    """Text that a spreadsheet will not run as a formula, and whose outer spaces survive `rows`."""
+    if _FORMULA.match(text) or text != text.strip() or text.startswith("'"):
+        return f"'{text}'"
+    return text
+
+
+def from_cell(cell: str) -> str:
+    """The inverse of `as_cell`."""
+    return cell[1:-1] if cell[:1] == "'" and as_cell(cell[1:-1]) == cell else cell
