@@ -28,9 +28,11 @@ class Unit(NamedTuple):
     """A fingerprint for each line or instruction, to measure how much an edit changed."""
     step_lines: Sequence[int] = ()
     symbol: str = ""
-    """The short name by which other code refers to this unit."""
+    """Its name within its file, such as `Class.method`. Other files know it by the last part."""
     uses: Sequence[str] = ()
-    """Symbols that it mentions: `name` is a unit of the same file, `.name` one of any file."""
+    """Symbols that it mentions: `Class.method` is a unit of the same file, `.method` one of any file."""
+    block_lines: Sequence[int] = ()
+    """The line on which each block begins."""
 
 
 @dataclass(slots=True, eq=False)

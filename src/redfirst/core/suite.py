@@ -77,6 +77,8 @@ class Record:
     """The code that it last ran against."""
     baseline: int | None = None
     """The code that it last passed against."""
+    broken: int | None = None
+    """The code against which it began to fail as it does now."""
     stamp: float = 0.0
     """When it last ran, in seconds since the epoch."""
     failure: Failure | None = None

@@ -1,0 +1,5 @@
+import sys
+
+from redfirst.cli import main
+
+sys.exit(main())

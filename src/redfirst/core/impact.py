@@ -1,0 +1,74 @@
+"""The change as each test sees it, from that test's own snapshot to the present one."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from pyroaring import BitMap, FrozenBitMap
+
+from redfirst.core.change import Edit
+from redfirst.core.ledger import Ledger
+from redfirst.core.reach import Link, Mentions, links
+from redfirst.core.suite import Record
+
+# Looking behind caches takes a pass over all records for each edit, so a sweeping change goes without.
+MOST_CACHE_WORK = 200_000
+
+
+@dataclass
+class Change:
+    views: Mapping[int | None, Sequence[Edit]] = field(default_factory=dict)
+    """The edits since each snapshot. Those under None apply to every test whose snapshot is not listed."""
+    links: Mapping[str, Sequence[Link]] = field(default_factory=dict)
+    """By the name of the edit."""
+    unknown: bool = False
+    """Anything may have changed: there is no source to compare, or the installed packages differ."""
+
+    @classmethod
+    def of(cls, edits: Sequence[Edit]) -> "Change":
+        """The same edits for every test."""
+        return cls({None: edits})
+
+    def since(self, snapshot: int | None) -> Sequence[Edit]:
+        return self.views.get(snapshot, self.views.get(None, ()))
+
+    def edits(self) -> list[Edit]:
+        """Each edited unit once."""
+        return list({edit.name: edit for view in self.views.values() for edit in view}.values())
+
+    def reach(self, snapshot: int | None) -> FrozenBitMap:
+        """The units that tie a test at this snapshot to the change."""
+        ids = BitMap()
+        for edit in self.since(snapshot):
+            ids.add(edit.id)
+            ids.update(link.id for link in self.links.get(edit.name, ()) if link.firm)
+        return FrozenBitMap(ids)
+
+
+def measure(ledger: Ledger, present: int, snapshots: set[int | None]) -> Change:
+    """The change from each of `snapshots` to the present, with the code that depends on it."""
+    views: dict[int | None, Sequence[Edit]] = {
+        snapshot: ledger.edits(snapshot, present) for snapshot in sorted(s for s in snapshots if s is not None)
+    }
+    change = Change(views)
+    edits = change.edits()
+    if not edits:
+        return change
+    files = ledger.files(present)
+    mentions = Mentions(files)
+    records = list(ledger.records.values())
+    everything = _union(records)
+    thorough = len(edits) * len(records) <= MOST_CACHE_WORK
+    found = {}
+    for edit in edits:
+        seen = everything
+        if thorough and edit.id in everything:
+            seen = _union([record for record in records if edit.id not in record.ran])
+        hidden = edit.id not in everything or any(block in ledger.imported for block in edit.old_blocks)
+        readers = [name for version in ledger.versions(edit.path).values() for name in version.readers]
+        found[edit.name] = [link for link in links(edit, mentions, readers, seen, hidden) if link.id in seen]
+    change.links = found
+    return change
+
+
+def _union(records: Sequence[Record]) -> BitMap:
+    return BitMap().union(*(record.ran for record in records))

@@ -1,0 +1,110 @@
+"""Every order, by name and at any granularity."""
+
+import random
+from collections.abc import Callable, Sequence
+
+from pyroaring import BitMap, FrozenBitMap
+
+from redfirst.core import history
+from redfirst.core.code import NOTHING
+from redfirst.core.impact import Change
+from redfirst.core.orders import greedy
+from redfirst.core.orders.ranking import Ranking, costs
+from redfirst.core.orders.smart import smart
+from redfirst.core.suite import Record, Suite
+
+Groups = list[list[int]]
+
+
+def rank(
+    name: str,
+    suite: Suite,
+    change: Change | None = None,
+    seed: int = 0,
+    ties: str = "random",
+    granularity: str = "method",
+) -> Ranking:
+    """Order a suite. With no `change`, anything may have changed."""
+    change = change or Change(unknown=True)
+    if name == "untreated":
+        return Ranking(list(range(len(suite.tests))), lambda _: "the suite's own order")
+    groups = None if granularity == "method" else grouped(suite.tests, granularity)
+    if name == "smart":
+        ranking = smart(suite, change)
+        return gathered(ranking, groups) if groups else ranking
+    units = groups or [[index] for index in range(len(suite.tests))]
+    if name == "random" or (ties == "random" and name != "failed"):
+        random.Random(seed).shuffle(units)
+    order, reason = _order_units(name, suite, change, units)
+    unit_of = {test: unit for unit, tests in enumerate(units) for test in tests}
+    return Ranking([test for unit in order for test in units[unit]], lambda test: reason(unit_of[test]))
+
+
+def grouped(tests: Sequence[Record], granularity: str) -> Groups:
+    """The indexes of the tests of each class or module."""
+    groups: dict[str, list[int]] = {}
+    for index, test in enumerate(tests):
+        key = (granularity == "class" and test.listing.cls) or test.listing.module or test.name
+        groups.setdefault(key, []).append(index)
+    return list(groups.values())
+
+
+def gathered(ranking: Ranking, groups: Groups) -> Ranking:
+    """Move each group, in its own order, to the place of its best test."""
+    group_of = {test: index for index, tests in enumerate(groups) for test in tests}
+    order = dict.fromkeys(group_of[test] for test in ranking.order)
+    urgent = {group_of[test] for test in ranking.order[: ranking.urgent]}
+    return Ranking(
+        [test for group in order for test in groups[group]],
+        ranking.reason,
+        sum(len(groups[group]) for group in urgent),
+    )
+
+
+def _order_units(name: str, suite: Suite, change: Change, units: Groups) -> tuple[list[int], Callable[[int], str]]:
+    """Order single tests or groups of them. Ties go to the earlier in `units`."""
+    indexes = list(range(len(units)))
+    if name == "random":
+        return indexes, lambda _: "a random order"
+    if name in ("fastest", "failed"):
+        cost = costs(suite.tests)
+        seconds = [sum(cost[test] for test in unit) for unit in units]
+        if name == "fastest":
+            return sorted(indexes, key=seconds.__getitem__), lambda u: f"takes about {seconds[u]:.3g} s"
+        risks = [max(history.risk(suite.tests[test].history) for test in unit) for unit in units]
+        order = sorted(indexes, key=lambda u: (risks[u] < 1, -risks[u] / seconds[u]))
+        return order, lambda u: "failed recently" if risks[u] else "has not failed recently"
+
+    level = "block" if name.startswith("block") else "method"
+    sets = _unions(suite.coverage(level), units)
+    if name == "specific":
+        # A set is smaller than any that includes it, so covered tests come before those that cover them.
+        order = sorted(indexes, key=lambda u: len(sets[u]) or float("inf"))
+    elif "diff" not in name:
+        order = greedy.total(sets) if name.endswith("total") else greedy.additional(sets)
+    else:
+        changed = _unions(_changed_methods(suite, change), units)
+        reaching = [unit for unit in indexes if changed[unit]]
+        rest = [unit for unit in indexes if not changed[unit]]
+        if name == "method-diff-total":
+            order = sorted(indexes, key=lambda u: (-len(changed[u]), not sets[u]))
+        else:
+            order = [reaching[i] for i in greedy.additional([changed[unit] for unit in reaching])]
+            order += [rest[i] for i in greedy.additional([sets[unit] for unit in rest])]
+        return order, lambda u: f"covers {len(changed[u])} changed of {len(sets[u])} methods"
+    return order, lambda u: f"covers {len(sets[u])} {level}s"
+
+
+def _changed_methods(suite: Suite, change: Change) -> list[FrozenBitMap]:
+    changed = {
+        snapshot: FrozenBitMap(edit.id for edit in change.since(snapshot)) & suite.functions
+        for snapshot in {test.snapshot for test in suite.tests}
+    }
+    return [test.ran & changed[test.snapshot] or NOTHING for test in suite.tests]
+
+
+def _unions(sets: Sequence[FrozenBitMap], units: Groups) -> list[FrozenBitMap]:
+    return [
+        sets[unit[0]] if len(unit) == 1 else FrozenBitMap(BitMap().union(*(sets[test] for test in unit)))
+        for unit in units
+    ]

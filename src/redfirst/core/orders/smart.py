@@ -1,0 +1,163 @@
+"""The default order: the greatest chance of a new failure per second."""
+
+import heapq
+from collections.abc import Iterator, Sequence
+
+from pyroaring import BitMap, FrozenBitMap
+
+from redfirst.core import history
+from redfirst.core.change import Edit
+from redfirst.core.impact import Change
+from redfirst.core.orders.head import LENGTH, POOL, Piece, head
+from redfirst.core.orders.ranking import Ranking, costs
+from redfirst.core.reach import Link
+from redfirst.core.suite import SKIPPED, Record, Suite
+from redfirst.core.words import Vocabulary, unit_words
+
+# Weights beside the 1 that a function's changed blocks share.
+FUNCTION = 0.1
+LINKED = 0.5
+MOVED = 0.2
+RECENT_FAILURE = 0.5
+# More users of one definition than this count as one piece.
+MOST_LINK_PIECES = 16
+
+
+def smart(suite: Suite, change: Change) -> Ranking:
+    tests = suite.tests
+    cost = costs(tests)
+    reasons: dict[int, str] = {}  # in the order of placing
+
+    def place(indexes: Sequence[int], reason: str) -> None:
+        for index in indexes:
+            reasons.setdefault(index, reason)
+
+    viewers: dict[int | None, list[int]] = {}
+    for index, test in enumerate(tests):
+        if not test.history.endswith(SKIPPED):
+            viewers.setdefault(test.snapshot, []).append(index)
+    risks = {index: risk for index, test in enumerate(tests) if test.history and (risk := history.risk(test.history))}
+    pieces = [*_pieces(suite, change, viewers), *_recent_failures(tests, risks)]
+    likely, why = head(pieces, cost, lambda one, other: _jaccard(tests[one].ran, tests[other].ran))
+
+    failed = [i for i in risks if history.failed_last(tests[i].history) and not history.is_flaky(tests[i].history)]
+    place(sorted(failed, key=cost.__getitem__), "failed last time")
+    edited = _edited(tests, change)
+    new = [i for i, test in enumerate(tests) if test.snapshot is None]
+    if len(new) == len(tests):
+        new = []
+    # One case of each function first, so that a long parameter list does not hold up the others.
+    for index in _spread([*(i for i in likely if i in edited), *sorted(edited), *new], tests):
+        reasons.setdefault(index, "was edited" if index in edited else "is new, or has no record")
+    for index in likely:
+        reasons.setdefault(index, why[index])
+    for snapshot, indexes in viewers.items():
+        for edit in change.since(snapshot):
+            faint = FrozenBitMap(link.id for link in change.links.get(edit.name, ()) if not link.firm)
+            if faint:
+                near = [i for i in indexes if i not in reasons and faint.intersect(tests[i].ran)]
+                place(sorted(near, key=cost.__getitem__), f"runs code that mentions {edit.name}")
+    urgent = len(reasons)
+    if change.unknown:
+        place(_broadest(suite, cost, reasons), "adds the most uncovered code per second")
+    order = [*reasons, *(index for index in range(len(tests)) if index not in reasons)]
+    rest = "keeps the suite's own order" if change.unknown else "reaches no change; keeps the suite's own order"
+    return Ranking(order, lambda index: reasons.get(index, rest), urgent)
+
+
+def _pieces(suite: Suite, change: Change, viewers: dict[int | None, list[int]]) -> Iterator[Piece]:
+    tests = suite.tests
+    # Tests at different snapshots share a piece wherever they see the same edit.
+    runners: dict[tuple[str, FrozenBitMap], list[int]] = {}
+    details: dict[tuple[str, FrozenBitMap], tuple[float, frozenset[str], str]] = {}
+    for snapshot, indexes in viewers.items():
+        by_id: dict[int, list[list[int]]] = {}
+        for edit in change.since(snapshot):
+            for ids, weight, words, reason in _targets(edit, change.links.get(edit.name, ())):
+                key = edit.name + reason, ids
+                details[key] = weight, words, reason
+                for block in ids:
+                    by_id.setdefault(block, []).append(runners.setdefault(key, []))
+        wanted = FrozenBitMap(by_id)
+        for index in indexes if wanted else ():
+            for block in tests[index].ran & wanted:
+                for found in by_id[block]:
+                    found.append(index)
+    if not any(runners.values()):
+        return
+    vocabulary = Vocabulary([test.name for test in tests])
+    reaching = set().union(*runners.values())
+    focus = {i: 1 / max(tests[i].ran.intersection_cardinality(suite.functions), 1) for i in reaching}
+    for key, found in runners.items():
+        weight, words, reason = details[key]
+        yield Piece(weight, {i: (1 + vocabulary.shared(i, words)) * focus[i] for i in found}, reason)
+
+
+def _targets(edit: Edit, links: Sequence[Link]) -> Iterator[tuple[FrozenBitMap, float, frozenset[str], str]]:
+    """The ids whose runners an edit puts at risk: (ids, weight, words, reason)."""
+    scale = MOVED if edit.moved else 1.0
+    words = unit_words(edit.name)
+    verb = "opens" if edit.kind == "data" else "runs"
+    status = "moved" if edit.moved else edit.status
+    for block in edit.old_blocks:
+        part = "a changed block of" if status == "changed" and edit.kind == "function" else status
+        yield FrozenBitMap([block]), scale / len(edit.old_blocks), words, f"{verb} {part} {edit.name}"
+    yield FrozenBitMap([edit.id]), scale * FUNCTION, words, f"{verb} {status} {edit.name}"
+    firm = sorted((link for link in links if link.firm), key=lambda link: (-link.weight, link.id))
+    total = max(sum(link.weight for link in firm), 1)
+    for link in firm[:MOST_LINK_PIECES]:
+        reason = f"runs {link.name}, which depends on {status} {edit.name}"
+        yield (
+            FrozenBitMap([link.id]),
+            scale * LINKED * link.weight / total,
+            words | unit_words(link.name),
+            reason,
+        )
+    if others := firm[MOST_LINK_PIECES:]:
+        weight = scale * LINKED * sum(link.weight for link in others) / total
+        yield FrozenBitMap(link.id for link in others), weight, words, f"depends on {status} {edit.name}"
+
+
+def _recent_failures(tests: Sequence[Record], risks: dict[int, float]) -> Iterator[Piece]:
+    for index, risk in risks.items():
+        flaky = history.is_flaky(tests[index].history)
+        yield Piece(RECENT_FAILURE * risk**2, {index: 1}, "has been flaky" if flaky else "failed recently")
+
+
+def _edited(tests: Sequence[Record], change: Change) -> set[int]:
+    names = {
+        snapshot: {edit.name for edit in change.since(snapshot) if edit.status == "changed"}
+        for snapshot in {test.snapshot for test in tests}
+    }
+    return {index for index, test in enumerate(tests) if test.listing.unit in names[test.snapshot]}
+
+
+def _spread(indexes: Sequence[int], tests: Sequence[Record]) -> list[int]:
+    firsts: dict[str, int] = {}
+    for index in indexes:
+        firsts.setdefault(tests[index].listing.unit or tests[index].name, index)
+    return [*firsts.values(), *indexes]
+
+
+def _broadest(suite: Suite, cost: Sequence[float], placed: dict[int, str]) -> list[int]:
+    """With no known change, cover as much as possible as soon as possible."""
+    rates = ((-len(test.ran) / cost[i], i) for i, test in enumerate(suite.tests) if i not in placed)
+    heap = heapq.nsmallest(4 * POOL, rates)
+    uncovered = BitMap(suite.blocks)
+    order: list[int] = []
+    while heap and len(order) < 5 * LENGTH:
+        _, index = heapq.heappop(heap)
+        ran = suite.tests[index].ran
+        entry = (-uncovered.intersection_cardinality(ran) / cost[index], index)
+        if not entry[0]:
+            continue
+        if heap and entry > heap[0]:
+            heapq.heappush(heap, entry)
+        else:
+            order.append(index)
+            uncovered -= ran
+    return order
+
+
+def _jaccard(one: FrozenBitMap, other: FrozenBitMap) -> float:
+    return one.jaccard_index(other) if one else 0.0

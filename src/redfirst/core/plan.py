@@ -1,0 +1,77 @@
+"""From scores to the tests that will really run: rank, cut to a shard or a budget, and schedule."""
+
+import hashlib
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+from redfirst.core.change import Edit
+from redfirst.core.orders.ranking import Ranking, costs
+from redfirst.core.portion import Budget, Shard, split, within
+from redfirst.core.schedule import schedule
+from redfirst.core.suite import Record
+
+SHARD_NOTE = "shards"
+
+
+class Plan(NamedTuple):
+    tests: list[str]
+    """What to run, in order."""
+    reasons: Mapping[str, str]
+    edits: Sequence[Edit] = ()
+    reaching: int = 0
+    """How many of the listed tests reach the edits."""
+    listed: int = 0
+    cold: bool = False
+    """None of the tests has a record."""
+    left_out: Sequence[str] = ()
+    """What the budget leaves for later runs."""
+    elsewhere: Sequence[str] = ()
+    """What other shards run."""
+    digest: str = ""
+    """Equal in all shards that split the suite alike."""
+
+
+def arranged(
+    ranking: Ranking,
+    tests: Sequence[Record],
+    prices: Mapping[str, float],
+    budget: Budget | None = None,
+    shard: Shard | None = None,
+    splits: dict[str, Any] | None = None,
+) -> Plan:
+    """`splits` keeps each split, so that shards run one after another from one store still agree."""
+    order, urgent = ranking.order, ranking.urgent
+    elsewhere: list[str] = []
+    digest = ""
+    if shard:
+        by_name = sorted(range(len(tests)), key=lambda index: tests[index].name)
+        suite = _digest([shard.of, *(tests[index].name for index in by_name)])
+        splits = {} if splits is None else splits
+        if suite not in splits:
+            homes = _split(shard.of, ranking, tests, by_name)
+            splits[suite] = [homes[index] for index in by_name]
+        digest = _digest([suite, *splits[suite]])
+        mine = {index for index, home in zip(by_name, splits[suite], strict=True) if home == shard.number}
+        elsewhere = [test.name for index, test in enumerate(tests) if index not in mine]
+        order, urgent = [index for index in order if index in mine], len(mine.intersection(order[:urgent]))
+    chosen = within(budget, order, urgent, tests, costs(tests), prices) if budget else order
+    kept = set(chosen)
+    final = schedule(chosen, tests, prices)
+    return Plan(
+        [tests[index].name for index in final],
+        {tests[index].name: ranking.reason(index) for index in final},
+        listed=len(tests),
+        left_out=[tests[index].name for index in order if index not in kept],
+        elsewhere=elsewhere,
+        digest=digest,
+    )
+
+
+def _split(count: int, ranking: Ranking, tests: Sequence[Record], by_name: list[int]) -> dict[int, int]:
+    # Beyond the urgent tests, go by name: a plugin may have shuffled the suite's own order in each shard.
+    order = list(dict.fromkeys([*ranking.order[: ranking.urgent], *by_name]))
+    return split(count, order, tests, costs(tests))
+
+
+def _digest(parts: Sequence[object]) -> str:
+    return hashlib.sha256(repr(parts).encode()).hexdigest()[:12]

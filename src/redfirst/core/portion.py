@@ -1,0 +1,114 @@
+"""Running part of a suite: the head that fits a budget, or one shard of several."""
+
+import heapq
+from bisect import bisect_left
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from redfirst.core.clusters import clusters
+from redfirst.core.suite import Record
+
+# Shards take turns at this many of the likeliest tests each, unless one is too long to hand out blindly.
+DEALT_PER_SHARD = 10
+LONG = 0.02
+MOST_SWAPS = 200
+
+
+class Budget(NamedTuple):
+    seconds: float | None = None
+    share: float = 1.0
+
+
+class Shard(NamedTuple):
+    number: int
+    of: int
+
+    def __str__(self) -> str:
+        return f"{self.number}/{self.of}"
+
+
+def bundles(order: Sequence[int], tests: Sequence[Record]) -> list[list[int]]:
+    """The tests that must run in one process, by the place of their best."""
+    return clusters(
+        order,
+        lambda i: [
+            tests[i].name,
+            *tests[i].listing.after,
+            *(("group", g) for g in [tests[i].listing.together] if g),
+        ],
+    )
+
+
+def within(
+    budget: Budget,
+    order: Sequence[int],
+    urgent: int,
+    tests: Sequence[Record],
+    cost: Sequence[float],
+    prices: Mapping[str, float],
+) -> list[int]:
+    """The head of `order` that fits. After its urgent tests come those that have waited longest."""
+    allowance = sum(cost[i] for i in order) * budget.share if budget.seconds is None else budget.seconds
+    if budget.seconds is None and budget.share == 1:
+        return list(order)
+    queue = bundles([*order[:urgent], *sorted(order[urgent:], key=lambda i: tests[i].stamp)], tests)
+    chosen: list[int] = []
+    entered: set[str] = set()
+    for bundle in queue:
+        scopes = {scope for i in bundle for scope in tests[i].listing.scopes} - entered
+        allowance -= sum(cost[i] for i in bundle) + sum(prices.get(scope, 0) for scope in scopes)
+        if allowance < -1e-9 and chosen:
+            break
+        entered |= scopes
+        chosen += bundle
+    # Even if failures fill the budget, each run must take one step through the suite.
+    oldest = min(queue, key=lambda bundle: min(tests[i].stamp for i in bundle), default=[])
+    return list(dict.fromkeys([*chosen, *oldest]))
+
+
+def split(count: int, order: Sequence[int], tests: Sequence[Record], cost: Sequence[float]) -> dict[int, int]:
+    """Give each test a shard from 1 to `count`: even in time, each with its part of the likeliest tests."""
+    items = bundles(order, tests)
+    weights = [sum(cost[i] for i in bundle) for bundle in items]
+    long = LONG * sum(weights) / count
+    shards: list[list[int]] = [[] for _ in range(count)]
+    front = range(min(len(items), DEALT_PER_SHARD * count))
+    dealt = [item for item in front if weights[item] <= long or item < count]
+    for turn, item in enumerate(dealt):
+        shards[turn % count].append(item)
+    loads = [(sum(weights[item] for item in shard), number) for number, shard in enumerate(shards)]
+    heapq.heapify(loads)
+    for item in sorted(set(range(len(items))).difference(dealt), key=lambda item: (-weights[item], item)):
+        load, number = loads[0]
+        shards[number].append(item)
+        heapq.heapreplace(loads, (load + weights[item], number))
+    for _ in range(MOST_SWAPS):
+        if not _relieve_longest(shards, weights):
+            break
+    return {test: number for number, shard in enumerate(shards, 1) for item in shard for test in items[item]}
+
+
+def _relieve_longest(shards: list[list[int]], weights: Sequence[float]) -> bool:
+    """Make the move or swap that best evens the longest shard with another, if it is worth making."""
+    loads = [sum(weights[item] for item in shard) for shard in shards]
+    longest = shards[loads.index(max(loads))]
+    if max(loads) <= 1.005 * sum(loads) / len(loads):
+        return False
+    best: tuple[float, int, int, int] = (0.0, 0, 0, -1)
+    for number, shard in enumerate(shards):
+        gap = max(loads) - loads[number]
+        offers = sorted([(0.0, -1), *((weights[item], item) for item in shard)])
+        for item in longest if gap else ():
+            near = bisect_left(offers, (weights[item] - gap / 2, -1))
+            for weight, other in offers[max(near - 1, 0) : near + 1]:
+                moved = weights[item] - weight
+                best = max(best, (min(moved, gap - moved), number, item, other))
+    gain, number, item, other = best
+    if gain <= 1e-9:
+        return False
+    longest.remove(item)
+    shards[number].append(item)
+    if other >= 0:
+        shards[number].remove(other)
+        longest.append(other)
+    return True

@@ -1,0 +1,126 @@
+"""Which code depends on an edit without running it: through constants, data, imports and caches."""
+
+from collections import deque
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+from pyroaring import AbstractBitMap, BitMap
+
+from redfirst.core.change import Edit
+from redfirst.core.code import Source, Unit
+
+WHOLE_FILE = "<module>"
+"""The symbol of a file's top-level code that defines no name. All of the file depends on it."""
+
+DECAY = 0.5
+DEEPEST = 5
+MOST_LINKS = 2000
+
+
+class Link(NamedTuple):
+    """A unit that depends on an edit."""
+
+    id: int
+    name: str
+    weight: float
+    firm: bool
+    """False where running the unit without running the edit is the likelier story."""
+
+
+class Node(NamedTuple):
+    source: Source
+    unit: Unit
+    id: int
+
+
+class Mentions:
+    """Who mentions whom in the present source. It unpacks only the files that a question needs."""
+
+    def __init__(self, files: Mapping[str, Source]) -> None:
+        self._files = files
+        self._nodes: dict[str, list[Node]] = {}
+        self._uses: dict[str, dict[str, list[Node]]] = {}
+        self._anywhere: dict[str, list[Node]] = {}
+        self._indexed = False
+
+    def nodes(self, path: str) -> list[Node]:
+        if path not in self._nodes:
+            source = self._files.get(path)
+            found = [Node(source, unit, ids[0]) for unit, ids in source.numbered()] if source else []
+            self._nodes[path], self._uses[path] = found, {}
+            for node in found:
+                for use in node.unit.uses:
+                    (self._anywhere if use.startswith(".") else self._uses[path]).setdefault(use, []).append(node)
+        return self._nodes[path]
+
+    def users(self, path: str, symbol: str) -> list[Node]:
+        nodes = self.nodes(path)
+        if symbol == WHOLE_FILE:
+            return nodes
+        token = "." + symbol.rpartition(".")[2]
+        self._unpack(token)
+        return [*self._uses[path].get(symbol, ()), *self._anywhere.get(token, ())]
+
+    def namesakes(self, symbol: str) -> Iterator[Node]:
+        """The methods that a method of this name may override."""
+        token = "." + symbol.rpartition(".")[2]
+        self._unpack(token)
+        return (node for nodes in self._nodes.values() for node in nodes if node.unit.symbol.endswith(token))
+
+    def named(self, name: str) -> Iterator[Node]:
+        self._unpack(name)
+        return (node for nodes in self._nodes.values() for node in nodes if node.unit.name == name)
+
+    def _unpack(self, text: str) -> None:
+        # Searching is cheaper than unpacking only while the questions are few.
+        everything = len(self._nodes) > len(self._files) // 4
+        if not self._indexed:
+            for path, source in self._files.items():
+                if path not in self._nodes and (everything or source.may_hold(text)):
+                    self.nodes(path)
+            self._indexed = everything
+
+
+def links(edit: Edit, mentions: Mentions, readers: Sequence[str], seen: AbstractBitMap, hidden: bool) -> list[Link]:
+    """Follow mentions upward from an edit to the units that tests are seen to run.
+
+    `seen` is what the tests that do not run the edit run. A unit outside it tells those tests
+    nothing, so the search goes on through it. `hidden` says that the edit's effect outlives its
+    running, as that of code run at import does.
+    """
+    runs_in_tests = edit.kind == "function" and edit.status != "added" and not hidden
+    starts = [node for name in readers for node in mentions.named(name)]
+    if edit.symbol:
+        starts += mentions.users(edit.path, edit.symbol)
+    queue = deque((node, 1.0, not runs_in_tests, 1) for node in starts)
+    if edit.status == "added" and edit.kind == "function" and "." in edit.symbol:
+        overridden = [node for node in mentions.namesakes(edit.symbol) if node.id != edit.id and node.id in seen]
+        owner = edit.symbol.rpartition(".")[0]
+        queue.extendleft((node, 1.0, True, DEEPEST) for node in overridden)
+        queue.extend((n, 1.0, bool(overridden), 1) for n in mentions.nodes(edit.path) if n.unit.symbol == owner)
+    found: list[Link] = []
+    visited = BitMap([edit.id])
+    while queue and len(visited) < MOST_LINKS:
+        node, weight, firm, depth = queue.popleft()
+        if node.id in visited:
+            continue
+        visited.add(node.id)
+        unit = node.unit
+        caches = unit.kind == "function" and _caches(unit)
+        found.append(Link(node.id, unit.name, weight, firm or caches))
+        if depth < DEEPEST and (unit.kind != "function" or caches or node.id not in seen):
+            users = mentions.users(node.source.path, unit.symbol) if unit.symbol else []
+            if _is_alias(unit):
+                queue.extendleft((user, weight, firm, depth) for user in users)
+            else:
+                queue.extend((user, weight * DECAY, firm or caches, depth + 1) for user in users)
+    return found
+
+
+def _is_alias(unit: Unit) -> bool:
+    """An import passes a name on and adds no distance."""
+    return unit.kind == "definition" and len(unit.uses) == 1 and unit.uses[0].startswith(".")
+
+
+def _caches(unit: Unit) -> bool:
+    return any("cache" in (word := use.lower()) or "memoi" in word for use in unit.uses)

@@ -1,0 +1,60 @@
+"""Every option, defined once for the CLI, the pytest plugin and the settings files.
+
+Each pytest start loads this module, so it imports nothing.
+"""
+
+ORDERS = (
+    "smart",
+    "untreated",
+    "random",
+    "block-total",
+    "block-addtl",
+    "method-total",
+    "method-addtl",
+    "method-diff-total",
+    "method-diff-addtl",
+    "fastest",
+    "failed",
+    "specific",
+)
+
+CHOICES = {
+    "order": ORDERS,
+    "granularity": ("method", "class", "module"),
+    "level": ("block", "method"),
+    "ties": ("random", "original"),
+}
+REPEATABLE = ("source", "keep-order", "asm")
+JVM_ONLY = ("fail-fast", "asm")
+
+# name: (the placeholder for its value, or "" for a flag; its help)
+OPTIONS = {
+    "order": ("NAME", f"the order to run tests in: {', '.join(ORDERS)} (default: smart)"),
+    "granularity": ("UNIT", "the unit that moves: method, class or module (default: method)"),
+    "level": ("LEVEL", "what to record: block, which includes methods, or method (default: block)"),
+    "seed": ("N", "the seed for the random order and for ties (default: 0)"),
+    "ties": ("HOW", "how to break ties: random or original (default: random)"),
+    "source": ("PATH", "code under test; repeatable (default: all but tests and environments)"),
+    "store": ("FILE", "the store (default: .redfirst/store.db under the project root)"),
+    "readonly": ("", "order from the store; record and write nothing"),
+    "fold": ("", "print tracebacks only for the tests to read first"),
+    "budget": ("TIME", "run only the head of the order: 30s, 5m or 10%%"),
+    "shard": ("K/N", "run shard K of N, split by duration"),
+    "early": ("", "run the likeliest tests before the rest is collected (pytest)"),
+    "base": ("REF", "with no record, order by the git diff from here (default: the merge base)"),
+    "keep-order": (
+        "PATTERN",
+        "keep the matching tests of each file together and in their own order; repeatable",
+    ),
+    "fail-fast": ("", "skip the remaining tests after the first failure"),
+    "asm": ("JAR", "local asm and asm-tree jars, for offline and Ant builds; repeatable"),
+}
+
+
+def argument(name: str) -> dict[str, object]:
+    """The keywords that declare an option to argparse. An option that was not given is None."""
+    placeholder, description = OPTIONS[name]
+    if not placeholder:
+        return {"action": "store_true", "default": None, "help": description}
+    action = "append" if name in REPEATABLE else "store"
+    return {"action": action, "default": None, "metavar": placeholder, "help": description}

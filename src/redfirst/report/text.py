@@ -1,0 +1,24 @@
+"""Small pieces of wording, and users' text made safe for a terminal."""
+
+import re
+
+CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff\u2028\u2029]")
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number} {noun}" if number == 1 else f"{number} {noun}s"
+
+
+def printable(text: str) -> str:
+    """One line in which control characters are spelled out."""
+    return CONTROL.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
+
+
+def first_line(message: str, width: int = 200) -> str:
+    line = printable(message.strip().partition("\n")[0])
+    return line if len(line) <= width else line[: width - 3] + "..."
+
+
+def short_name(unit: str) -> str:
+    """A unit's name without the path that is shown beside it."""
+    return printable(unit.partition("::")[2] or unit)

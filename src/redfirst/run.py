@@ -1,0 +1,223 @@
+"""A run's life, for every test runner: load, diff, order, take results, triage, save.
+
+An adapter shows it files and tests, gets an order, and hands back results. It may do so many times in one run.
+"""
+
+import time
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from redfirst.core import orders, outcomes
+from redfirst.core.code import Source, Unit
+from redfirst.core.findings import LastRun
+from redfirst.core.impact import Change, measure
+from redfirst.core.ledger import Ledger
+from redfirst.core.orders.cold import cold
+from redfirst.core.orders.ranking import Ranking
+from redfirst.core.plan import SHARD_NOTE, Plan, arranged
+from redfirst.core.reach import Mentions
+from redfirst.core.suite import LETTERS, Failure, Listing, Record, Result
+from redfirst.settings import Settings
+from redfirst.store.database import DamagedStoreError, Store, StoreError
+
+IMPORTED = "imported"
+IMPORTED_PATHS = "matrix:"
+
+
+class Run:
+    def __init__(
+        self,
+        root: Path,
+        settings: Settings,
+        runner: str,
+        notify: Callable[[str], None],
+        ledger: Ledger | None = None,
+    ) -> None:
+        """Load the store, unless given its `ledger`. Trouble with it costs a notice, never an exception."""
+        self.root = root
+        self.settings = settings
+        self.notify = notify
+        self.store = Store(settings.store_under(root))
+        self.writable = not settings.readonly
+        self.ledger = self._load(runner) if ledger is None else ledger
+        self.ledger.runner = runner
+        self.files = self.ledger.files(self.ledger.latest)
+        """The project as it is now."""
+        self.before = self.ledger.latest
+        """What tests with no record are compared with."""
+        self.unknown = runner == IMPORTED
+        """Something that we cannot compare may have changed."""
+        self.given: Change | None = None
+        """A change named by the user, in place of the measured one."""
+        self.results: dict[str, Result] = {}
+        self.last = LastRun(time.time(), settings.order)
+        self._listings: dict[str, Listing] = {}
+        self._load_errors: list[Record] = []
+
+    def see(self, digests: Mapping[str, str], within: str = "") -> list[str]:
+        """Learn all the present files whose paths begin with `within`. Return those that need `describe`."""
+        for path in [p for p in self.files if p.startswith(within) and not p.startswith(IMPORTED_PATHS)]:
+            if path not in digests:
+                del self.files[path]
+        needed = []
+        for path, digest in digests.items():
+            source = self.files[path] = self.ledger.source(path, digest)
+            if source.outline is None and any(other.outline for other in self.ledger.versions(path).values()):
+                needed.append(path)
+        return needed
+
+    def describe(self, path: str, digest: str, units: Sequence[Unit], under_test: bool) -> Source:
+        """Make this version of a file the present one, and give its blocks their ids."""
+        source = self.files[path] = self.ledger.source(path, digest)
+        if source.outline is None:
+            self.ledger.describe(source, units)
+        for version in self.ledger.versions(path).values():
+            if version.under_test != under_test:
+                version.under_test = under_test
+                self.ledger.touched_sources.add(version.number)
+        return source
+
+    def retire(self, dead: Collection[str], born: Collection[str] = ()) -> None:
+        """Forget tests that no longer exist. A `born` case of the same function inherits the record."""
+        estates: dict[str, list[Record]] = {}
+        for name in dead:
+            estates.setdefault(name.partition("[")[0], []).append(self.ledger.records.pop(name))
+        for name in born:
+            if estate := estates.get(name.partition("[")[0]):
+                self.ledger.records[name] = replace(estate.pop(0), name=name)
+                self.ledger.touched_tests.add(name)
+
+    def present(self) -> int:
+        return self.ledger.snapshot(self.files.values())
+
+    def change(self, tests: Sequence[Record]) -> Change:
+        """What changed for each of these tests since it last ran."""
+        change = self.given or measure(self.ledger, self.present(), {test.snapshot for test in tests})
+        change.unknown = self.unknown and not self.given
+        return change
+
+    def order(self, tests: Mapping[str, Listing]) -> Plan:
+        """Plan these tests, which come in the suite's own order."""
+        self._listings.update(tests)
+        records = [self.ledger.records.get(name) or Record(name) for name in tests]
+        for record in records:
+            record.listing = tests[record.name]
+        return self.plan(records)
+
+    def plan(self, records: Sequence[Record]) -> Plan:
+        settings = self.settings
+        is_cold = all(record.snapshot is None and not record.history for record in records) and not self.given
+        change = self.change(records)
+        edits = change.edits()
+        if is_cold and self.before is not None:
+            edits = self.ledger.edits(self.before, self.present())
+        if is_cold and edits and settings.order == "smart":
+            ranking = self._gathered(cold(records, edits, Mentions(self.files)), records)
+        else:
+            suite = self.ledger.suite(records)
+            ranking = orders.rank(settings.order, suite, change, settings.seed, settings.ties, settings.granularity)
+        plan = arranged(
+            ranking,
+            self._pinned(records),
+            self.ledger.prices,
+            settings.budget,
+            settings.shard,
+            self._splits(),
+        )
+        reach = {snapshot: change.reach(snapshot) for snapshot in {record.snapshot for record in records}}
+        reaching = sum(reach[record.snapshot].intersect(record.ran) for record in records) if edits else 0
+        self.last.planned += plan.tests
+        self.last.reasons.update(plan.reasons)
+        self.last.left_out += plan.left_out
+        self.last.edits = list({edit.name: edit for edit in [*self.last.edits, *edits]}.values())
+        if settings.shard:
+            parts = {*self.last.shards.get(str(settings.shard), "").split(), plan.digest}
+            self.last.shards[str(settings.shard)] = " ".join(sorted(parts))
+        return plan._replace(edits=edits, reaching=reaching, cold=is_cold)
+
+    def price(self, scope: str, seconds: float) -> None:
+        """Learn what it costs to set a scope up and tear it down once."""
+        self.ledger.prices[scope] = round(seconds, 6)
+
+    def take(self, result: Result) -> None:
+        earlier = self.results.get(result.name)
+        self.results[result.name] = outcomes.combined(earlier, result) if earlier else result
+
+    def take_load_error(self, name: str, failure: Failure) -> None:
+        """A test file could not be loaded. It is triaged with the failures, but gets no record."""
+        self._load_errors.append(Record(name, baseline=self.before, failure=failure))
+
+    def finish(self) -> LastRun:
+        """Remember the results, triage the failures and save."""
+        self.conclude()
+        self.save()
+        return self.last
+
+    def conclude(self) -> None:
+        ledger, last, present = self.ledger, self.last, self.present()
+        for name in self._listings:
+            if name in self.results:  # New tests are numbered in the suite's order, not in the run's.
+                ledger.record(name).listing = self._listings[name]
+        records = [ledger.record(name) for name in self.results]
+        change = self.change([record for record in records if record.failure])
+        for record, result in zip(records, self.results.values(), strict=True):
+            outcomes.remember(record, result, present, self.before, change, last.stamp)
+            last.outcomes[record.name] = LETTERS[result.outcome]
+        ledger.arrange(list(self._listings))
+        failing = [*self._load_errors, *(record for record in records if record.failure)]
+        passing = [record for record in records if self.results[record.name].outcome in ("passed", "flaky")]
+        last.causes = outcomes.causes(ledger, present, failing, passing, self.given, self.unknown)
+        if not last.edits and self.before is not None and self._load_errors:
+            last.edits = ledger.edits(self.before, present)
+        if records:
+            ledger.latest = present
+        if records or self._load_errors:
+            ledger.last_run = last
+
+    def save(self) -> None:
+        if self.writable and self.ledger.last_run is self.last:
+            try:
+                self.store.save(self.ledger)
+            except StoreError as error:
+                self.notify(f"this run was not saved: {error}")
+
+    def _load(self, runner: str) -> Ledger:
+        try:
+            ledger = self.store.load()
+            if ledger.runner in ("", IMPORTED, runner):
+                return ledger
+            self.notify(f"{self.store.path} holds {ledger.runner} tests; name another file with --store")
+        except DamagedStoreError as error:
+            try:
+                if self.writable:
+                    self.notify(f"the store is damaged ({error.__cause__}); it is kept as {self.store.set_aside()}")
+                    return Ledger()
+            except OSError:
+                pass
+            self.notify(str(error))
+        except StoreError as error:
+            self.notify(f"{error}; this run goes without the store")
+        self.writable = False
+        return Ledger()
+
+    def _gathered(self, ranking: Ranking, records: Sequence[Record]) -> Ranking:
+        granularity = self.settings.granularity
+        return ranking if granularity == "method" else orders.gathered(ranking, orders.grouped(records, granularity))
+
+    def _pinned(self, records: Sequence[Record]) -> Sequence[Record]:
+        """The records with the user's pins and kept orders among their demands. The stored ones stay without."""
+        if not self.settings.pins and not self.settings.keep_order:
+            return records
+        return [replace(r, listing=self.settings.demands_on(r.name, r.listing)) for r in records]
+
+    def _splits(self) -> dict[str, list[int]]:
+        """The shards' splits made for the present code. They last until it changes or a run is not sharded."""
+        if not self.settings.shard:
+            self.ledger.notes.pop(SHARD_NOTE, None)
+            return {}
+        note = self.ledger.notes.get(SHARD_NOTE)
+        if not note or (not self.last.shards and self.ledger.edits(self.before or self.present(), self.present())):
+            note = self.ledger.notes[SHARD_NOTE] = {}
+        splits: dict[str, list[int]] = note
+        return splits

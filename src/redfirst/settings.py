@@ -1,0 +1,141 @@
+"""Checked settings, from the command line over redfirst.toml over pyproject.toml."""
+
+import json
+import re
+import tomllib
+from collections.abc import Mapping, Sequence
+from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from redfirst.core.portion import Budget, Shard
+from redfirst.core.suite import Listing
+from redfirst.errors import UserError
+from redfirst.options import CHOICES, OPTIONS, REPEATABLE
+
+DEFAULT_STORE = Path(".redfirst", "store.db")
+PINS_FILE = "redfirst-pins.toml"
+SECONDS = {"ms": 0.001, "s": 1, "m": 60, "min": 60, "h": 3600}
+
+
+class Settings(NamedTuple):
+    order: str = "smart"
+    granularity: str = "method"
+    level: str = "block"
+    seed: int = 0
+    ties: str = "random"
+    source: Sequence[Path] = ()
+    store: Path | None = None
+    readonly: bool = False
+    fold: bool = False
+    budget: Budget | None = None
+    shard: Shard | None = None
+    early: bool = False
+    base: str | None = None
+    keep_order: Sequence[str] = ()
+    fail_fast: bool = False
+    asm: Sequence[Path] = ()
+    pins: Sequence[tuple[str, str]] = ()
+    """Pairs of tests of which the first must run before the second."""
+
+    def store_under(self, root: Path) -> Path:
+        return self.store or root / DEFAULT_STORE
+
+    def demands_on(self, test: str, listing: Listing) -> Listing:
+        """Add the pins and kept orders to what the suite itself demands of a test."""
+        pinned = [first for first, then in self.pins if then == test]
+        kept = any(test.startswith(pattern) or fnmatchcase(test, f"{pattern}*") for pattern in self.keep_order)
+        together = (listing.module if "::" in test else listing.cls) if kept else listing.together
+        return listing._replace(after=[*listing.after, *pinned], together=together)
+
+
+def load(root: Path, given: Mapping[str, object] | None = None, prefix: str = "--") -> Settings:
+    """Combine the project's files with `given`, which is keyed by option name and holds None where unset."""
+    values: dict[str, Any] = {}
+    for file, table in (
+        ("pyproject.toml", _toml(root / "pyproject.toml").get("tool", {}).get("redfirst", {})),
+        ("redfirst.toml", _toml(root / "redfirst.toml")),
+    ):
+        if not isinstance(table, dict):
+            raise UserError(f"tool.redfirst in {file} must be a table of settings")
+        for key, value in table.items():
+            name = key.lower().replace("_", "-")
+            if name not in OPTIONS:
+                raise UserError(f"{file}: unknown setting {key!r}; choose from {', '.join(OPTIONS)}")
+            values[name] = _checked(name, value, f"{key} in {file}", root)
+    for name, value in (given or {}).items():
+        if value is not None:
+            values[name] = _checked(name, value, prefix + name, Path.cwd())
+    return Settings(**{name.replace("-", "_"): value for name, value in values.items()}, pins=_pins(root))
+
+
+def add_pin(root: Path, first: str, then: str) -> Path:
+    """Append to the project's pins, unless the pin is there."""
+    path = root / PINS_FILE
+    if (first, then) not in _pins(root):
+        quoted = [json.dumps(name, ensure_ascii=False) for name in (first, then)]
+        with path.open("a", encoding="utf-8") as file:
+            file.write("\n[[pin]]\nfirst = {}\nthen = {}\n".format(*quoted))
+    return path
+
+
+def _pins(root: Path) -> list[tuple[str, str]]:
+    try:
+        return [(str(pin["first"]), str(pin["then"])) for pin in _toml(root / PINS_FILE).get("pin", [])]
+    except (KeyError, TypeError):
+        raise UserError(f'{PINS_FILE}: each [[pin]] needs first = "TEST" and then = "TEST"') from None
+
+
+def _toml(path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(path.read_text("utf-8-sig"))
+    except FileNotFoundError:
+        return {}
+    except (OSError, ValueError) as error:
+        raise UserError(f"{path} cannot be read as UTF-8 TOML ({error}); correct the file") from None
+
+
+def _checked(name: str, value: object, where: str, folder: Path) -> object:
+    def wrong(expected: str) -> UserError:
+        return UserError(f"{where}: {value!r} is not valid; {expected}")
+
+    if not OPTIONS[name][0]:
+        if not isinstance(value, bool):
+            raise wrong("use true or false")
+        return value
+    if name in REPEATABLE:
+        items = value if isinstance(value, list) else [value]
+        if not all(isinstance(item, str) for item in items):
+            raise wrong("use a string or a list of strings")
+        if name == "keep-order":
+            return items
+        paths = [(folder / item).resolve() for item in items]
+        for path in paths:
+            if not path.exists():
+                raise wrong(f"there is no {path}")
+        return paths
+    text = str(value).strip()
+    if name in CHOICES:
+        if text.lower() not in CHOICES[name]:
+            raise wrong(f"choose from {', '.join(CHOICES[name])}")
+        return text.lower()
+    if name == "seed":
+        if not re.fullmatch(r"-?\d{1,30}", text):
+            raise wrong("use a whole number")
+        return int(text)
+    if name == "budget":
+        match = re.fullmatch(r"(\d+\.?\d*|\.\d+) ?(%|ms|s|min|m|h)", text.lower())
+        if not match or not float(match[1]) or (match[2] == "%" and float(match[1]) > 100):
+            raise wrong("use a time above zero, such as 30s or 5m, or a share up to 100%, such as 10%")
+        amount = float(match[1])
+        return Budget(share=amount / 100) if match[2] == "%" else Budget(seconds=amount * SECONDS[match[2]])
+    if name == "shard":
+        match = re.fullmatch(r"(\d{1,4}) ?/ ?(\d{1,4})", text)
+        if not match or not 1 <= int(match[1]) <= int(match[2]):
+            raise wrong("use K/N with K from 1 to N and N below 10000, such as 2/4")
+        return Shard(int(match[1]), int(match[2]))
+    if not isinstance(value, str) or not text or (name == "base" and text.startswith("-")):
+        raise wrong(f"give a {OPTIONS[name][0].lower()}")
+    if name == "store" and (folder / text).is_dir():
+        raise wrong(f"it is a folder; name a file, such as {Path(text, 'store.db')}")
+    return (folder / text).absolute() if name == "store" else text

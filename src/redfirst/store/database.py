@@ -1,0 +1,133 @@
+"""The store's file: loaded whole, and saved in one transaction."""
+
+import os
+import sqlite3
+import struct
+import zlib
+from contextlib import closing
+from itertools import count
+from pathlib import Path
+
+from redfirst.core.ledger import Ledger
+from redfirst.core.merge import absorb
+from redfirst.errors import UserError
+from redfirst.store import rows, schema
+
+SECONDS_TO_WAIT_FOR_READING = 3
+SECONDS_TO_WAIT_FOR_WRITING = 10
+FOLDER = ".redfirst"
+
+
+class StoreError(UserError):
+    """The store cannot be used now. It is left as it is."""
+
+
+class DamagedStoreError(StoreError):
+    pass
+
+
+class Store:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._writer: str | None = None
+
+    def load(self) -> Ledger:
+        """The stored ledger, or an empty one if there is no file."""
+        try:
+            if not self.path.exists():
+                return Ledger()
+            with closing(self._connect("rw", SECONDS_TO_WAIT_FOR_READING)) as connection:
+                connection.execute("BEGIN")
+                found = self._format(connection)
+                if not found:
+                    return Ledger()
+                if found == schema.FORMAT:
+                    return self._read(connection)
+                # Migrate a copy, so that reading never writes.
+                with closing(sqlite3.connect(":memory:")) as copy:
+                    connection.backup(copy)
+                    schema.bring_up_to_date(copy, found)
+                    return self._read(copy)
+        except (sqlite3.Error, OSError) as error:
+            raise self._explained(error, "read") from error
+        except (ValueError, LookupError, TypeError, struct.error, zlib.error) as error:
+            raise self._damaged(error) from error
+
+    def save(self, ledger: Ledger) -> None:
+        """Write the ledger. If another process has written since `load`, keep the later record of each test."""
+        try:
+            self._make_folder()
+            with closing(self._connect("rwc", SECONDS_TO_WAIT_FOR_WRITING)) as connection:
+                if not self.path.stat().st_size:
+                    connection.execute("PRAGMA auto_vacuum = FULL")
+                connection.execute("BEGIN IMMEDIATE")
+                found = self._format(connection)
+                schema.bring_up_to_date(connection, found)
+                overtaken = self._last_writer(connection) != self._writer
+                if overtaken and found:
+                    mine, ledger = ledger, rows.read(connection)
+                    absorb(ledger, mine, sorted(mine.touched_tests))
+                elif not found:
+                    ledger.touched_tests, ledger.touched_sources = set(ledger.records), set(ledger.sources)
+                ledger.prune()
+                writer = os.urandom(8).hex()
+                rows.write(connection, ledger, writer)
+                connection.execute("COMMIT")
+                if not (overtaken and found):
+                    self._writer = writer
+        except (sqlite3.Error, OSError) as error:
+            raise self._explained(error, "write") from error
+
+    def set_aside(self) -> Path:
+        """Rename a damaged store, so that a new one can start and nothing is lost."""
+        names = (self.path.with_name(f"{self.path.name}.damaged{f'-{n}' if n else ''}") for n in count())
+        aside = next(name for name in names if not name.exists())
+        self.path.rename(aside)
+        self._writer = None
+        return aside
+
+    def _read(self, connection: sqlite3.Connection) -> Ledger:
+        self._writer = self._last_writer(connection)
+        return rows.read(connection)
+
+    def _connect(self, mode: str, timeout: float) -> sqlite3.Connection:
+        uri = f"{self.path.absolute().as_uri()}?mode={mode}"
+        return sqlite3.connect(uri, timeout, isolation_level=None, uri=True)
+
+    def _format(self, connection: sqlite3.Connection) -> int:
+        """The file's format number, or 0 for an empty file."""
+        (application,) = connection.execute("PRAGMA application_id").fetchone()
+        (found,) = connection.execute("PRAGMA user_version").fetchone()
+        if found > schema.FORMAT and application == schema.APPLICATION_ID:
+            raise StoreError(
+                f"{self.path} has format {found}, newer than this release's format {schema.FORMAT}, and is left "
+                "untouched; upgrade redfirst or name another file with --store"
+            )
+        if application == schema.APPLICATION_ID and found > 0:
+            return int(found)
+        if connection.execute("SELECT 1 FROM sqlite_master").fetchone():
+            raise StoreError(f"{self.path} is another program's database; name another file with --store")
+        return 0
+
+    @staticmethod
+    def _last_writer(connection: sqlite3.Connection) -> str | None:
+        row = connection.execute("SELECT value FROM meta WHERE key = 'writer'").fetchone()
+        return row and str(row[0])
+
+    def _make_folder(self) -> None:
+        folder = self.path.parent
+        folder.mkdir(parents=True, exist_ok=True)
+        if folder.name == FOLDER and not (folder / ".gitignore").exists():
+            (folder / ".gitignore").write_text("*\n", "utf-8")
+
+    def _explained(self, error: sqlite3.Error | OSError, action: str) -> StoreError:
+        code = getattr(error, "sqlite_errorcode", sqlite3.SQLITE_CORRUPT) & 0xFF
+        if isinstance(error, sqlite3.Error):
+            if code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR):
+                return self._damaged(error)
+            if code in (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED):
+                return StoreError(f"cannot {action} {self.path}: it is locked; end the process that holds it")
+        return StoreError(f"cannot {action} {self.path} ({error}); check the folder's permissions and free space")
+
+    def _damaged(self, error: Exception) -> DamagedStoreError:
+        return DamagedStoreError(f"{self.path} is damaged ({error}); the next test run starts a new store")

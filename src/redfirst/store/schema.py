@@ -1,0 +1,65 @@
+"""The store's tables, its format number, and the way up from older formats."""
+
+import sqlite3
+
+APPLICATION_ID = 0x52454431  # "RED1"
+
+FORMAT = 1
+
+# Bitmaps are in the portable roaring format. Paths are relative to the project root.
+TABLES = (
+    """CREATE TABLE meta (
+        -- state:    JSON: runner, latest snapshot, counters, prices of scopes, adapters' notes
+        -- writer:   a token that each save changes, to tell that another process wrote meanwhile
+        -- order:    test numbers in the suite's own order, as 32-bit little-endian integers
+        -- imported: bitmap of the blocks that ran at import
+        -- last_run: zlib JSON: the last run's order, reasons, outcomes, edits and causes
+        key TEXT PRIMARY KEY,
+        value
+    )""",
+    """CREATE TABLE sources (          -- one version of one file
+        number INTEGER PRIMARY KEY,
+        path TEXT NOT NULL,
+        digest TEXT NOT NULL,         -- of its content, which is not kept
+        under_test INTEGER NOT NULL,
+        outline BLOB,                 -- zlib JSON of its units; NULL if no test loaded it
+        ids BLOB NOT NULL,            -- its block ids, unit after unit, as 32-bit little-endian integers
+        functions BLOB NOT NULL,      -- bitmap of its functions' ids
+        blocks BLOB NOT NULL,         -- bitmap of its functions' blocks
+        readers TEXT NOT NULL,        -- JSON: the units that opened this data file
+        checksum INTEGER NOT NULL     -- CRC-32 of outline and ids, which are unpacked only on demand
+    )""",
+    """CREATE TABLE snapshots (        -- the project at one time
+        number INTEGER PRIMARY KEY,
+        sources BLOB NOT NULL         -- bitmap of source numbers
+    )""",
+    """CREATE TABLE tests (
+        number INTEGER PRIMARY KEY,   -- its lasting id
+        name TEXT NOT NULL,
+        passing BLOB,                 -- bitmap of the blocks that it ran when it last passed
+        failing BLOB,                 -- the same for its latest run, if that failed
+        duration REAL,                -- seconds, without shared set-up
+        history TEXT NOT NULL,        -- newest last: p passed, f failed, s skipped, k flaky
+        snapshot INTEGER,             -- what it last ran against
+        baseline INTEGER,             -- what it last passed against
+        broken INTEGER,               -- what it began to fail against
+        stamp REAL NOT NULL,          -- when it last ran
+        failure TEXT,                 -- JSON: message, site, frames, fixture, error
+        listing TEXT                  -- JSON: module, class, unit, scopes, group, tier, prerequisites
+    )""",
+)
+
+# The statements that take a store from each format to the next.
+MIGRATIONS: dict[int, tuple[str, ...]] = {}
+
+
+def bring_up_to_date(connection: sqlite3.Connection, found: int) -> None:
+    """Create or migrate the tables, inside the caller's transaction."""
+    if found == FORMAT:
+        return
+    steps = [MIGRATIONS[number] for number in range(found, FORMAT)] if found else [TABLES]
+    for statements in steps:
+        for statement in statements:
+            connection.execute(statement)
+    connection.execute(f"PRAGMA application_id = {APPLICATION_ID}")
+    connection.execute(f"PRAGMA user_version = {FORMAT}")
