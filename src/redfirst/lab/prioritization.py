@@ -1,0 +1,166 @@
+"""The experiment of Do, Rothermel and Kinnear: how early does each order find faults seeded in a change?"""
+
+from collections import Counter
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+from redfirst.core.change import align
+from redfirst.core.impact import Change
+from redfirst.core.ledger import Ledger
+from redfirst.core.suite import Record, Suite
+from redfirst.lab import scoring
+from redfirst.lab.faults import DELETION
+from redfirst.lab.matrix import FaultMatrix, FaultRun, sample
+from redfirst.lab.pool import Pool
+from redfirst.lab.progress import say
+from redfirst.lab.scoring import Chance, Score
+from redfirst.lab.study import Options, Program
+from redfirst.lab.trees import Unusable
+from redfirst.lab.versions import Version, record
+from redfirst.run import Run
+from redfirst.settings import Settings
+
+GRANULARITIES = ("method", "class")
+TOO_EASY = 0.2
+
+
+class Observation(NamedTuple):
+    program: str
+    version: str
+    granularity: str
+    technique: str
+    score: Score
+    tests: int
+    faults: int
+
+
+class Pair(NamedTuple):
+    """One version, as a change from the one before."""
+
+    previous: str
+    matrix: FaultMatrix
+    classes: int
+    new_tests: int
+    changed: Counter[str]
+    """How many functions under test were changed, added and deleted."""
+    fates: Counter[str]
+    """How many faults were `used`, `too easy`, `undetected`, `invalid` and `abandoned`."""
+
+
+@dataclass
+class Study:
+    chance: Chance
+    observations: list[Observation] = field(default_factory=list)
+    pairs: list[Pair] = field(default_factory=list)
+    skipped: list[str] = field(default_factory=list)
+
+    def skip(self, message: str) -> None:
+        self.skipped.append(message)
+        say(message)
+
+
+def run_study(programs: Sequence[Program], options: Options, chance: Chance, pool: Pool) -> Study:
+    study = Study(chance)
+    for program in programs:
+        previous = None
+        for origin in program.origins:
+            try:
+                version = record(program, origin, options, previous)
+                if previous:
+                    _observe(study, previous, FaultRun(version, options, pool))
+                previous = version
+            except Unusable as problem:
+                study.skip(f"{program.name} {origin.label} is skipped: {problem}")
+    return study
+
+
+def _observe(study: Study, previous: Version, run: FaultRun) -> None:
+    version = run.version
+    lines = changed_lines(previous.ledger, version.ledger)
+    candidates = [
+        fault
+        for fault in run.mutants(lines.keys())
+        if fault.operator == DELETION or not lines[fault.unit].isdisjoint([fault.line, fault.span[0]])
+    ]
+    reached = [fault for fault in candidates if run.affected(fault)]
+    matrix = run.matrix([*sample(reached, run.options.max_faults, run.options.seed), *version.patches])
+    study.skipped += matrix.problems()
+    suite, change = as_foreseen(previous, version, matrix.tests)
+    class_of = scoring.units_of(suite, "class")
+    fates: Counter[str] = Counter()
+    faults = []
+    for row in matrix.rows:
+        detecting = matrix.detecting(row)
+        fates[fate := row.trial.status if row.trial.status != "complete" else judge(detecting, class_of)] += 1
+        if fate == "used":
+            faults.append(detecting)
+    edits = change.since(previous.ledger.latest)
+    changed: Counter[str] = Counter(edit.status for edit in edits if edit.kind == "function" and edit.under_test)
+    new_tests = sum(test.snapshot is None for test in suite.tests)
+    study.pairs.append(Pair(previous.label, matrix, len(set(class_of)), new_tests, changed, fates))
+    if not faults:
+        counts = ", ".join(f"{count} {fate}" for fate, count in fates.items())
+        why = f"no fault is usable ({counts})" if fates else "no test runs changed code that can be mutated"
+        study.skip(f"{version.title} gives no observation: {why}")
+        return
+    seconds = list(matrix.tests.values())
+    for granularity in GRANULARITIES:
+        size = len(set(scoring.units_of(suite, granularity)))
+        study.observations += [
+            Observation(version.program, version.label, granularity, technique, scores[""], size, len(faults))
+            for technique, scores in scoring.score(suite, change, {"": faults}, seconds, granularity, study.chance)
+        ]
+
+
+def judge(detecting: Collection[int], class_of: Sequence[int]) -> str:
+    """The paper leaves out a fault that more than 20% of the tests detect at both granularities."""
+    if not detecting:
+        return "undetected"
+    by_method = len(detecting) / len(class_of)
+    by_class = len({class_of[test] for test in detecting}) / len(set(class_of))
+    return "too easy" if min(by_method, by_class) > TOO_EASY else "used"
+
+
+def changed_lines(old: Ledger, new: Ledger) -> dict[str, set[int]]:
+    """For each changed or added function under test, its lines that are new or border on a removal."""
+    before = {unit.name: unit for source in old.files(old.latest).values() for unit in source.units}
+    versions = {unit.version for unit in before.values()}
+    found = {}
+    for source in new.files(new.latest).values():
+        for unit in source.units if source.under_test else ():
+            earlier = before.get(unit.name)
+            unchanged = earlier.version == unit.version if earlier else unit.version in versions
+            if unit.kind == "function" and not unchanged:
+                found[unit.name] = {
+                    unit.step_lines[step] for step in _new_steps(earlier.steps if earlier else (), unit.steps)
+                }
+    return found
+
+
+def _new_steps(old: Sequence[int], new: Sequence[int]) -> Iterator[int]:
+    for equal, _, inserted in align(old, new):
+        if not equal:
+            yield from inserted or range(len(new))[max(inserted.start - 1, 0) : inserted.start + 1]
+
+
+def as_foreseen(previous: Version, version: Version, tests: Collection[str]) -> tuple[Suite, Change]:
+    """The suite and the change as the product sees them before the new version's tests have run."""
+    old, new = previous.ledger, version.ledger
+    ledger = Ledger(
+        old.runner,
+        {name: replace(record) for name, record in old.records.items()},
+        old.sources | new.sources,
+        old.snapshots | new.snapshots,
+        new.latest,
+        old.imported,
+        counters=Counter(new.counters),
+    )
+    run = Run(version.folder, Settings(readonly=True), old.runner, say, ledger)
+    run.retire(
+        [name for name in old.records if name not in version.outcomes],
+        [name for name in version.outcomes if name not in old.records],
+    )
+    records = [replace(ledger.records.get(name) or Record(name), listing=new.records[name].listing) for name in tests]
+    change = run.change([*records, Record("", snapshot=old.latest)])
+    return ledger.suite(records), change

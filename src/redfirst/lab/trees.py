@@ -1,0 +1,196 @@
+"""Private copies of a project. The lab reads the user's tree and never writes to it."""
+
+import hashlib
+import io
+import os
+import shutil
+import subprocess
+import tarfile
+import tempfile
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from redfirst.errors import UserError
+
+CACHES = frozenset({"__pycache__", ".pytest_cache", ".redfirst", ".gradle"})
+NEVER_COPIED = CACHES | {".git", ".hg", ".tox", ".nox", ".mypy_cache", ".ruff_cache", "redfirst-lab"}
+BUILT_BESIDE = {"target": ("pom.xml",), "build": ("build.gradle", "build.gradle.kts")}
+
+
+class Unusable(Exception):
+    """A version or a fault that the study reports and goes on without."""
+
+
+def copy_folder(source: Path, target: Path, without: Collection[Path]) -> None:
+    def ignored(folder: str, names: list[str]) -> list[str]:
+        return [name for name in names if _is_ignored(Path(folder, name)) or Path(folder, name) in without]
+
+    try:
+        shutil.copytree(source, target, symlinks=True, ignore=ignored)
+    except OSError as error:
+        raise Unusable(f"it cannot be copied: {error}") from error
+    for path in [target, *walk(target, folders=True)]:
+        if not path.is_symlink():
+            path.chmod(path.stat().st_mode | 0o200)
+        elif (pointed := (source / path.relative_to(target)).resolve()).is_relative_to(source):
+            # An absolute link would lead the tests back into the user's tree.
+            path.unlink()
+            path.symlink_to(os.path.relpath(target / pointed.relative_to(source), path.parent))
+        else:
+            path.unlink()
+            if pointed.is_dir() and not source.is_relative_to(pointed):
+                copy_folder(pointed, path, without)
+            elif pointed.is_file():
+                shutil.copyfile(pointed, path)
+
+
+def _is_ignored(path: Path) -> bool:
+    if path.name in NEVER_COPIED or not (path.is_file() or path.is_dir()):
+        return True
+    built = any(path.with_name(build).exists() for build in BUILT_BESIDE.get(path.name, ()))
+    return built or (path / "pyvenv.cfg").exists() or (path / "conda-meta").exists()
+
+
+def resolve_ref(repository: Path, ref: str) -> str | None:
+    """The id of the folder `repository` as it was at a git ref."""
+    if not shutil.which("git") or not repository.is_dir():
+        return None
+    found = git(repository, "rev-parse", "--verify", "--quiet", "--end-of-options", f"{ref}:./")
+    return None if found.returncode else found.stdout.strip()
+
+
+def check_out(repository: Path, tree: str, target: Path) -> None:
+    # `git archive` would leave out tests marked export-ignore, and `git worktree` writes to the repository.
+    home = git(repository, "rev-parse", "--absolute-git-dir").stdout.strip()
+    target.mkdir(parents=True)
+    with tempfile.TemporaryDirectory() as scratch:
+        where = {"GIT_INDEX_FILE": f"{scratch}/index", "GIT_DIR": home, "GIT_WORK_TREE": str(target)}
+        done = git(target, "-c", "core.sparseCheckout=false", "read-tree", "--reset", "-u", tree, **where)
+    if done.returncode:
+        raise Unusable(f"git cannot check it out: {done.stderr.strip()}")
+
+
+def git(folder: Path, *arguments: str, stdin: str = "", **variables: str) -> subprocess.CompletedProcess[str]:
+    inherited = {k: v for k, v in os.environ.items() if k not in ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")}
+    try:
+        return subprocess.run(
+            ["git", *arguments],
+            cwd=folder,
+            env=inherited | variables,
+            input=stdin,
+            capture_output=True,
+            encoding="utf-8",
+            errors="surrogateescape",
+        )
+    except FileNotFoundError:
+        raise UserError("the lab needs git for refs and patches; install it") from None
+
+
+def apply_patch(root: Path, patch: str) -> None:
+    """Apply a unified diff, whether its paths start with `a/` and `b/` or not."""
+    problems = []
+    for strip in ("-p1", "-p0"):
+        options = ["apply", strip, "--ignore-whitespace", "--whitespace=nowarn", "--unidiff-zero", "-"]
+        done = git(root, *options, stdin=patch, GIT_CEILING_DIRECTORIES=str(root.parent))
+        if not done.returncode:
+            return
+        problems.append(done.stderr.strip().rpartition("\n")[2].removeprefix("error: "))
+    telling = min(problems, key=lambda problem: "No such file" in problem or "lacks filename" in problem)
+    raise Unusable(f"the patch does not apply ({telling})")
+
+
+def walk(root: Path, folders: bool = False) -> Iterator[Path]:
+    for folder, inner, files in os.walk(root):
+        inner[:] = sorted(name for name in inner if name not in CACHES)
+        links = inner if folders else [name for name in inner if os.path.islink(os.path.join(folder, name))]
+        yield from (Path(folder, name) for name in [*links, *sorted(files)])
+
+
+def digest(root: Path) -> str:
+    summary = hashlib.sha256()
+    for path in walk(root):
+        content = os.fsencode(path.readlink()) if path.is_symlink() else path.read_bytes()
+        summary.update(os.fsencode(path.relative_to(root)) + b"\0" + hashlib.sha256(content).digest())
+    return summary.hexdigest()
+
+
+def pack(root: Path) -> bytes:
+    buffer = io.BytesIO()
+    with tarfile.open(fileobj=buffer, mode="w:gz", compresslevel=1) as archive:
+        for path in walk(root, folders=True):
+            if not path.is_symlink() or path.resolve().is_relative_to(root):
+                archive.add(path, path.relative_to(root).as_posix(), recursive=False)
+    return buffer.getvalue()
+
+
+class Scratch:
+    """An unpacked project with a temporary folder beside it, which undoes what a fault run did to either."""
+
+    def __init__(self, archive: bytes) -> None:
+        self._archive = archive
+        self._folder = tempfile.TemporaryDirectory(prefix="redfirst-", ignore_cleanup_errors=True)
+        self.home = Path(self._folder.name).resolve()
+        self.root, self.temporary = self.home / "run/tree", self.home / "run/tmp"
+        self.temporary.mkdir(parents=True)
+        self._unpack(None)
+        self.mark()
+
+    def mark(self) -> None:
+        """Take the present state as the one to return to."""
+        self._state = self._scan()
+
+    def changed(self) -> list[Path]:
+        """The project's files that were added, edited or removed since the mark."""
+        paths = {Path(path) for path, stamp in self._scan().items() ^ self._state.items() if stamp}
+        return sorted(path for path in paths if path.is_relative_to(self.root))
+
+    @contextmanager
+    def borrowed(self, name: str) -> Iterator[Path]:
+        """A file to overwrite for a while. Putting it back this way is far quicker than `restore`."""
+        path = self.root / name
+        data, status = path.read_bytes(), path.stat()
+        try:
+            yield path
+        finally:
+            with suppress(OSError):  # If the tests removed its folder, the archive brings it back.
+                path.write_bytes(data)
+                os.utime(path, ns=(status.st_atime_ns, status.st_mtime_ns))
+
+    def restore(self) -> None:
+        now = self._scan()
+        if now == self._state:
+            return
+        damaged = {path for path, stamp in now.items() ^ self._state.items()}
+        for path in sorted(damaged & now.keys()):
+            if now[path] is None:
+                shutil.rmtree(path, ignore_errors=True)
+            else:
+                Path(path).unlink(missing_ok=True)
+        self.temporary.mkdir(parents=True, exist_ok=True)
+        if lost := damaged & self._state.keys():
+            self._unpack(lost)
+            self.mark()
+
+    def close(self) -> None:
+        self._folder.cleanup()
+
+    def _unpack(self, only: Collection[str] | None) -> None:
+        with tarfile.open(fileobj=io.BytesIO(self._archive)) as archive:
+            members = [member for member in archive if only is None or str(self.root / member.name) in only]
+            archive.extractall(self.root, members, filter="tar")
+
+    def _scan(self) -> dict[str, tuple[int, int] | None]:
+        """The size and time of each file, and None for each folder."""
+        found: dict[str, tuple[int, int] | None] = {}
+        folders = [str(self.root.parent)]
+        for folder in folders:
+            with os.scandir(folder) as entries:
+                for entry in entries:
+                    if not entry.is_dir(follow_symlinks=False):
+                        status = entry.stat(follow_symlinks=False)
+                        found[entry.path] = status.st_size, status.st_mtime_ns
+                    elif entry.name not in CACHES:
+                        found[entry.path] = None
+                        folders.append(entry.path)
+        return found
