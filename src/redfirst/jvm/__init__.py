@@ -1,0 +1,1 @@
+"""JUnit under Maven, Gradle, Ant or plain java: a Java agent reports, and this package decides."""

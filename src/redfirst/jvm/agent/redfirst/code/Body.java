@@ -1,0 +1,216 @@
+package redfirst.code;
+
+import java.util.ArrayList;
+import java.util.BitSet;
+import java.util.HashMap;
+import java.util.HashSet;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import java.util.TreeMap;
+import org.objectweb.asm.Handle;
+import org.objectweb.asm.Opcodes;
+import org.objectweb.asm.tree.AbstractInsnNode;
+import org.objectweb.asm.tree.ClassNode;
+import org.objectweb.asm.tree.FieldInsnNode;
+import org.objectweb.asm.tree.IincInsnNode;
+import org.objectweb.asm.tree.IntInsnNode;
+import org.objectweb.asm.tree.InvokeDynamicInsnNode;
+import org.objectweb.asm.tree.JumpInsnNode;
+import org.objectweb.asm.tree.LabelNode;
+import org.objectweb.asm.tree.LdcInsnNode;
+import org.objectweb.asm.tree.LineNumberNode;
+import org.objectweb.asm.tree.LookupSwitchInsnNode;
+import org.objectweb.asm.tree.MethodInsnNode;
+import org.objectweb.asm.tree.MethodNode;
+import org.objectweb.asm.tree.MultiANewArrayInsnNode;
+import org.objectweb.asm.tree.TableSwitchInsnNode;
+import org.objectweb.asm.tree.TryCatchBlockNode;
+import org.objectweb.asm.tree.TypeInsnNode;
+import org.objectweb.asm.tree.VarInsnNode;
+
+/** One method's instructions, normalised: the same for any two compilations of the same statements. */
+final class Body {
+    /** Tells the core that a method may keep a result, so that later callers depend on code that they skip. */
+    private static final String CACHE = "cache";
+
+    final Blocks blocks;
+    final List<String> steps = new ArrayList<>();
+    final List<Integer> lines = new ArrayList<>();
+    final List<MethodNode> lambdas = new ArrayList<>();
+    final List<ClassNode> anonymous = new ArrayList<>();
+    /** The classes whose static fields it reaches, each with the blocks that do so. */
+    final Map<String, BitSet> statics = new HashMap<>();
+    int firstLine;
+    int lastLine;
+
+    private final Family family;
+    private final MethodNode method;
+    private final Set<String> uses = new HashSet<>();
+    private final StringBuilder targets = new StringBuilder();
+    private int block = -1;
+
+    Body(Family family, MethodNode method) {
+        this.family = family;
+        this.method = method;
+        blocks = new Blocks(method);
+        int line = 0;
+        for (AbstractInsnNode node : method.instructions) {
+            if (node instanceof LineNumberNode) {
+                line = ((LineNumberNode) node).line;
+                firstLine = firstLine == 0 ? line : Math.min(firstLine, line);
+                lastLine = Math.max(lastLine, line);
+            } else if (node.getOpcode() >= 0) {
+                block += blocks.leaders.get(steps.size()) ? 1 : 0;
+                steps.add(spell(node));
+                lines.add(line);
+            }
+        }
+    }
+
+    void addTo(Unit unit) {
+        unit.declare(Definitions.declaration(method));
+        Map<Integer, String> caught = new HashMap<>();
+        for (TryCatchBlockNode handler : method.tryCatchBlocks) {
+            int start = blocks.indexOf(handler.handler);
+            caught.merge(start, "catch " + handler.type, String::concat);
+            unit.shape(blocks.indexOf(handler.start) + "-" + blocks.indexOf(handler.end) + ">" + start);
+        }
+        for (int i = 0; i < steps.size(); i++) {
+            if (i > 0 && blocks.leaders.get(i)) {
+                unit.startBlock();
+            }
+            unit.step(caught.getOrDefault(i, "") + steps.get(i), lines.get(i));
+        }
+        unit.shape(targets.toString());
+        unit.uses.addAll(uses);
+    }
+
+    private String spell(AbstractInsnNode node) {
+        Object constant = constantOf(node);
+        if (constant != null) {
+            uses.addAll(family.definitions.constantsEqualTo(constant));
+            return Text.of(constant);
+        }
+        if (node instanceof TableSwitchInsnNode || node instanceof LookupSwitchInsnNode) {
+            return spellSwitch(node);
+        }
+        return node.getOpcode() + " " + operands(node);
+    }
+
+    static Object constantOf(AbstractInsnNode node) {
+        int opcode = node.getOpcode();
+        if (opcode >= Opcodes.ICONST_M1 && opcode <= Opcodes.ICONST_5) {
+            return opcode - Opcodes.ICONST_0;
+        }
+        if (opcode == Opcodes.BIPUSH || opcode == Opcodes.SIPUSH) {
+            return ((IntInsnNode) node).operand;
+        }
+        return node instanceof LdcInsnNode ? ((LdcInsnNode) node).cst : null;
+    }
+
+    private String operands(AbstractInsnNode node) {
+        switch (node.getType()) {
+            case AbstractInsnNode.INT_INSN:
+                return String.valueOf(((IntInsnNode) node).operand);
+            case AbstractInsnNode.VAR_INSN:
+                return String.valueOf(((VarInsnNode) node).var);
+            case AbstractInsnNode.IINC_INSN:
+                return ((IincInsnNode) node).var + " " + ((IincInsnNode) node).incr;
+            case AbstractInsnNode.TYPE_INSN:
+                return type(((TypeInsnNode) node).desc, node.getOpcode() == Opcodes.NEW);
+            case AbstractInsnNode.MULTIANEWARRAY_INSN:
+                return type(((MultiANewArrayInsnNode) node).desc, false) + ((MultiANewArrayInsnNode) node).dims;
+            case AbstractInsnNode.FIELD_INSN:
+                return field((FieldInsnNode) node);
+            case AbstractInsnNode.METHOD_INSN:
+                MethodInsnNode call = (MethodInsnNode) node;
+                return callee(call.owner, call.name, call.desc);
+            case AbstractInsnNode.INVOKE_DYNAMIC_INSN:
+                return dynamic((InvokeDynamicInsnNode) node);
+            case AbstractInsnNode.JUMP_INSN:
+                return jump(((JumpInsnNode) node).label);
+            default:
+                return "";
+        }
+    }
+
+    private String type(String name, boolean created) {
+        ClassNode member = family.classes.get(name);
+        if (created && member != null && Family.isAnonymous(member)) {
+            anonymous.add(member);
+        }
+        return Text.unnumbered(name);
+    }
+
+    private String field(FieldInsnNode field) {
+        if (field.name.startsWith(EnumSwitches.PREFIX)) {
+            return field.name;
+        }
+        String owner = field.owner.replace('/', '.');
+        if (!owner.startsWith("java.") && field.getOpcode() <= Opcodes.PUTSTATIC) {
+            statics.computeIfAbsent(owner, key -> new BitSet()).set(block);
+        }
+        if (!owner.startsWith("java.") && field.getOpcode() != Opcodes.PUTSTATIC) {
+            uses.add("." + Definitions.symbol(field.owner, field.name));
+        } else if (field.getOpcode() == Opcodes.PUTSTATIC && !method.name.equals("<clinit>")) {
+            uses.add(CACHE);
+        }
+        return Text.unnumbered(field.owner + "." + field.name + field.desc);
+    }
+
+    private String callee(String owner, String name, String descriptor) {
+        MethodNode target = name.indexOf('$') < 0 ? null : family.find(owner, name, descriptor);
+        if (target != null && Family.isLambda(target)) {
+            lambdas.add(target);
+            return "lambda" + Text.unnumbered(descriptor);
+        }
+        if (target != null && target != method && Family.isPlumbing(target)) {
+            Body accessor = new Body(family, target);
+            uses.addAll(accessor.uses);
+            accessor.statics.keySet().forEach(type -> statics.computeIfAbsent(type, key -> new BitSet()).set(block));
+            return accessor.steps.toString();
+        }
+        if (!owner.startsWith("java/")) {
+            uses.add("." + Text.symbol(owner, name, descriptor));
+        } else if (name.equals("computeIfAbsent")) {
+            uses.add(CACHE);
+        }
+        return Text.unnumbered(owner + "." + name + descriptor);
+    }
+
+    private String dynamic(InvokeDynamicInsnNode call) {
+        StringBuilder text = new StringBuilder(call.name + Text.unnumbered(call.desc) + Text.of(call.bsm));
+        for (Object argument : call.bsmArgs) {
+            if (argument instanceof Handle && ((Handle) argument).getTag() >= Opcodes.H_INVOKEVIRTUAL) {
+                Handle handle = (Handle) argument;
+                text.append(callee(handle.getOwner(), handle.getName(), handle.getDesc()));
+            } else {
+                text.append(Text.of(argument));
+            }
+        }
+        return text.toString();
+    }
+
+    private String jump(LabelNode label) {
+        targets.append(blocks.indexOf(label)).append(' ');
+        return blocks.indexOf(label) > steps.size() ? "on" : "back";
+    }
+
+    /** Both forms of switch are spelled alike, as the compiler picks one by how dense the keys happen to be. */
+    private String spellSwitch(AbstractInsnNode node) {
+        boolean table = node instanceof TableSwitchInsnNode;
+        LabelNode otherwise = table ? ((TableSwitchInsnNode) node).dflt : ((LookupSwitchInsnNode) node).dflt;
+        List<LabelNode> labels = table ? ((TableSwitchInsnNode) node).labels : ((LookupSwitchInsnNode) node).labels;
+        Map<Integer, String> names = family.switches.keysOf(blocks.instructions.subList(0, steps.size()));
+        Map<String, LabelNode> cases = new TreeMap<>();
+        for (int i = 0; i < labels.size(); i++) {
+            int key = table ? ((TableSwitchInsnNode) node).min + i : ((LookupSwitchInsnNode) node).keys.get(i);
+            if (blocks.indexOf(labels.get(i)) != blocks.indexOf(otherwise)) {
+                cases.put(names.getOrDefault(key, String.valueOf(key)), labels.get(i));
+            }
+        }
+        cases.values().forEach(this::jump);
+        return "switch " + cases.keySet() + jump(otherwise);
+    }
+}

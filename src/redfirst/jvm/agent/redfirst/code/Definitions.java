@@ -1,0 +1,135 @@
+package redfirst.code;
+
+import java.lang.reflect.Method;
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.Collections;
+import java.util.HashMap;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import java.util.TreeSet;
+import org.objectweb.asm.Opcodes;
+import org.objectweb.asm.Type;
+import org.objectweb.asm.tree.AbstractInsnNode;
+import org.objectweb.asm.tree.ClassNode;
+import org.objectweb.asm.tree.FieldInsnNode;
+import org.objectweb.asm.tree.FieldNode;
+import org.objectweb.asm.tree.MethodNode;
+
+/** The parts of a class that are not code: its header, and each static field with its initial value. */
+final class Definitions {
+    /** Leaves out ASM's own flags, of which "deprecated" can come from a comment. */
+    private static final int FLAGS = 0xFFFF;
+
+    private final Map<Object, List<String>> constants = new HashMap<>();
+
+    static String symbol(String owner, String field) {
+        return Text.simple(owner) + "#" + field;
+    }
+
+    /** The compiler copies constants into their users, so a user can be recognised only by the value. */
+    void noteConstants(ClassNode type) {
+        for (FieldNode field : type.fields) {
+            if (field.value != null && !Arrays.asList(-1, 0, 1, "").contains(field.value)) {
+                constants.computeIfAbsent(field.value, value -> new ArrayList<>()).add(symbol(type.name, field.name));
+            }
+        }
+    }
+
+    List<String> constantsEqualTo(Object value) {
+        return constants.getOrDefault(value, Collections.emptyList());
+    }
+
+    static String declaration(MethodNode method) {
+        return (method.access & FLAGS) + Text.of(new Object[] {
+            method.visibleAnnotations, method.visibleParameterAnnotations, method.annotationDefault});
+    }
+
+    static String declaration(ClassNode type) {
+        return (type.access & FLAGS)
+                + Text.unnumbered(type.superName + type.interfaces + type.signature)
+                + Text.of(type.visibleAnnotations);
+    }
+
+    private static String declaration(FieldNode field) {
+        return (field.access & FLAGS)
+                + Text.unnumbered(field.name + field.desc + field.signature)
+                + Text.of(field.visibleAnnotations)
+                + Text.of(field.value);
+    }
+
+    static Unit header(ClassNode type) {
+        String name = type.name.replace('/', '.');
+        Unit unit = new Unit(name, "definition", Text.simple(type.name));
+        unit.step(declaration(type), 0);
+        for (FieldNode field : type.fields) {
+            if ((field.access & (Opcodes.ACC_STATIC | Opcodes.ACC_SYNTHETIC)) == 0) {
+                unit.step(declaration(field), 0);
+            }
+        }
+        Set<String> inherited = inheritedFromJdk(type);
+        Set<String> members = new TreeSet<>();
+        for (MethodNode method : type.methods) {
+            boolean annotated = method.visibleAnnotations != null || method.annotationDefault != null;
+            if (method.instructions.size() == 0 && annotated) {
+                members.add(method.name + method.desc + declaration(method));
+            } else if (inherited.contains(method.name + method.desc)) {
+                members.add(method.name + method.desc);
+            }
+        }
+        members.forEach(member -> unit.step(member, 0));
+        return unit;
+    }
+
+    /** A new {@code equals} or {@code toString} replaces code that we do not record, so it counts in the header. */
+    private static Set<String> inheritedFromJdk(ClassNode type) {
+        List<String> parents = new ArrayList<>(type.interfaces);
+        parents.addAll(Arrays.asList("java/lang/Object", String.valueOf(type.superName)));
+        Set<String> methods = new TreeSet<>();
+        for (String parent : parents) {
+            try {
+                for (Method method : Class.forName(parent.replace('/', '.'), false, null).getMethods()) {
+                    methods.add(method.getName() + Type.getMethodDescriptor(method));
+                }
+            } catch (ClassNotFoundException notInJdk) {
+                continue;
+            }
+        }
+        return methods;
+    }
+
+    static Iterable<Unit> fields(ClassNode type, Family family) {
+        Map<String, Unit> units = new LinkedHashMap<>();
+        for (FieldNode field : type.fields) {
+            if ((field.access & (Opcodes.ACC_STATIC | Opcodes.ACC_SYNTHETIC)) == Opcodes.ACC_STATIC) {
+                String name = type.name.replace('/', '.') + "#" + field.name;
+                Unit unit = new Unit(name, "definition", symbol(type.name, field.name));
+                unit.step(declaration(field), 0);
+                units.put(field.name, unit);
+            }
+        }
+        MethodNode initializer = family.find(type.name, "<clinit>", "()V");
+        if (initializer != null) {
+            addInitialValues(type, family.body(initializer), units);
+        }
+        return units.values();
+    }
+
+    /** Gives each field the instructions between the previous assignment and its own. */
+    private static void addInitialValues(ClassNode type, Body body, Map<String, Unit> units) {
+        int start = 0;
+        for (int i = 0; i < body.steps.size(); i++) {
+            AbstractInsnNode node = body.blocks.instructions.get(i);
+            if (node.getOpcode() == Opcodes.PUTSTATIC && ((FieldInsnNode) node).owner.equals(type.name)) {
+                Unit unit = units.get(((FieldInsnNode) node).name);
+                for (int j = start; unit != null && j < i; j++) {
+                    unit.line = body.lines.get(start);
+                    unit.step(body.steps.get(j), body.lines.get(j));
+                }
+                start = i + 1;
+            }
+        }
+    }
+}

@@ -1,0 +1,80 @@
+package redfirst.junit;
+
+import static redfirst.util.Reflect.call;
+
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.Collections;
+import java.util.Enumeration;
+import java.util.LinkedHashSet;
+import java.util.List;
+import java.util.Set;
+import redfirst.record.Launch;
+import redfirst.util.Reflect;
+
+/** Orders test classes where Surefire, Gradle and Ant hand them out. */
+final class BuildTools {
+    private final Session session;
+    private final List<Object> heldBack = new ArrayList<>();
+    private volatile boolean releasing;
+
+    BuildTools(Session session) {
+        this.session = session;
+    }
+
+    Object handle(Hook hook, Object self, Object value) throws ReflectiveOperationException {
+        switch (hook) {
+            case SUREFIRE:
+                return surefire(value);
+            case ANT:
+                return ant(self, Collections.list((Enumeration<?>) value));
+            case GRADLE_CLASS:
+                // A worker gets its classes one by one, and would run JUnit 4's on arrival.
+                boolean hold = !releasing && !value.getClass().getSimpleName().startsWith("Directory");
+                return hold && heldBack.add(value) ? self : null;
+            default:
+                release(self);
+                return null;
+        }
+    }
+
+    private Object surefire(Object testsToRun) throws ReflectiveOperationException {
+        List<Class<?>> classes = Arrays.asList(Reflect.<Class<?>[]>call(testsToRun, "getLocatedClasses"));
+        if (classes.isEmpty()) {
+            return testsToRun;
+        }
+        List<String> names = new ArrayList<>();
+        classes.forEach(type -> names.add(type.getName()));
+        List<String> classPath = Launch.classPath(classes.get(0).getClassLoader());
+        Set<Class<?>> sorted = new LinkedHashSet<>(session.rankClasses(classes, names, classPath, true));
+        return testsToRun.getClass().getConstructor(Set.class).newInstance(sorted);
+    }
+
+    private Object ant(Object task, List<?> tests) throws ReflectiveOperationException {
+        List<String> names = new ArrayList<>();
+        for (Object test : tests) {
+            names.add(call(test, "getName"));
+        }
+        Object path = call(call(task, "getCommandline"), "getClasspath");
+        List<String> classPath = Arrays.asList(path == null ? new String[0] : Reflect.<String[]>call(path, "list"));
+        return Collections.enumeration(session.rankClasses(tests, names, classPath, true));
+    }
+
+    private void release(Object worker) throws ReflectiveOperationException {
+        releasing = true;
+        List<Object> classes = new ArrayList<>(heldBack);
+        heldBack.clear();
+        try {
+            List<String> names = new ArrayList<>();
+            for (Object definition : classes) {
+                names.add(call(definition, "getTestClassName"));
+            }
+            classes = session.rankClasses(classes, names, Launch.classPath(ClassLoader.getSystemClassLoader()), false);
+        } finally {
+            for (Object definition : classes) {
+                boolean recent = definition.getClass().getSimpleName().endsWith("Definition");
+                call(worker, recent ? "processTestDefinition" : "processTestClass", definition);
+            }
+        }
+    }
+}

@@ -1,0 +1,73 @@
+package redfirst.junit;
+
+import java.util.Arrays;
+import java.util.List;
+
+/** Every method that the agent patches. Where a class or method has had several names, all are listed. */
+enum Hook {
+    ORCHESTRATE(When.ENTRY, "org/junit/platform/launcher/core/EngineExecutionOrchestrator", "execute("),
+    ENGINES(When.EXIT, "org/junit/platform/launcher/core/LauncherDiscoveryResult", "getTestEngines("),
+    ENGINE(When.ENTRY, "org/junit/platform/engine/support/hierarchical/HierarchicalTestEngine", "execute("),
+    VINTAGE(When.ENTRY, "org/junit/vintage/engine/VintageTestEngine", "execute("),
+    LISTENER(When.EXIT, "org/junit/platform/engine/ExecutionRequest", "getEngineExecutionListener("),
+    SKIP_NODE(When.EXIT, "org/junit/platform/engine/support/hierarchical/NodeTestTask", "checkWhetherSkipped("),
+
+    BUILD_RUNNER(When.ENTRY, "org/junit/runners/model/RunnerBuilder", "safeRunnerForClass("),
+    RUNNER_BUILT(When.EXIT, "org/junit/runners/model/RunnerBuilder", "safeRunnerForClass("),
+    RUNNER(When.ENTRY, "org/junit/runners/ParentRunner", "run("),
+    RUNNER_DONE(When.EXIT, "org/junit/runners/ParentRunner", "run("),
+    CHILD(When.INSTEAD, "org/junit/runners/BlockJUnit4ClassRunner", "runChild(Lorg/"),
+    STARTED(When.ENTRY, "org/junit/runner/notification/RunNotifier", "fireTestStarted("),
+    FAILED(When.ENTRY, "org/junit/runner/notification/RunNotifier", "fireTestFailure("),
+    ABORTED(When.ENTRY, "org/junit/runner/notification/RunNotifier", "fireTestAssumptionFailed("),
+    IGNORED(When.ENTRY, "org/junit/runner/notification/RunNotifier", "fireTestIgnored("),
+    FINISHED(When.ENTRY, "org/junit/runner/notification/RunNotifier", "fireTestFinished("),
+
+    SUITE(When.INSTEAD, "junit/framework/TestSuite junit/extensions/TestSetup", "run("),
+    SUITE_DONE(When.EXIT, "junit/framework/TestSuite junit/extensions/TestSetup", "run("),
+    CASE(When.INSTEAD, "junit/framework/TestResult", "run("),
+    CASE_STARTED(When.ENTRY, "junit/framework/TestResult", "startTest("),
+    CASE_FAILED(When.ENTRY, "junit/framework/TestResult", "addError( addFailure("),
+    CASE_FINISHED(When.ENTRY, "junit/framework/TestResult", "endTest("),
+
+    SUREFIRE(When.EXIT, "org/apache/maven/surefire/util/DefaultRunOrderCalculator"
+            + " org/apache/maven/surefire/api/util/DefaultRunOrderCalculator", "orderTestClasses(Lorg/"),
+    GRADLE_CLASS(When.INSTEAD, "org/gradle/api/internal/tasks/testing/worker/TestWorker",
+            "processTestClass( processTestDefinition("),
+    GRADLE_STOP(When.ENTRY, "org/gradle/api/internal/tasks/testing/worker/TestWorker", "stop("),
+    ANT(When.EXIT, "org/apache/tools/ant/taskdefs/optional/junit/JUnitTask", "getIndividualTests("),
+
+    SPAWN(When.ENTRY, "java/lang/ProcessBuilder", "start()"),
+    OPEN(When.ENTRY, "java/io/FileInputStream java/io/RandomAccessFile java/nio/file/Files",
+            "<init>(Ljava/io/File; newInputStream( newByteChannel( copy(Ljava/nio/file/Path;"),
+    OPEN_CHANNEL(When.ENTRY, "java/nio/channels/FileChannel", "open("),
+    OPEN_ENTRY(When.ENTRY, "java/util/jar/JarFile", "getInputStream(");
+
+    enum When {
+        /** The handler gets the first two arguments. */
+        ENTRY,
+        /** As ENTRY, and a void method returns at once if the handler answers anything but null. */
+        INSTEAD,
+        /** The handler gets the result, and its answer replaces that. */
+        EXIT
+    }
+
+    final When when;
+    final List<String> owners;
+    private final String[] methods;
+
+    Hook(When when, String owners, String methods) {
+        this.when = when;
+        this.owners = Arrays.asList(owners.split(" "));
+        this.methods = methods.split(" ");
+    }
+
+    boolean matches(String name, String descriptor) {
+        for (String method : methods) {
+            if (name.concat(descriptor).startsWith(method)) {
+                return true;
+            }
+        }
+        return false;
+    }
+}

@@ -1,0 +1,122 @@
+package redfirst.junit;
+
+import java.lang.instrument.ClassFileTransformer;
+import java.lang.instrument.Instrumentation;
+import java.lang.reflect.InvocationTargetException;
+import java.security.ProtectionDomain;
+import java.util.ArrayList;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Properties;
+import java.util.zip.ZipEntry;
+import redfirst.boot.Hooks;
+import redfirst.util.Reflect;
+
+/** Patches classes as they load, and passes each hook to the class that deals with it. */
+public final class Installer implements ClassFileTransformer, Hooks.Handler {
+    private static final Hook[] HOOKS = Hook.values();
+
+    static Session session;
+
+    private final Map<String, List<Hook>> hooksByClass = new HashMap<>();
+    private final ThreadLocal<Boolean> notingFile = new ThreadLocal<>();
+    private final Platform platform = new Platform(session);
+    private final Junit4 junit4 = new Junit4(session);
+    private final Junit3 junit3 = new Junit3(session);
+    private final BuildTools tools = new BuildTools(session);
+
+    private Installer() {
+        for (Hook hook : HOOKS) {
+            for (String owner : hook.owners) {
+                hooksByClass.putIfAbsent(owner, new ArrayList<>());
+                hooksByClass.get(owner).add(hook);
+            }
+        }
+    }
+
+    public static void install(Properties settings, Instrumentation instrumentation) {
+        Reflect.instrumentation = instrumentation;
+        session = new Session(settings, instrumentation);
+        Installer installer = new Installer();
+        Hooks.handler = installer;
+        // Transformers that can retransform run after those that cannot, so JaCoCo gets the untouched class.
+        instrumentation.addTransformer(installer, true);
+    }
+
+    @Override
+    public byte[] transform(ClassLoader loader, String name, Class<?> old, ProtectionDomain domain, byte[] bytes) {
+        if (name == null || loader == Installer.class.getClassLoader()) {
+            return null;
+        }
+        List<Hook> hooks = hooksByClass.get(name);
+        if (hooks == null) {
+            return loader == null || !session.records ? null : session.project.instrument(loader, name, domain, bytes);
+        }
+        try {
+            // A JVM that never runs a test is spared the cost of patching the JDK.
+            return name.startsWith("java/") && !session.testing ? null : Patcher.patch(bytes, hooks);
+        } catch (RuntimeException problem) {
+            session.channel.notice("could not hook into " + name.replace('/', '.') + ": " + problem);
+            return null;
+        }
+    }
+
+    @Override
+    public Object handle(int number, Object self, Object first, Object second) {
+        Hook hook = HOOKS[number];
+        try {
+            // These come first and use no switch, as loading the class behind a switch would call them again.
+            if (hook == Hook.OPEN || hook == Hook.OPEN_CHANNEL) {
+                return noteFile(first, null);
+            }
+            return hook == Hook.OPEN_ENTRY ? noteFile(self, (ZipEntry) first) : dispatch(hook, self, first, second);
+        } catch (Exception | LinkageError problem) {
+            Throwable cause = problem instanceof InvocationTargetException ? problem.getCause() : problem;
+            session.channel.notice("the hook in " + hook.owners.get(0).replace('/', '.') + " failed: " + cause);
+            return hook.when == Hook.When.EXIT ? first : null;
+        }
+    }
+
+    private Object dispatch(Hook hook, Object self, Object first, Object second) throws ReflectiveOperationException {
+        switch (hook) {
+            case SPAWN:
+                session.leaveOutOf((ProcessBuilder) self);
+                return null;
+            case FAILED:
+            case ABORTED:
+            case FINISHED:
+                return junit4.handle(hook, self, first, second);
+            case CASE_FAILED:
+            case CASE_FINISHED:
+                return junit3.handle(hook, self, first, second);
+            default:
+                break;
+        }
+        // All other hooks begin something, which is the test's own business if a test does it.
+        if (session.recorder.insideTest()) {
+            return hook.when == Hook.When.EXIT ? first : null;
+        }
+        String owner = hook.owners.get(0);
+        if (owner.startsWith("org/junit/run")) {
+            return junit4.handle(hook, self, first, second);
+        }
+        if (owner.startsWith("org/junit/")) {
+            return platform.handle(hook, self, first);
+        }
+        return owner.startsWith("junit/") ? junit3.handle(hook, self, first, second) : tools.handle(hook, self, first);
+    }
+
+    private Object noteFile(Object file, ZipEntry entry) {
+        // Noting a file may load a class, and so open another.
+        if (session.records && file != null && notingFile.get() == null) {
+            notingFile.set(true);
+            try {
+                session.project.opened(file, entry);
+            } finally {
+                notingFile.remove();
+            }
+        }
+        return null;
+    }
+}

@@ -1,0 +1,150 @@
+package redfirst.junit;
+
+import static redfirst.util.Reflect.call;
+
+import java.util.ArrayList;
+import java.util.Collection;
+import java.util.Collections;
+import java.util.IdentityHashMap;
+import java.util.LinkedHashSet;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import redfirst.boot.Probes;
+import redfirst.util.Reflect;
+
+/** JUnit 4, on its own or under the Vintage engine. */
+final class Junit4 {
+    private final Session session;
+    private final ThreadLocal<Boolean> skipping = new ThreadLocal<>();
+
+    Junit4(Session session) {
+        this.session = session;
+    }
+
+    Object handle(Hook hook, Object self, Object first, Object second) throws ReflectiveOperationException {
+        switch (hook) {
+            case BUILD_RUNNER:
+                // Parameters and suite() methods are evaluated here, maybe long before the class runs.
+                session.begin();
+                Probes.enterShared(((Class<?>) first).getName());
+                return null;
+            case RUNNER_BUILT:
+                Probes.leaveShared();
+                return first;
+            case RUNNER:
+                enter(self, first);
+                return null;
+            case RUNNER_DONE:
+                session.recorder.close(self);
+                return null;
+            case CHILD:
+                return skip(call(self, "describeChild", first), second) ? self : null;
+            case STARTED:
+                Set<String> test = Collections.singleton(nameOf(first));
+                session.rankTests(test, false, null);
+                session.recorder.openTest(tokenOf(first), null, nameOf(first), tokenOf(first));
+                return null;
+            case FAILED:
+                session.recorder.fail(tokenOf(call(first, "getDescription")), call(first, "getException"));
+                return null;
+            case ABORTED:
+                session.recorder.abort(tokenOf(call(first, "getDescription")));
+                return null;
+            case IGNORED:
+                if (skipping.get() == null) {
+                    session.begin();
+                    session.recorder.skipped(nameOf(first));
+                }
+                return null;
+            default:
+                session.recorder.close(tokenOf(first));
+                return null;
+        }
+    }
+
+    /** Runners make a new description for each event, so its text must serve. */
+    private static String tokenOf(Object description) throws ReflectiveOperationException {
+        return call(description, "getDisplayName");
+    }
+
+    /** {@code Class#method} without any parameters, or just the class for a container. */
+    static String nameOf(Object description) throws ReflectiveOperationException {
+        String text = tokenOf(description);
+        int open = text.lastIndexOf('(');
+        if (open < 0 || !text.endsWith(")") || Reflect.<Boolean>call(description, "isSuite")) {
+            return text;
+        }
+        return text.substring(open + 1, text.length() - 1) + "#" + withoutParameters(text.substring(0, open));
+    }
+
+    static String withoutParameters(String method) {
+        for (int i = 1; i < method.length(); i++) {
+            if (method.charAt(i) == '[' || method.charAt(i) == '(') {
+                return method.substring(0, i).trim();
+            }
+        }
+        return method;
+    }
+
+    static Set<String> testsOf(Object description) throws ReflectiveOperationException {
+        Set<String> tests = new LinkedHashSet<>();
+        for (Object child : Reflect.<Collection<?>>call(description, "getChildren")) {
+            tests.addAll(testsOf(child));
+        }
+        String name = nameOf(description);
+        if (name.contains("#")) {
+            tests.add(name);
+        }
+        return tests;
+    }
+
+    private void enter(Object runner, Object notifier) throws ReflectiveOperationException {
+        Object description = call(runner, "getDescription");
+        Set<String> tests = testsOf(description);
+        session.rankTests(tests, false, null);
+        Map<Object, Object> descriptions = new IdentityHashMap<>();
+        Map<Object, Integer> ranks = new IdentityHashMap<>();
+        Collection<?> children = call(runner, "getFilteredChildren");
+        for (Object child : children) {
+            descriptions.put(child, call(runner, "describeChild", child));
+            ranks.put(child, session.rank(testsOf(descriptions.get(child))));
+        }
+        List<Object> kept = new ArrayList<>();
+        for (Object child : Session.<Object>sorted(children, ranks::get)) {
+            if (!skip(descriptions.get(child), notifier)) {
+                kept.add(child);
+            }
+        }
+        // One set of parameters is named "[0]", and is no class.
+        String name = tokenOf(description).startsWith("[") ? "" : tokenOf(description);
+        session.recorder.openScope(runner, null, name, kept.isEmpty() ? Collections.emptySet() : session.planned(tests));
+        Reflect.field(runner.getClass(), "filteredChildren", "fFilteredChildren").set(runner, kept);
+    }
+
+    /** Reports a test or container as ignored if it is not to run, and says whether it did. */
+    private boolean skip(Object description, Object notifier) throws ReflectiveOperationException {
+        if (session.reasonToSkip(testsOf(description)) == null) {
+            return false;
+        }
+        if (!session.replaying) {
+            skipping.set(true);
+            try {
+                ignore(description, notifier);
+            } finally {
+                skipping.remove();
+            }
+        }
+        return true;
+    }
+
+    private static void ignore(Object description, Object notifier) throws ReflectiveOperationException {
+        Collection<?> children = call(description, "getChildren");
+        for (Object child : children) {
+            ignore(child, notifier);
+        }
+        if (children.isEmpty()) {
+            call(notifier, "fireTestIgnored", description);
+        }
+    }
+}

@@ -1,0 +1,35 @@
+"""Place a Java failure in the project's code."""
+
+from collections.abc import Mapping
+
+from redfirst.core.suite import Failure
+from redfirst.jvm.classes import Class
+from redfirst.jvm.events import Frame
+
+MOST_PRINTED_FRAMES = 8
+
+
+def failure_of(test: Frame | None, classes: Mapping[str, Class]) -> Failure | None:
+    if test is None or test.thrown is None:
+        return None
+    site, units = "", []
+    for owner, name, line in test.thrown.stack:
+        if found := classes.get(owner):
+            site = site or f"{found.source.path}:{max(line, 0)}"
+            methods = [method for method in found.each_method() if method.name == name and method.unit >= 0]
+            # A frame has no descriptor, so its line must choose among overloads.
+            methods.sort(key=lambda method: not method.first_line <= line <= method.last_line)
+            units += [found.source.units[method.unit].name for method in methods[:1]]
+    return Failure(test.thrown.message, site, units[::-1], test.fixture, test.thrown.error)
+
+
+def trace(test: Frame, classes: Mapping[str, Class]) -> list[str]:
+    """The message and the project's own frames, to show at once."""
+    if test.thrown is None:
+        return []
+    frames = [
+        f"  at {owner}.{name}({classes[owner].source.path.rpartition('/')[2]}:{line})"
+        for owner, name, line in test.thrown.stack
+        if owner in classes
+    ]
+    return [*test.thrown.message.splitlines()[:MOST_PRINTED_FRAMES], *frames[:MOST_PRINTED_FRAMES]]

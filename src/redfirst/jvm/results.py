@@ -1,0 +1,118 @@
+"""At the end of a run: hand over the results, and say what went otherwise than asked."""
+
+from collections.abc import Iterator, Sequence
+from itertools import groupby, pairwise
+
+from pyroaring import FrozenBitMap
+
+from redfirst.core.suite import Listing, Result
+from redfirst.jvm import launch
+from redfirst.jvm.discovery import SET_UP, qualified, top_level
+from redfirst.jvm.events import Frame, verdicts
+from redfirst.jvm.failures import failure_of
+from redfirst.jvm.order_check import first_inversion
+from redfirst.jvm.peer import Jvm
+from redfirst.jvm.session import Session
+
+# JUnit reports a class that it cannot run as a test of one of these names.
+STAND_INS = ("#initializationError", "#warning")
+
+
+def finish(session: Session, jvms: Sequence[Jvm]) -> None:
+    """Triage and save."""
+    run = session.run
+    listings = _take_results(session, jvms)
+    _take_prices(session, jvms)
+    own_order = [qualified(ranks.module, name) for ranks in session.ranks.values() for name in ranks.own_order()]
+    for name in own_order:
+        if name in run.results:
+            run.ledger.record(name)  # New tests are numbered in the suite's own order.
+    classes = {name.partition("#")[0] for name in run.results}
+    run.retire(
+        [
+            name
+            for name in run.ledger.records
+            if name.endswith(STAND_INS) and name not in run.results and name.partition("#")[0] in classes
+        ]
+    )
+    # Classes ran whole, so the order to explain and to replay is the one that was seen.
+    run.last.planned = list(run.results)
+    run.last.left_out = [name for name in run.last.left_out if name not in run.results]
+    run.conclude()
+    for name, listing in listings.items():
+        run.ledger.record(name).listing = listing
+    run.ledger.arrange(own_order)
+    for ranks in session.ranks.values():
+        ranks.note_dormant()
+    run.save()
+    if not run.settings.readonly:
+        for captured in session.launches.values():
+            launch.save(captured)
+
+
+def doubts(session: Session, jvms: Sequence[Jvm]) -> Iterator[str]:
+    """Why the order or the record of this run is not what the user would assume."""
+    testing = [jvm for jvm in jvms if jvm.events.tests]
+    if any(jvm.events.overlapped for jvm in testing):
+        yield (
+            "tests overlapped in one JVM, so the record is inexact: each is credited with all that ran beside it; "
+            "run them in one thread, or in several forks, for an exact one"
+        )
+    if testing and not session.run.settings.readonly and not any(jvm.recorded_any for jvm in testing):
+        yield (
+            f"nothing was recorded: the tests loaded no class from a folder under {session.run.root}; "
+            "put the compiled classes on the class path as folders, and start from a folder above them"
+        )
+    for module, ranks in session.ranks.items():
+        for tests in _sequences(testing, module):
+            found = None if ranks.keeps_class_order else first_inversion(tests, ranks.of_test, ranks.of_class)
+            if found:
+                yield f"the runner did not follow the order: {found[0]} ran before {found[1]}"
+                break
+
+
+def _sequences(jvms: Sequence[Jvm], module: str) -> Iterator[list[Frame]]:
+    """The stretches of a module's tests that ran one after another."""
+    tests = {jvm: [test for test in jvm.events.tests if test.module == module] for jvm in jvms}
+    serial = [jvm for jvm in jvms if tests[jvm] and not jvm.events.overlapped]
+    yield from (tests[jvm] for jvm in serial)
+    one_class_each = all(len(list(groupby(t.name.partition("#")[0] for t in tests[jvm]))) == 1 for jvm in serial)
+    if one_class_each and all(first.ended <= then.began for first, then in pairwise(serial)):
+        yield [test for jvm in serial for test in tests[jvm]]
+
+
+def _take_results(session: Session, jvms: Sequence[Jvm]) -> dict[str, Listing]:
+    homes = {test: jvm for jvm in jvms for test in jvm.events.tests}
+    listings = {}
+    for verdict in verdicts(list(homes)):
+        first = verdict.frames[0]
+        ranks = session.ranks.get(first.module)
+        if "#" not in first.name:  # JUnit 4 ignores a class without naming its tests.
+            for name in ranks.of_test if ranks else ():
+                if ranks and name.startswith(f"{first.name}#"):
+                    session.run.take(Result(qualified(first.module, name), "skipped"))
+                    listings[qualified(first.module, name)] = ranks.listing(name)
+            continue
+        name = qualified(first.module, first.name)
+        ran = [homes[frame].ran[frame] for frame in verdict.frames if frame in homes[frame].ran]
+        failure = failure_of(verdict.failed, homes[verdict.failed or first].classes)
+        every = FrozenBitMap().union(*ran) if ran else None
+        session.run.take(Result(name, verdict.outcome, verdict.seconds, every, failure))
+        if ranks:
+            listings[name] = ranks.listing(first.name)
+            if scopes := _classes_around(first, homes[first]):
+                listings[name] = listings[name]._replace(scopes=scopes)
+    return listings
+
+
+def _classes_around(test: Frame, jvm: Jvm) -> list[str]:
+    names = dict.fromkeys(scope.name for scope in test.scopes())
+    classes = [qualified(test.module, name) for name in names if top_level(name) in jvm.classes]
+    return [*classes, *(name + SET_UP for name in classes)]
+
+
+def _take_prices(session: Session, jvms: Sequence[Jvm]) -> None:
+    for jvm in jvms:
+        for scope in jvm.events.scopes:
+            if scope.name and scope.seconds is not None and scope.last_test:
+                session.run.price(qualified(scope.module, scope.name) + SET_UP, scope.seconds)
