@@ -14,10 +14,9 @@ from redfirst.core.findings import LastRun
 from redfirst.core.impact import Change, measure
 from redfirst.core.ledger import Ledger
 from redfirst.core.orders.cold import cold
-from redfirst.core.orders.ranking import Ranking
 from redfirst.core.plan import SHARD_NOTE, Plan, arranged
 from redfirst.core.reach import Mentions
-from redfirst.core.suite import LETTERS, Failure, Listing, Record, Result
+from redfirst.core.suite import FAILED, FLAKY, LETTERS, PASSED, Failure, Listing, Record, Result
 from redfirst.settings import Settings
 from redfirst.store.database import DamagedStoreError, Store, StoreError
 
@@ -97,44 +96,60 @@ class Run:
         change.unknown = self.unknown and not self.given
         return change
 
-    def order(self, tests: Mapping[str, Listing]) -> Plan:
-        """Plan these tests, which come in the suite's own order."""
+    def order(self, tests: Mapping[str, Listing], as_listed: bool = False) -> Plan:
+        """Plan these tests, which come in the suite's own order. `as_listed` leaves their order to someone else."""
         self._listings.update(tests)
         records = [self.ledger.records.get(name) or Record(name) for name in tests]
         for record in records:
             record.listing = tests[record.name]
-        return self.plan(records)
+        plan = self.preview(records, as_listed)
+        last = self.last
+        last.planned = list(dict.fromkeys([*last.planned, *plan.tests]))
+        last.reasons = {**plan.reasons, **last.reasons}
+        last.left_out += plan.left_out
+        last.edits = list({edit.name: edit for edit in [*last.edits, *plan.edits]}.values())
+        if plan.digest:
+            shard = str(self.settings.shard)
+            last.shards[shard] = " ".join(sorted({*last.shards.get(shard, "").split(), plan.digest}))
+        return plan
 
-    def plan(self, records: Sequence[Record]) -> Plan:
+    def preview(self, records: Sequence[Record], as_listed: bool = False, interleave: bool = False) -> Plan:
+        """The plan for these records, without taking it as this run's. `interleave` ignores shared set-up."""
         settings = self.settings
-        is_cold = all(record.snapshot is None and not record.history for record in records) and not self.given
+        is_cold = not self.given and all(record.snapshot is None and not record.history for record in records)
         change = self.change(records)
-        edits = change.edits()
-        if is_cold and self.before is not None:
-            edits = self.ledger.edits(self.before, self.present())
+        edits = self.ledger.edits(self.before, self.present()) if is_cold and self.before else change.edits()
+        if as_listed:
+            names = [record.name for record in records]
+            return Plan(names, dict.fromkeys(names, "the order was given"), edits, listed=len(names))
         if is_cold and edits and settings.order == "smart":
-            ranking = self._gathered(cold(records, edits, Mentions(self.files)), records)
+            ranking = orders.gathered(cold(records, edits, Mentions(self.files)), records, settings.granularity)
         else:
             suite = self.ledger.suite(records)
             ranking = orders.rank(settings.order, suite, change, settings.seed, settings.ties, settings.granularity)
-        plan = arranged(
-            ranking,
-            self._pinned(records),
-            self.ledger.prices,
-            settings.budget,
-            settings.shard,
-            self._splits(),
-        )
+        budget, shard = settings.budget, settings.shard
+        if interleave:
+            records = [replace(record, listing=record.listing._replace(scopes=())) for record in records]
+        plan = arranged(ranking, self.pinned(records), self.ledger.prices, budget, shard, self._splits())
         reach = {snapshot: change.reach(snapshot) for snapshot in {record.snapshot for record in records}}
         reaching = sum(reach[record.snapshot].intersect(record.ran) for record in records) if edits else 0
-        self.last.planned += plan.tests
-        self.last.reasons.update(plan.reasons)
-        self.last.left_out += plan.left_out
-        self.last.edits = list({edit.name: edit for edit in [*self.last.edits, *edits]}.values())
-        if settings.shard:
-            parts = {*self.last.shards.get(str(settings.shard), "").split(), plan.digest}
-            self.last.shards[str(settings.shard)] = " ".join(sorted(parts))
         return plan._replace(edits=edits, reaching=reaching, cold=is_cold)
+
+    def pending(self) -> list[str]:
+        """The tests that have yet to run on the present code, or that the last run did not reach."""
+        records, last, present = self.ledger.records, self.ledger.last_run or LastRun(), self.present()
+        snapshots = {record.snapshot for record in records.values()}
+        stale = {snapshot for snapshot in snapshots if snapshot is None or self.ledger.edits(snapshot, present)}
+        unreached = (name for name in [*last.planned, *last.left_out] if name not in last.outcomes)
+        return list(dict.fromkeys([*(name for name in records if records[name].snapshot in stale), *unreached]))
+
+    def triage(self, last: LastRun) -> None:
+        """Find the causes of a run's failures: this one's, or a saved one's anew."""
+        records = self.ledger.records
+        ran = [(records[name], letter) for name, letter in last.outcomes.items() if name in records]
+        failing = [*self._load_errors, *(record for record, letter in ran if letter == FAILED)]
+        passing = [record for record, letter in ran if letter in (PASSED, FLAKY)]
+        last.causes = outcomes.causes(self.ledger, self.present(), failing, passing, self.given, self.unknown)
 
     def price(self, scope: str, seconds: float) -> None:
         """Learn what it costs to set a scope up and tear it down once."""
@@ -165,9 +180,7 @@ class Run:
             outcomes.remember(record, result, present, self.before, change, last.stamp)
             last.outcomes[record.name] = LETTERS[result.outcome]
         ledger.arrange(list(self._listings))
-        failing = [*self._load_errors, *(record for record in records if record.failure)]
-        passing = [record for record in records if self.results[record.name].outcome in ("passed", "flaky")]
-        last.causes = outcomes.causes(ledger, present, failing, passing, self.given, self.unknown)
+        self.triage(last)
         if not last.edits and self.before is not None and self._load_errors:
             last.edits = ledger.edits(self.before, present)
         if records:
@@ -191,7 +204,7 @@ class Run:
         except DamagedStoreError as error:
             try:
                 if self.writable:
-                    self.notify(f"the store is damaged ({error.__cause__}); it is kept as {self.store.set_aside()}")
+                    self.notify(f"{error.what}; it is kept as {self.store.set_aside().name}, and a new store begins")
                     return Ledger()
             except OSError:
                 pass
@@ -201,11 +214,7 @@ class Run:
         self.writable = False
         return Ledger()
 
-    def _gathered(self, ranking: Ranking, records: Sequence[Record]) -> Ranking:
-        granularity = self.settings.granularity
-        return ranking if granularity == "method" else orders.gathered(ranking, orders.grouped(records, granularity))
-
-    def _pinned(self, records: Sequence[Record]) -> Sequence[Record]:
+    def pinned(self, records: Sequence[Record]) -> Sequence[Record]:
         """The records with the user's pins and kept orders among their demands. The stored ones stay without."""
         if not self.settings.pins and not self.settings.keep_order:
             return records

@@ -109,7 +109,7 @@ def _checked(name: str, value: object, where: str, folder: Path) -> object:
             raise wrong("use a string or a list of strings")
         if name == "keep-order":
             return items
-        paths = [(folder / item).resolve() for item in items]
+        paths = [(folder / str(item)).resolve() for item in items]
         for path in paths:
             if not path.exists():
                 raise wrong(f"there is no {path}")

@@ -30,6 +30,8 @@ class Cause(NamedTuple):
     """What ties its tests together: a change, a shared set-up, or inclusion and crash site."""
     unexplained: bool = False
     """Its tests passed before and reach no change, so they may be flaky or depend on the order."""
+    site: str = ""
+    """Where the test to read failed, as `path:line`."""
 
 
 @dataclass

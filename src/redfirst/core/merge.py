@@ -1,18 +1,66 @@
 """Bring the records of one ledger into another, whose ids were given independently."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
 from pyroaring import BitMap, FrozenBitMap
 
 from redfirst.core.code import Source
+from redfirst.core.findings import LastRun
 from redfirst.core.ledger import Ledger
+from redfirst.core.plan import SHARD_NOTE
 from redfirst.core.suite import Record
+
+
+def merged(target: Ledger, others: Sequence[Ledger]) -> Ledger:
+    """Absorb the others into `target`, in an order that depends only on what they hold."""
+    ordered = sorted(others, key=lambda ledger: (_last_stamp(ledger), sorted(map(_identity, ledger.records.values()))))
+    runs = sorted(filter(None, (ledger.last_run for ledger in [target, *ordered])), key=lambda run: run.stamp)
+    for other in ordered:
+        # Tests keep their numbers where they can: all shards of one store agree on them.
+        taken = {record.number for record in target.records.values()}
+        for name, record in other.records.items():
+            if name not in target.records and record.number not in taken:
+                target.records[name] = Record(name, record.number, stamp=-1)
+        target.counters["test"] = max(target.counters["test"], other.counters["test"])
+        absorb(target, other)
+    target.notes.pop(SHARD_NOTE, None)
+    target.last_run = _one_run(runs) if runs else None
+    return target
+
+
+def shard_trouble(shards: Mapping[str, str]) -> list[str]:
+    """What is wrong with a set of shards, given as `K/N` and the digest of each one's plan."""
+    trouble = []
+    if len(set(shards.values())) > 1:
+        plans = ", ".join(f"{shard} has plan {digest}" for shard, digest in shards.items())
+        trouble.append(f"the shards' plans differ, so tests may have been missed: {plans}; start all from one store")
+    counts = sorted({int(shard.partition("/")[2]) for shard in shards})
+    if missing := [f"{k}/{count}" for count in counts for k in range(1, count + 1) if f"{k}/{count}" not in shards]:
+        trouble.append(f"no store was given for shard {', '.join(missing)}")
+    return trouble
+
+
+def _one_run(runs: Sequence[LastRun]) -> LastRun:
+    """The latest run, together with the other shards of it."""
+    parts = [runs[-1]]
+    for run in reversed(runs[:-1]):
+        if parts[0].shards and run.shards and not any(run.shards.keys() & part.shards for part in parts):
+            parts.append(run)
+    whole = replace(parts[0], planned=[], reasons={}, outcomes={}, left_out=[], shards={})
+    for part in sorted(parts, key=lambda run: sorted(run.shards)):
+        whole.planned += part.planned
+        whole.reasons |= part.reasons
+        whole.outcomes |= part.outcomes
+        whole.left_out += part.left_out
+        whole.shards |= part.shards
+        whole.edits = list({edit.name: edit for edit in [*whole.edits, *part.edits]}.values())
+    return whole
 
 
 def absorb(target: Ledger, other: Ledger, names: Iterable[str] | None = None) -> None:
     """Take these tests, or all, wherever `other` ran them later. The later ledger says what is present."""
-    is_later = _last_stamp(other) >= _last_stamp(target)
+    is_later = _last_stamp(other) >= _last_stamp(target) or target.latest is None
     twins = {number: _adopt(target, source) for number, source in other.sources.items()}
     snapshots = {number: target.snapshot(twins[n] for n in members) for number, members in other.snapshots.items()}
     tables: dict[int | None, dict[int, int]] = {}
@@ -62,6 +110,10 @@ def _adopt(target: Ledger, source: Source) -> Source:
 
 def _age(record: Record) -> tuple[float, str, float]:
     return record.stamp, record.history, record.duration or 0.0
+
+
+def _identity(record: Record) -> tuple[str, float, str, float]:
+    return record.name, *_age(record)
 
 
 def _last_stamp(ledger: Ledger) -> float:

@@ -29,6 +29,10 @@ class Plan(NamedTuple):
     """What other shards run."""
     digest: str = ""
     """Equal in all shards that split the suite alike."""
+    urgent: int = 0
+    """About how many tests at the front have a reason of their own to run now."""
+    is_bound: bool = False
+    """Some tests must keep an order among themselves."""
 
 
 def arranged(
@@ -64,6 +68,8 @@ def arranged(
         left_out=[tests[index].name for index in order if index not in kept],
         elsewhere=elsewhere,
         digest=digest,
+        urgent=urgent,
+        is_bound=any(test.listing.together or test.listing.after or test.listing.tier for test in tests),
     )
 
 

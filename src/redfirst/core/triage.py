@@ -81,19 +81,20 @@ def triage(
     return causes
 
 
-def least_included(sets: Sequence[FrozenBitMap]) -> list[list[FrozenBitMap]]:
-    """For each set, the minimal non-empty sets that it includes. A most specific set has only itself."""
-    minimal: dict[int, list[FrozenBitMap]] = {}
+def least_included(sets: Sequence[FrozenBitMap]) -> list[list[int]]:
+    """For each set, the minimal non-empty sets that it includes, each by the index of its first occurrence."""
+    minimal: dict[int, list[int]] = {}
     keys = BitMap()
-    found: dict[FrozenBitMap, list[FrozenBitMap]] = {NOTHING: []}
-    for ran in sorted(sets, key=len):
-        if ran not in found:
-            found[ran] = [small for key in keys & ran for small in minimal[key] if small <= ran] or [ran]
-            if found[ran][0] is ran:
-                # Any member would do as the key; late ids tend to be the rarer ones.
-                minimal.setdefault(ran.max(), []).append(ran)
-                keys.add(ran.max())
-    return [found[ran] for ran in sets]
+    found: list[list[int]] = [[] for _ in sets]
+    for index in sorted(range(len(sets)), key=lambda index: len(sets[index])):
+        ran = sets[index]
+        found[index] = [small for key in keys & ran for small in minimal[key] if sets[small] <= ran]
+        if ran and not found[index]:
+            found[index] = [index]
+            # Any member would do as the key; late ids tend to be the rarer ones.
+            minimal.setdefault(ran.max(), []).append(index)
+            keys.add(ran.max())
+    return found
 
 
 def _ochiai(failing: int, all_failing: int, passing: int) -> float:
@@ -134,7 +135,7 @@ class _Case:
             for block in trail.ids:
                 by_id.setdefault(block, []).append(place)
         wanted = FrozenBitMap(by_id)
-        for hits, count in Counter(ran & wanted for ran in self._passing if wanted.intersect(ran)).items():
+        for hits, count in Counter(tuple(ran & wanted) for ran in filter(wanted.intersect, self._passing)).items():
             for place in {place for block in hits for place in by_id[block]}:
                 trails[place].passing += count
         return list(leads.values())
@@ -177,7 +178,7 @@ class _Case:
                 return
             if failure.site:
                 yield "site", failure.site
-            yield from below[test]
+            yield from (("includes", small) for small in below[test])
             yield from self._reached[test] & exclusive
 
         return clusters(tests, keys)
@@ -208,7 +209,8 @@ class _Case:
     def cause(self, members: set[int], suspects: list[Suspect], by_change: bool) -> Cause:
         tests = sorted(members)
         sets = [self._coverage[test] for test in tests]
-        minimal = [t for t, ran, below in zip(tests, sets, least_included(sets), strict=True) if below == [ran]]
+        below = least_included(sets)
+        minimal = [test for i, test in enumerate(tests) if below[i] and sets[below[i][0]] == sets[i]]
         specific = sorted(minimal or tests, key=lambda test: len(self._coverage[test]))
         failure = self._failures[specific[0]]
         return Cause(
@@ -218,6 +220,7 @@ class _Case:
             suspects,
             failure.message,
             "change" if by_change else "fixture" if failure.fixture else "code",
+            site=failure.site,
         )
 
 

@@ -38,7 +38,7 @@ def headline(plan: Plan, settings: Settings) -> list[str]:
 
 
 def changed(edits: Sequence[Edit]) -> str:
-    kinds = Counter(edit.kind for edit in edits)
+    kinds: Counter[str] = Counter(edit.kind for edit in edits)
     return " and ".join(counted(kinds[kind], noun) for kind, noun in NOUNS.items() if kinds[kind]) + " changed"
 
 

@@ -23,7 +23,9 @@ class StoreError(UserError):
 
 
 class DamagedStoreError(StoreError):
-    pass
+    def __init__(self, path: Path, cause: Exception) -> None:
+        self.what = f"{path} is damaged ({cause})"
+        super().__init__(f"{self.what}; the next test run sets it aside and starts a new store")
 
 
 class Store:
@@ -51,7 +53,7 @@ class Store:
         except (sqlite3.Error, OSError) as error:
             raise self._explained(error, "read") from error
         except (ValueError, LookupError, TypeError, struct.error, zlib.error) as error:
-            raise self._damaged(error) from error
+            raise DamagedStoreError(self.path, error) from error
 
     def save(self, ledger: Ledger) -> None:
         """Write the ledger. If another process has written since `load`, keep the later record of each test."""
@@ -92,7 +94,7 @@ class Store:
 
     def _connect(self, mode: str, timeout: float) -> sqlite3.Connection:
         uri = f"{self.path.absolute().as_uri()}?mode={mode}"
-        return sqlite3.connect(uri, timeout, isolation_level=None, uri=True)
+        return sqlite3.connect(uri, timeout=timeout, isolation_level=None, uri=True)
 
     def _format(self, connection: sqlite3.Connection) -> int:
         """The file's format number, or 0 for an empty file."""
@@ -124,10 +126,7 @@ class Store:
         code = getattr(error, "sqlite_errorcode", sqlite3.SQLITE_CORRUPT) & 0xFF
         if isinstance(error, sqlite3.Error):
             if code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR):
-                return self._damaged(error)
+                return DamagedStoreError(self.path, error)
             if code in (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED):
                 return StoreError(f"cannot {action} {self.path}: it is locked; end the process that holds it")
         return StoreError(f"cannot {action} {self.path} ({error}); check the folder's permissions and free space")
-
-    def _damaged(self, error: Exception) -> DamagedStoreError:
-        return DamagedStoreError(f"{self.path} is damaged ({error}); the next test run starts a new store")

@@ -28,11 +28,9 @@ def rank(
     change = change or Change(unknown=True)
     if name == "untreated":
         return Ranking(list(range(len(suite.tests))), lambda _: "the suite's own order")
-    groups = None if granularity == "method" else grouped(suite.tests, granularity)
     if name == "smart":
-        ranking = smart(suite, change)
-        return gathered(ranking, groups) if groups else ranking
-    units = groups or [[index] for index in range(len(suite.tests))]
+        return gathered(smart(suite, change), suite.tests, granularity)
+    units = grouped(suite.tests, granularity)
     if name == "random" or (ties == "random" and name != "failed"):
         random.Random(seed).shuffle(units)
     order, reason = _order_units(name, suite, change, units)
@@ -41,7 +39,9 @@ def rank(
 
 
 def grouped(tests: Sequence[Record], granularity: str) -> Groups:
-    """The indexes of the tests of each class or module."""
+    """The indexes of the tests of each unit that moves."""
+    if granularity == "method":
+        return [[index] for index in range(len(tests))]
     groups: dict[str, list[int]] = {}
     for index, test in enumerate(tests):
         key = (granularity == "class" and test.listing.cls) or test.listing.module or test.name
@@ -49,9 +49,12 @@ def grouped(tests: Sequence[Record], granularity: str) -> Groups:
     return list(groups.values())
 
 
-def gathered(ranking: Ranking, groups: Groups) -> Ranking:
-    """Move each group, in its own order, to the place of its best test."""
-    group_of = {test: index for index, tests in enumerate(groups) for test in tests}
+def gathered(ranking: Ranking, tests: Sequence[Record], granularity: str) -> Ranking:
+    """Move each class or module, in its own order, to the place of its best test."""
+    if granularity == "method":
+        return ranking
+    groups = grouped(tests, granularity)
+    group_of = {test: index for index, members in enumerate(groups) for test in members}
     order = dict.fromkeys(group_of[test] for test in ranking.order)
     urgent = {group_of[test] for test in ranking.order[: ranking.urgent]}
     return Ranking(

@@ -53,7 +53,7 @@ def head(
             heapq.heappush(heap, entry)
             continue
         placed.append(test)
-        for _, piece in shares[test]:
-            used[piece] += 1
+        for _, index in shares[test]:
+            used[index] += 1
     order = list(dict.fromkeys([*placed, *(test for _, test in plain)]))
     return order, {test: pieces[max(found)[1]].reason for test, found in shares.items()}

@@ -1,0 +1,42 @@
+"""redfirst covering: the tests that run a function."""
+
+import argparse
+
+from pyroaring import FrozenBitMap
+
+from redfirst.cli.common import add_json, add_options, find_units, notify, open_run, print_json, print_lines
+from redfirst.errors import UserError
+from redfirst.report.text import printable
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.epilog = "It prints one test a line, the most specific first, which `redfirst replay FILE` reads."
+    parser.add_argument(
+        "function",
+        metavar="FUNCTION",
+        help="src/pkg/mod.py::Class.method, pkg.Class#method(descriptor), an ending of either, or a data file",
+    )
+    add_options(parser)
+    add_json(parser)
+
+
+def main(args: argparse.Namespace) -> int:
+    ledger = open_run(args).ledger
+    found = find_units(ledger, args.function)
+    units = [unit for unit in found if unit.kind != "definition"] or found
+    if len({unit.name.partition("(")[0] for unit in units}) > 1:
+        choices = ", ".join(printable(unit.name) for unit in units[:8])
+        raise UserError(f"{args.function!r} could be {choices}{', ...' if len(units) > 8 else ''}; give the whole name")
+    ids = FrozenBitMap(unit.id for unit in units)
+    functions = ledger.suite(()).functions
+    tests = [
+        test for test in ledger.records.values() if ids.intersect(test.ran) or ids.intersect(test.failing or test.ran)
+    ]
+    names = [test.name for test in sorted(tests, key=lambda test: test.ran.intersection_cardinality(functions))]
+    if args.json:
+        print_json({"function": units[0].name, "tests": names})
+    elif names:
+        print_lines(map(printable, names))
+    else:
+        notify(f"no recorded test runs {printable(units[0].name)}")
+    return 0

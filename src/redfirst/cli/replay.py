@@ -1,0 +1,74 @@
+"""redfirst replay: run tests in exactly a given order."""
+
+import argparse
+import csv
+import os
+import re
+import sys
+from pathlib import Path
+
+from redfirst.cli import runners
+from redfirst.cli.common import ORDERING, add_options, find_test
+from redfirst.core.ledger import Ledger
+from redfirst.errors import UserError
+from redfirst.report.text import printable
+
+LARGEST_FILE = 1 << 27
+HEADERS = {"id", "ids", "test", "tests", "name", "order", "test id", "test name"}
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.usage = "%(prog)s [options] [FILE | TEST ...] [-- pytest ...]"
+    parser.epilog = "With no argument, it runs the last run's order. A pytest command after -- replaces the default."
+    parser.add_argument(
+        "tests",
+        nargs="*",
+        metavar="FILE | TEST",
+        help="names or numeric ids, or a file of them, one a line (- for stdin)",
+    )
+    add_options(parser, *ORDERING, "readonly", "fold", "fail-fast", "asm")
+
+
+def main(args: argparse.Namespace) -> int:
+    if args.tests and args.option_order:
+        raise UserError("give either tests or --order, not both")
+    run = runners.open_current(args, to_run=True)
+    ledger = run.ledger
+    if args.option_order:
+        names = run.preview(list(ledger.records.values()), interleave=ledger.runner == "jvm").tests
+    elif args.tests:
+        names = [name for word in args.tests for name in _named(ledger, word)]
+    else:
+        names = list(dict.fromkeys([*ledger.last_run.outcomes, *ledger.last_run.planned])) if ledger.last_run else []
+    if not names:
+        raise UserError("there are no tests to replay; name some, or give --order NAME")
+    return runners.replay(run, list(dict.fromkeys(names)), args.command)
+
+
+def _named(ledger: Ledger, word: str) -> list[str]:
+    if word in ledger.records or (word != "-" and not os.path.isfile(word)):
+        return _tests_in(ledger, word)
+    try:
+        if word != "-" and os.path.getsize(word) > LARGEST_FILE:
+            raise UserError(f"{word} is over {LARGEST_FILE >> 20} MiB; give a file of tests, one a line")
+        text = (sys.stdin.buffer.read() if word == "-" else Path(word).read_bytes()).decode("utf-8-sig")
+    except (OSError, UnicodeDecodeError) as error:
+        raise UserError(f"cannot read {word} ({error}); save it as UTF-8 text, one test a line") from None
+    names: list[str] = []
+    for number, line in enumerate(map(str.strip, re.split("\r\n|\r|\n", text)), 1):
+        if line.strip(",;\t") and not line.startswith("#") and (names or line.lower() not in HEADERS):
+            try:
+                names += _tests_in(ledger, line)
+            except UserError as error:
+                raise UserError(f"{printable(word)}, line {number}: {error} Begin a comment with #.") from None
+    return names
+
+
+def _tests_in(ledger: Ledger, text: str) -> list[str]:
+    """One name, which a spreadsheet may have quoted, or any number of ids."""
+    if text not in ledger.records:
+        if re.fullmatch(r"[\d\s,;]+", text):
+            return [find_test(ledger, number).name for number in re.findall(r"\d+", text)]
+        text = text.rstrip(",;\t")
+        text = next(csv.reader([text]))[0] if text.startswith('"') else text
+    return [find_test(ledger, text).name]

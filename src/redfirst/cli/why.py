@@ -1,0 +1,47 @@
+"""redfirst why: the reason for one test's place, in the last run and in the next."""
+
+import argparse
+
+from redfirst.cli.common import ORDERING, add_changed, add_json, add_options, find_test, print_json
+from redfirst.cli.runners import open_current
+from redfirst.report.text import counted, first_line, printable
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("test", metavar="TEST", help="its id, its number, or an ending of its id")
+    add_options(parser, *ORDERING)
+    add_changed(parser)
+    add_json(parser)
+
+
+def main(args: argparse.Namespace) -> int:
+    run = open_current(args)
+    test = find_test(run.ledger, args.test)
+    plan = run.preview(list(run.ledger.records.values()))
+    places = {}
+    last = run.ledger.last_run
+    if last and test.name in last.reasons:
+        order = list(dict.fromkeys([*last.outcomes, *last.planned]))
+        places["last_run"] = {
+            "position": order.index(test.name) + 1,
+            "of": len(order),
+            "reason": last.reasons[test.name],
+        }
+    if test.name in plan.reasons:
+        position = plan.tests.index(test.name) + 1
+        places["next_run"] = {"position": position, "of": len(plan.tests), "reason": plan.reasons[test.name]}
+    functions = test.ran.intersection_cardinality(run.ledger.suite(()).functions)
+    if args.json:
+        facts = {"duration": test.duration, "functions": functions, "history": test.history}
+        print_json({"test": test.name, "id": test.number, "last_run": None, "next_run": None, **places, **facts})
+        return 0
+    print(f"{printable(test.name)}  (id {test.number})")
+    for moment, place in places.items():
+        print(f"  {moment.replace('_', ' ')}  {place['position']} of {place['of']}: {printable(str(place['reason']))}")
+    seconds = "" if test.duration is None else f" in {test.duration:.3g} s"
+    print(f"  record    runs {counted(functions, 'function')} under test{seconds}")
+    if test.history:
+        print(f"  history   {test.history}  (newest last: p passed, f failed, s skipped, k flaky)")
+    if test.failure:
+        print(f"  failure   {first_line(test.failure.message)}")
+    return 0

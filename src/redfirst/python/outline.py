@@ -1,0 +1,53 @@
+"""What is known of one version of a module, in a form that is quick to cache and load.
+
+This module and the recorders also load in the tests' child processes, so they import little.
+"""
+
+from __future__ import annotations
+
+import marshal
+import zlib
+
+WHOLE_FILE = "<module>"
+
+Starts = dict[tuple[int, str], tuple[int, int, dict[int, tuple[int, ...]]]]
+"""For each code object, by first line and name: its first block, the block to mark when it is
+resumed or else -1, and the blocks that each line opens."""
+
+# What parsing or compiling raises for a file that Python itself would refuse, or that is nested too deeply.
+UNREADABLE = (SyntaxError, ValueError, RecursionError, MemoryError, OverflowError)
+
+
+class Outline:
+    """Blocks are numbered from 0 within the file, unit after unit. Block 0 is the unnamed top-level code."""
+
+    def __init__(self, size: int, entries: dict[int, int], starts: bytes, spans: bytes, rows: bytes) -> None:
+        self.size = size
+        self.entries = entries
+        """The unit's entry for each block that can run without it, as in a closure or a generator."""
+        self.packed_starts = starts
+        self.packed_spans = spans
+        self.packed_rows = rows
+
+    def fields(self) -> tuple[int, dict[int, int], bytes, bytes, bytes]:
+        return self.size, self.entries, self.packed_starts, self.packed_spans, self.packed_rows
+
+    def unit_at(self, line: int) -> str:
+        spans: list[tuple[int, int, str]] = marshal.loads(self.packed_spans)
+        return next((name for start, stop, name in spans if start <= line < stop), WHOLE_FILE)
+
+
+def digest(content: bytes) -> str:
+    return f"{zlib.crc32(content):08x}{zlib.adler32(content):08x}{len(content):x}"
+
+
+def outline_of(source: bytes) -> Outline:
+    """Analyse a module. Raises one of `UNREADABLE`."""
+    import ast
+    import warnings
+
+    from redfirst.python.analysis import Analysis
+
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # Python gives them itself when it compiles the file.
+        return Analysis(ast.parse(source), source).outline()

@@ -1,0 +1,42 @@
+"""The real file system, whatever a test has patched.
+
+pyfakefs replaces what it finds among a module's globals, so these are kept inside a class.
+"""
+
+from __future__ import annotations
+
+import _io
+import os
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
+
+class Real:
+    """Never instantiated."""
+
+    FileIO = _io.FileIO
+    getcwd = os.getcwd
+    getpid = os.getpid
+    listdir = os.listdir
+    mkdir = os.mkdir
+    normpath: Callable[[str], str] = os.path.normpath
+    realpath: Callable[[str], str] = os.path.realpath
+    replace = os.replace
+    signal = os.kill
+    unlink = os.unlink
+    urandom = os.urandom
+    separator = os.sep
+    is_posix = os.name == "posix"
+
+
+def read(path: str, limit: int = -1) -> bytes:
+    with Real.FileIO(path) as file:
+        return file.read(limit)
+
+
+def write(path: str, content: bytes, mode: str = "w") -> None:
+    with Real.FileIO(path, mode) as file:
+        if file.write(content) != len(content):
+            raise OSError(f"{path} was cut short")

@@ -1,0 +1,191 @@
+"""What both recorders share: numbering the blocks of loaded files, and noticing opened data files.
+
+A recorder numbers blocks for its own process. `sources.Translator` turns those numbers into the store's ids.
+"""
+
+from __future__ import annotations
+
+import _thread
+import os
+import sys
+
+from redfirst.python.cache import Cache, source_digest
+from redfirst.python.outline import UNREADABLE, Outline, digest
+from redfirst.python.project import Project
+from redfirst.python.real import read
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable, Iterable
+    from types import CodeType, FrameType
+    from typing import Any
+
+# Of a larger data file, only this much is compared.
+MOST_DATA_BYTES = 1 << 24
+WRITING = os.O_WRONLY | os.O_RDWR
+NOT_DATA = (".py", ".pyc", ".so", ".pyd")
+
+
+class Loaded:
+    """A version of a file whose blocks are numbered from `base`. A data file has no outline and one block."""
+
+    def __init__(self, path: str, digest: str, base: int, outline: Outline | None) -> None:
+        self.path = path
+        self.digest = digest
+        self.base = base
+        self.outline = outline
+        self.size = outline.size if outline else 1
+
+
+def data_digest(filename: str) -> str:
+    return digest(read(filename, min(MOST_DATA_BYTES, _size(filename))))
+
+
+def _size(filename: str, stat: Callable[[str], os.stat_result] = os.stat) -> int:
+    found = stat(filename)
+    if found.st_mode & 0o170000 != 0o100000:
+        raise OSError(f"{filename} is not a regular file")  # Reading a pipe would take a test's data.
+    return found.st_size
+
+
+class Recorder:
+    def __init__(self, project: Project, cache: Cache) -> None:
+        self.project = project
+        self.cache = cache
+        self.blocks = True
+        """False if only the entries of functions are wanted."""
+        self.loaded: list[Loaded] = []
+        self.readers: dict[tuple[str, str], None] = {}
+        """Pairs of a data file and a unit that opened it."""
+        self.written: dict[str, None] = {}
+        self.unreadable: set[str] = set()
+        self.hits: set[int] = set()
+        self.mark: Callable[[Iterable[int]], None] = self.hits.update
+        self.on_load: Callable[[Loaded], None] = lambda file: None
+        self._latest: dict[str, Loaded] = {}
+        self._entries: dict[int, int] = {}
+        self._size = 0
+        self._lock = _thread.RLock()
+        self._inside: set[int] = set()
+
+    def start(self) -> None:
+        _audited.append(self)
+        if not _hooked:
+            _hooked.append(True)
+            sys.addaudithook(_audit)
+
+    def stop(self) -> None:
+        if self in _audited:
+            _audited.remove(self)
+
+    def harvest(self) -> set[int]:
+        """The blocks hit since the last harvest."""
+        hits = self.hits.copy()  # Another thread may be adding to it.
+        self.hits -= hits
+        entries = self._entries
+        hits.update([entries[block] for block in hits if block in entries])
+        return hits
+
+    def divert(self, marks: memoryview) -> None:
+        """From now on set `marks[block]`, where a parent process reads it."""
+
+        def mark(blocks: Iterable[int]) -> None:
+            for block in blocks:
+                if block < len(marks):
+                    marks[block] = 1
+
+        self.mark = mark
+        self._lock = _thread.RLock()  # A thread that held it did not survive the fork.
+
+    def register(self, path: str, digest: str, outline: Outline | None) -> Loaded:
+        with self._lock:
+            file = self._latest.get(path)
+            if file is None or file.digest != digest:
+                file = self._latest[path] = Loaded(path, digest, self._size, outline)
+                self._size += file.size
+                self.loaded.append(file)
+                if outline:
+                    self._entries.update({file.base + b: file.base + e for b, e in outline.entries.items()})
+                self.on_load(file)
+            return file
+
+    def latest(self, path: str) -> Loaded | None:
+        return self._latest.get(path)
+
+    def load(self, path: str, filename: str) -> Loaded | None:
+        """Register a file as it is on disk now."""
+        thread = _thread.get_ident()
+        self._inside.add(thread)
+        try:
+            if not path.endswith(".py"):
+                return self.register(path, data_digest(filename), None)
+            source = read(filename)
+            return self.register(path, source_digest(source), self.cache.outline(filename, source))
+        except UNREADABLE:
+            self.unreadable.add(path)
+        except OSError:
+            pass
+        finally:
+            self._inside.discard(thread)
+        return None
+
+    def executed(self, code: CodeType) -> None:
+        """A module's code is about to run."""
+
+    def opened(self, name: object, flags: int) -> None:
+        filename = name if type(name) is str else _fspath(name) if hasattr(name, "__fspath__") else ""
+        if not isinstance(filename, str) or filename.endswith(NOT_DATA) or _thread.get_ident() in self._inside:
+            return
+        path = self.project.path_of(filename)
+        if path is None:
+            return
+        if flags & WRITING:
+            self.written[path] = None
+        elif path not in self.written and (file := self._latest.get(path) or self.load(path, filename)):
+            self.mark((file.base,))
+            self._note_reader(path, sys._getframe(2))
+
+    def _note_reader(self, path: str, frame: FrameType | None) -> None:
+        while frame:
+            file = self._latest.get(self.project.path_of(frame.f_code.co_filename) or "")
+            if file and file.outline:
+                self.readers[path, f"{file.path}::{file.outline.unit_at(frame.f_lineno)}"] = None
+                return
+            frame = frame.f_back
+
+
+# An audit hook cannot be removed, so there is one for all the recorders of a process.
+_audited: list[Recorder] = []
+_hooked: list[bool] = []
+_EVENTS = frozenset(("open", "exec"))
+
+
+def _fspath(name: Any) -> object:
+    return name.__fspath__()
+
+
+def _audit(event: str, arguments: tuple[Any, ...]) -> None:
+    if event in _EVENTS:
+        for recorder in _audited:
+            try:
+                if event == "open":
+                    recorder.opened(arguments[0], arguments[2])
+                else:
+                    recorder.executed(arguments[0])
+            except Exception:  # It would surface in the test that opened the file.
+                continue
+
+
+def started(project: Project, cache: Cache, probes: bool = False) -> Recorder:
+    """The recorder for this Python: probes on 3.11, or where other tools hold sys.monitoring's ids."""
+    recorder: Recorder | None = None
+    if sys.version_info >= (3, 12) and not probes:
+        from redfirst.python.monitoring import Monitor
+
+        recorder = Monitor(project, cache) if len(Monitor.free_tools()) >= 2 else None
+    if recorder is None:
+        from redfirst.python.probes import Prober
+
+        recorder = Prober(project, cache)
+    recorder.start()
+    return recorder
