@@ -91,7 +91,7 @@ def test_specific_tests_are_measured_against_those_above(study):
 def test_triage_is_tried_on_each_detected_mutant(study, shared_lab):
     places = {row["fault"]: row["among_decoys"] for row in shared_lab.table("triage.csv")}
     assert len(places) == study.figures["triage"]["mutants"] == 6
-    assert places["shop.py::middle:deletion:1"] == "1"
+    assert places["shop.py::middle:arithmetic:1"] == "1"
 
 
 def test_few_observations_give_messages(study, shared_lab):

@@ -115,7 +115,7 @@ def test_descriptions_read_as_the_source_does(study):
 def test_inclusion(study, shared_lab, maven):
     (figures,) = shared_lab.run("inclusion", "shop", "--check", 0, *LIMITS, command=maven).data["programs"]
     assert [figures["deletion"][key] for key in ("cases", "all_broke", "inner_survived")] == [2, 1, 1]
-    assert figures["unnoticed"] == ["shop.Shop#leave(Z)V"]
+    assert figures["unnoticed"] == ["shop.Shop#spin(J)J", "shop.Shop#leave(Z)V"]
 
 
 def test_prioritization(study, shared_lab, maven):

@@ -19,8 +19,8 @@ class Fault(NamedTuple):
     path: str = ""
     line: int = 0
     description: str = ""
-    span: tuple[int, int] = (0, 0)
-    """The first and last line of the statement that must run for the fault to matter."""
+    statement: int = 0
+    """The first line of the statement around it."""
     edit: tuple[int, int, str] = (0, 0, "")
     """How to make it. Python: a range of characters and their new text. Bytecode: the mutant's number,
     0, and its class file. A patch: its text."""
@@ -47,5 +47,3 @@ class Trial(NamedTuple):
     status: Status = "complete"
     """`invalid` if the fault could not be made; `abandoned` if it kept hanging or killing the process."""
     note: str = ""
-    early: Mapping[str, Sequence[int]] = {}
-    """With no fault: the lines of each file that ran inside functions before any test had started."""

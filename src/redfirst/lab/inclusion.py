@@ -84,7 +84,7 @@ def run_study(programs: Sequence[Program], options: Options, pool: Pool) -> Stud
             study.programs.append(_examine(run))
             study.skipped += study.programs[-1].matrix.problems()
         except Unusable as problem:
-            study.skipped.append(f"{program.name} {program.origins[-1].label} is skipped: {problem}")
+            study.skipped.append(f"{program.title(program.origins[-1])} is skipped: {problem}")
             say(study.skipped[-1])
     return study
 

@@ -28,11 +28,13 @@ def recording_command(command: Sequence[str], options: Sequence[str]) -> list[st
     return [sys.executable, "-P", "-m", "redfirst", "run", *options, "--", *command]
 
 
-def describe(root: Path, ledger: Ledger, build: Sequence[str]) -> dict[str, Any]:
+def describe(root: Path, ledger: Ledger, command: Sequence[str], build: Sequence[str]) -> dict[str, Any]:
     """What a bench must know of a build that has just been recorded in `root`."""
-    launches = launch.launches(root)
+    top = commands.find_root(command, root)
+    launches = launch.launches(top)
     outside = {entry for each in launches for entry in each.class_path if not Path(entry).is_relative_to(root)}
     return {
+        "top": os.path.relpath(top, root),
         "launches": launches,
         "libraries": sorted(filter(os.path.exists, outside)),
         "listings": {name: record.listing for name, record in ledger.records.items()},
@@ -45,7 +47,8 @@ class JvmBench(Bench):
 
     def __init__(self, subject: Subject) -> None:
         super().__init__(subject)
-        details, root = subject.details, self.scratch.root
+        details = subject.details
+        root = self.scratch.root / details["top"]
         self._agent = toolchain.agent([Path(jar) for jar in details["asm"]], subject.command)
         self._listings = {name: Listing(*fields) for name, fields in details["listings"].items()}
         self._launches = [Launch(*fields).moved(root) for fields in details["launches"]]

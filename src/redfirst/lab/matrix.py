@@ -77,11 +77,11 @@ class FaultRun:
         self.excluded = {
             t: f"{outcome} when recorded" for t, outcome in version.outcomes.items() if outcome != "passed"
         }
-        early = self._baseline()
-        self._seeder = JvmSeeder(version) if version.ledger.runner == "jvm" else PythonSeeder(version, early)
+        self._baseline()
+        self._seeder = JvmSeeder(version) if version.ledger.runner == "jvm" else PythonSeeder(version)
         self._runners: dict[frozenset[int], list[str]] = {}
 
-    def _baseline(self) -> Mapping[str, Sequence[int]]:
+    def _baseline(self) -> None:
         """Run with no fault, forward and backward, to expose tests that flake or lean on others."""
         names = [test for test in self.version.outcomes if test not in self.excluded]
         jobs = [
@@ -94,7 +94,11 @@ class FaultRun:
             if all(test in trial.passed for trial in trials):
                 self.tests[test] = min(trial.passed[test] for trial in trials)
             else:
-                self.excluded[test] = f"flaky or order-dependent: {broken.message}" if broken else "did not run again"
+                self.excluded[test] = (
+                    f"flaky or order-dependent: {broken.message}"
+                    if broken
+                    else "was not there when run again; its id may vary"
+                )
         if not self.tests:
             self.version.journal.unlink(missing_ok=True)
             why = next((trial.note for trial in trials if trial.note), self.excluded[names[0]])
@@ -102,7 +106,6 @@ class FaultRun:
         if unsound := [test for test, why in self.excluded.items() if not why.startswith("skipped")]:
             tests = counted(len(unsound), "test")
             say(f"{self.version.title}: left out {tests} that broke with no fault, such as {unsound[0]}")
-        return trials[0].early
 
     def mutants(self, units: Collection[str] | None = None) -> list[Fault]:
         """The mutants of these functions, or of all under test."""

@@ -71,7 +71,7 @@ def run_study(programs: Sequence[Program], options: Options, chance: Chance, poo
                     _observe(study, previous, FaultRun(version, options, pool))
                 previous = version
             except Unusable as problem:
-                study.skip(f"{program.name} {origin.label} is skipped: {problem}")
+                study.skip(f"{program.title(origin)} is skipped: {problem}")
     return study
 
 
@@ -81,7 +81,7 @@ def _observe(study: Study, previous: Version, run: FaultRun) -> None:
     candidates = [
         fault
         for fault in run.mutants(lines.keys())
-        if fault.operator == DELETION or not lines[fault.unit].isdisjoint([fault.line, fault.span[0]])
+        if fault.operator == DELETION or not lines[fault.unit].isdisjoint([fault.line, fault.statement])
     ]
     reached = [fault for fault in candidates if run.affected(fault)]
     matrix = run.matrix([*sample(reached, run.options.max_faults, run.options.seed), *version.patches])

@@ -21,6 +21,8 @@ from redfirst.lab.trees import Scratch, Unusable, apply_patch
 
 # A loop that burns the processor is told from a slow test sooner than a wait can be.
 PROCESSOR_SHARE_OF_TIMEOUT = 0.05
+# Paths in the store then start at the top of the copy, wherever pytest finds its settings.
+ROOT_OPTION = "--rootdir=."
 
 
 def environment(root: Path, import_path: Sequence[str]) -> dict[str, str]:
@@ -43,19 +45,19 @@ class Stopped(Exception):
 class Server:
     """A running pytest with the `pytest_server` plugin."""
 
-    def __init__(self, scratch: Scratch, subject: Subject, trace: bool = False) -> None:
+    def __init__(self, scratch: Scratch, subject: Subject) -> None:
         self._limits = subject.limits
         self._buffer = b""
         self.swapped = True
         self._socket, theirs = socket.socketpair()
         setup = {"descriptor": theirs.fileno(), "root": str(scratch.root), "memory": self._limits.memory << 20}
         variables = environment(scratch.root, subject.details["import_path"])
-        variables |= {"REDFIRST_LAB": json.dumps(setup | {"trace": trace}), "TMPDIR": str(scratch.temporary)}
+        variables |= {"REDFIRST_LAB": json.dumps(setup), "TMPDIR": str(scratch.temporary)}
         variables["PYTEST_ADDOPTS"] = f"{os.environ.get('PYTEST_ADDOPTS', '')} -p redfirst.lab.pytest_server"
         log = scratch.home / "pytest.log"
         log.unlink(missing_ok=True)
         with theirs:
-            command = [*subject.command, "--no-redfirst"]
+            command = [*subject.command, ROOT_OPTION, "--no-redfirst"]
             self._process = start(command, scratch.root, variables, log, [theirs.fileno()])
         try:
             self.greeting = self._receive(self._limits.timeout + SLOWDOWN * subject.details["start_up"])
@@ -137,22 +139,20 @@ class PytestBench(Bench):
         self._server: Server | None = None
         self._forkable = True
         self._swap: dict[str, object] = {}
-        self._early: Mapping[str, Sequence[int]] = {}
         self._moments = count(1_000_000_000)
 
     def run(self, job: Job) -> Trial:
         fresh = job.fresh or (job.fault is not None and job.fault.operator == PATCH)
         if self._forkable and not fresh and not (self._server and self._server.alive):
-            self._start()
-        trial = super().run(job._replace(fresh=fresh or not self._forkable))
-        return trial if job.fault else trial._replace(early=self._early)
+            try:
+                self._start()
+            except Stopped as stop:
+                raise Unusable(f"pytest does not start: {stop.broken.message}") from None
+        return super().run(job._replace(fresh=fresh or not self._forkable))
 
     def _start(self) -> None:
         self._close_server()
-        try:
-            self._server = Server(self.scratch, self.subject)
-        except Stopped as stop:
-            raise Unusable(f"pytest does not start: {stop.broken.message}") from None
+        self._server = Server(self.scratch, self.subject)
         # Threads that were started while collecting would be missing from a fork.
         self._forkable = self._server.greeting["forkable"]
         self.scratch.mark()
@@ -188,13 +188,11 @@ class PytestBench(Bench):
             if self._server.swapped:
                 return
         try:
-            server = Server(self.scratch, self.subject, trace=job.fault is None)
+            server = Server(self.scratch, self.subject)
         except Stopped as stop:
             yield from [(test, stop.broken) for test in job.tests]
             return
         with closing(server):
-            if job.fault is None:
-                self._early = server.greeting["early"]
             yield from server.run(job.tests)
 
     def _close_server(self) -> None:

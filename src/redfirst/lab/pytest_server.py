@@ -12,7 +12,6 @@ import signal
 import socket
 import sys
 import threading
-from collections import defaultdict
 from collections.abc import Generator
 from contextlib import suppress
 from json import dumps, loads
@@ -47,30 +46,17 @@ def pytest_load_initial_conftests(early_config: pytest.Config) -> Generator[None
 
 
 class Server:
-    def __init__(self, descriptor: int, root: str, memory: int, trace: bool) -> None:
+    def __init__(self, descriptor: int, root: str, memory: int) -> None:
         self._socket = socket.socket(fileno=descriptor)
         self._socket.set_inheritable(False)
         self._root = os.path.join(root, "")
         self._memory = memory
-        self._early: dict[str, set[int]] = defaultdict(set)
         self._uncollected: dict[str, str] = {}
         self._raised: Break | None = None
         self._broken: Break | None = None
         self._skipped = self._testing = False
-        self._trace = trace
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
         _limit_memory(4 * memory)  # Libraries reserve much address space as they load.
-        if trace:
-            sys.settrace(self._on_call)
-
-    def _on_call(self, frame: FrameType, _event: str, _argument: object) -> Any:
-        code = frame.f_code
-        is_function = code.co_flags & 1
-        return self._on_line if is_function and code.co_filename.startswith(self._root) else None
-
-    def _on_line(self, frame: FrameType, _event: str, _argument: object) -> Any:
-        self._early[frame.f_code.co_filename.removeprefix(self._root)].add(frame.f_lineno or 0)
-        return self._on_line
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_cmdline_main(self, config: pytest.Config) -> Generator[None, object, object]:
@@ -95,14 +81,11 @@ class Server:
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtestloop(self, session: pytest.Session) -> None:
-        if self._trace:
-            sys.settrace(None)
         items = {item.nodeid: item for item in session.items}
         live = LiveCode()
         gc.freeze()  # Or each child's collector would copy every page of the heap.
         _limit_memory(self._memory)
-        early = {path: sorted(lines) for path, lines in self._early.items()}
-        self._send(forkable=threading.active_count() == 1, early=early)
+        self._send(forkable=threading.active_count() == 1)
         for line in self._socket.makefile("rb"):
             request = loads(line)
             if request.get("fork"):
@@ -138,7 +121,8 @@ class Server:
         process = os.getpid()
         for name in request["tests"].keys() - items.keys():
             why = next((text for node, text in self._uncollected.items() if name.startswith(node)), "")
-            self._send(test=name, broken=Break("error", why[:LONGEST_MESSAGE] or "was not collected"))
+            # With no error behind it, its id has changed, as one that holds the date does. That is no verdict.
+            self._send(test=name, broken=Break("error", why[:LONGEST_MESSAGE]) if why else None, seconds=None)
         chosen = [items[name] for name in request["tests"] if name in items]
         signal.signal(signal.SIGPROF, self._interrupt)
         loops = 0

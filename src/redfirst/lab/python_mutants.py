@@ -50,15 +50,15 @@ def mutants(path: str, source: str) -> list[Fault]:
     numbers: Counter[str] = Counter()
     for name, function in _functions(_parsed(source), ""):
         nested = [node for node in ast.walk(function) if isinstance(node, Function) and node is not function]
-        for edit, span in editor.edits(function):
+        for edit, first in editor.edits(function):
             # The block that opened last is not this statement's if it lies in a nested function that has ended.
-            resumed = any(span[0] == inner.lineno or span[0] > (inner.end_lineno or 0) for inner in nested)
-            anchor = 0 if resumed or edit.operator == DELETION else span[0]
+            resumed = any(first == inner.lineno or first > (inner.end_lineno or 0) for inner in nested)
+            anchor = 0 if resumed or edit.operator == DELETION else first
             unit = f"{path}::{name}"
             numbers[key := f"{unit}:{edit.operator}"] += 1
             change = (edit.start, edit.end, edit.text)
             label = f"{key}:{numbers[key]}"
-            faults.append(Fault(label, edit.operator, unit, path, edit.line, edit.description, span, change, anchor))
+            faults.append(Fault(label, edit.operator, unit, path, edit.line, edit.description, first, change, anchor))
     return faults
 
 
@@ -72,13 +72,13 @@ def excerpts(source: str, fault: Fault) -> tuple[str, str]:
     return "\n".join(before), "\n".join(after)
 
 
-def edited_bodies(old: str, new: str) -> dict[str, range] | None:
-    """The functions whose bodies differ, with their old lines, or None if anything else differs too."""
+def edited_bodies(old: str, new: str) -> list[str] | None:
+    """The functions whose bodies differ, or None if anything else differs too."""
     modules = _parsed(old), _parsed(new)
-    edited = {}
+    edited = []
     for (name, before), (_, after) in zip(*(list(_functions(module, "")) for module in modules), strict=False):
         if ast.dump(before) != ast.dump(after):
-            edited[name] = range(before.lineno, (before.end_lineno or 0) + 1)
+            edited.append(name)
         before.body = after.body = []
     return edited if ast.dump(modules[0]) == ast.dump(modules[1]) else None
 
@@ -120,17 +120,18 @@ class _Editor:
         self.lines = source.split("\n")
         self.starts = list(accumulate((len(line) + 1 for line in self.lines), initial=0))
 
-    def edits(self, function: Function) -> Iterator[tuple[_Edit, tuple[int, int]]]:
+    def edits(self, function: Function) -> Iterator[tuple[_Edit, int]]:
+        """Each edit, with the first line of its statement."""
         body = function.body[ast.get_docstring(function) is not None :]
         if not all(map(_does_nothing, body)):
-            yield self._deletion(function, body), (function.lineno, function.end_lineno or 0)
+            yield self._deletion(function, body), function.lineno
         stack: list[tuple[ast.AST, ast.stmt]] = [(statement, statement) for statement in reversed(body)]
         while stack:
             node, statement = stack.pop()
             if isinstance(node, ast.stmt):
                 statement = node
             for edit in self._finer(node):
-                yield edit, (statement.lineno, max(_last_own_line(statement), edit.line))
+                yield edit, statement.lineno
             stack += [(child, statement) for child in reversed(list(_children(node)))]
 
     def _deletion(self, function: Function, body: list[ast.stmt]) -> _Edit:
@@ -207,13 +208,6 @@ def _own_scope(body: list[ast.stmt]) -> Iterator[ast.AST]:
         yield (node := stack.pop())
         if not isinstance(node, Function | ast.Lambda):
             stack += ast.iter_child_nodes(node)
-
-
-def _last_own_line(statement: ast.stmt) -> int:
-    """Where a simple statement ends, or the header of a compound one."""
-    if body := getattr(statement, "body", None):
-        return max(statement.lineno, int(body[0].lineno) - 1)
-    return statement.end_lineno or statement.lineno
 
 
 def _does_nothing(node: ast.AST) -> bool:

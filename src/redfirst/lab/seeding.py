@@ -6,7 +6,7 @@ A reach of None means that any test may be affected, and only a new process will
 import json
 import subprocess
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import closing
 from importlib.util import decode_source
 from pathlib import Path
@@ -26,9 +26,8 @@ from redfirst.python.outline import UNREADABLE
 
 
 class PythonSeeder:
-    def __init__(self, version: Version, early: Mapping[str, Sequence[int]]) -> None:
+    def __init__(self, version: Version) -> None:
         self._version = version
-        self._early = {path: frozenset(lines) for path, lines in early.items()}
 
     def mutants(self, sources: Sequence[Source]) -> list[Fault]:
         found = []
@@ -42,39 +41,33 @@ class PythonSeeder:
         return found
 
     def reach(self, fault: Fault) -> FrozenBitMap | None:
-        if fault.operator == PATCH:
-            return self._reach_of_patch(fault)
-        if self._ran_early(fault.path, range(fault.span[0], fault.span[1] + 1)):
-            return None
+        blocks = self._edited_blocks(fault) if fault.operator == PATCH else self._mutated_blocks(fault)
+        # What ran during import or collection has left its mark on objects that any test may use.
+        return None if blocks is None or blocks.intersect(self._version.ledger.imported) else blocks
+
+    def _mutated_blocks(self, fault: Fault) -> FrozenBitMap:
         _, unit, blocks = self._version.functions[fault.unit]
         opened = max((line for line in unit.block_lines if line <= fault.anchor), default=None)
         chosen = [block for block, line in zip(blocks, unit.block_lines, strict=True) if line == opened]
         return FrozenBitMap(chosen or blocks[:1])
 
-    def _ran_early(self, path: str, lines: range) -> bool:
-        """What ran during import or collection has left its mark on objects that any test may use."""
-        return not self._early.get(path, frozenset()).isdisjoint(lines)
-
-    def _reach_of_patch(self, fault: Fault) -> FrozenBitMap | None:
-        entries = []
+    def _edited_blocks(self, patch: Fault) -> FrozenBitMap | None:
+        """The entries of the functions that a patch edits, unless it does more than that."""
+        names: list[str] = []
         with closing(Scratch(self._version.subject.archive)) as scratch:
             try:
-                apply_patch(scratch.root, fault.edit[2])
+                apply_patch(scratch.root, patch.edit[2])
                 patched = {file: decode_source(file.read_bytes()) for file in scratch.changed()}
                 scratch.restore()
                 for file, text in patched.items():
-                    path = file.relative_to(scratch.root).as_posix()
                     edited = python_mutants.edited_bodies(decode_source(file.read_bytes()), text)
-                    for name, lines in (edited or {}).items():
-                        function = self._version.functions.get(f"{path}::{name}")
-                        if not function or self._ran_early(path, lines):
-                            return None
-                        entries.append(function.blocks[0])
                     if not edited:
                         return None
+                    names += [f"{file.relative_to(scratch.root).as_posix()}::{name}" for name in edited]
             except (*UNREADABLE, OSError, Unusable):
                 return None
-        return FrozenBitMap(entries)
+        functions = self._version.functions
+        return FrozenBitMap(functions[name].blocks[0] for name in names) if functions.keys() >= set(names) else None
 
 
 class JvmSeeder:
@@ -85,7 +78,11 @@ class JvmSeeder:
         subject = self._version.subject
         agent = toolchain.agent([Path(jar) for jar in subject.details["asm"]], subject.command, say)
         with closing(Scratch(subject.archive)) as scratch:
-            families = {source: files for source in sources if (files := _class_files(scratch.root, source))}
+            families = {
+                source: files
+                for source in sources
+                if (files := _class_files(scratch.root, subject.details["top"], source))
+            }
             request = "".join(json.dumps(files, separators=(",", ":")) + "\n" for files in families.values())
             done = subprocess.run(
                 agent.command(MUTATOR), cwd=scratch.root, input=request, capture_output=True, errors="replace"
@@ -100,7 +97,7 @@ class JvmSeeder:
             for file, number, unit, block, operator, line, description in rows:
                 name = source.units[unit].name
                 numbers[key := f"{name}:{operator}"] += 1
-                place = name, source.path, line, description, (line, line)
+                place = name, source.path, line, description, line
                 found.append(Fault(f"{key}:{numbers[key]}", operator, *place, (number, 0, file), block))
         return found
 
@@ -111,9 +108,9 @@ class JvmSeeder:
         return FrozenBitMap([self._version.functions[fault.unit].source.ids[fault.anchor]])
 
 
-def _class_files(root: Path, source: Source) -> list[str]:
+def _class_files(root: Path, build_top: str, source: Source) -> list[str]:
     """The files of a top-level class and its nested ones, from the project's root."""
     owner = next(unit.name for unit in source.units if unit.kind == "function")
-    top = root / source.digest.rpartition(":")[0] / top_level(owner).replace(".", "/")
+    top = root / build_top / source.digest.rpartition(":")[0] / top_level(owner).replace(".", "/")
     files = [*top.parent.glob(f"{top.name}.class"), *sorted(top.parent.glob(f"{top.name}$*.class"))]
     return [file.relative_to(root).as_posix() for file in files]

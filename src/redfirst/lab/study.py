@@ -36,6 +36,9 @@ class Program(NamedTuple):
     source: Sequence[str] = ()
     asm: Sequence[str] = ()
 
+    def title(self, origin: Origin) -> str:
+        return self.name if origin.label == self.name else f"{self.name} {origin.label}"
+
 
 class Options(NamedTuple):
     work: Path
@@ -56,19 +59,22 @@ def program(entry: Mapping[str, Any], base: Path) -> Program:
     repository = (base / Path(entry.get("repository") or ".").expanduser()).resolve()
     names = [str(name) for name in entry.get("versions") or ["."]]
     origins = [_origin(name, base, repository) for name in names]
-    short = [origin.label if origin.tree else origin.folder.name for origin in origins]
-    labels = short if len(set(short)) == len(short) else [f"{n + 1}: {name}" for n, name in enumerate(names)]
-    patches: list[list[Fault]] = [[] for _ in origins]
+    labels = [origin.label if origin.tree else origin.folder.name for origin in origins]
+    patches: list[dict[str, Fault]] = [{} for _ in origins]
     for version, files in entry.get("patches", {}).items():
-        place = next((n for n, name in enumerate(names) if version in (name, short[n])), None) if version else -1
-        if place is None:
+        places = [place for place, name in enumerate(names) if version in (name, labels[place], "")]
+        if not places:
             raise UserError(f"there are patches for {version!r}, which is not one of {', '.join(names)}")
-        patches[place] += [patch for file in files for patch in _patches(base, file)]
+        patches[places[-1]] |= {patch.name: patch for file in files for patch in _patches(base, file)}
+    name = origins[-1].folder.name
+    if len(origins) > 1 and not any(origin.tree for origin in origins):
+        name, labels = _split_names(labels, origins[-1].folder.parent.name)
+    if len(set(labels)) < len(labels):
+        labels = [f"{number}: {given}" for number, given in enumerate(names, 1)]
     return Program(
-        entry.get("name")
-        or (origins[-1].folder.name if origins[-1].tree or len(names) == 1 else _common_name(origins)),
+        entry.get("name") or name,
         [
-            o._replace(label=label, patches=list({p.name: p for p in own}.values()))
+            Origin(label, o.folder, o.tree, [*own.values()])
             for o, label, own in zip(origins, labels, patches, strict=True)
         ],
         _command(entry["command"], base, origins),
@@ -130,10 +136,12 @@ def _origin(name: str, base: Path, repository: Path) -> Origin:
     raise UserError(f"the version {name!r} is neither a folder nor a git ref of {repository}; check its spelling")
 
 
-def _common_name(origins: Sequence[Origin]) -> str:
-    """`click` for the folders click-8.0 and click-8.1; otherwise the folder that holds the last."""
-    stems = {re.sub(r"(^|[-_.])v?\d.*", "", origin.folder.name) for origin in origins}
-    return (stems.pop() if len(stems) == 1 else "") or origins[-1].folder.parent.name
+def _split_names(folders: list[str], otherwise: str) -> tuple[str, list[str]]:
+    """The folders click-8.0 and click-8.1 are the versions 8.0 and 8.1 of click."""
+    parts = [re.split(r"[-_](?=v?\d)", folder, maxsplit=1) for folder in folders]
+    if all(len(part) == 2 and part[0] == parts[0][0] for part in parts):
+        return parts[0][0], [version for _, version in parts]
+    return otherwise, folders
 
 
 def _patches(base: Path, name: str) -> list[Fault]:

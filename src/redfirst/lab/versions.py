@@ -21,13 +21,13 @@ from redfirst.lab.bench import Subject
 from redfirst.lab.faults import Fault
 from redfirst.lab.processes import last_words, run_logged
 from redfirst.lab.progress import say
-from redfirst.lab.pytest_bench import environment
+from redfirst.lab.pytest_bench import ROOT_OPTION, environment
 from redfirst.lab.study import Options, Origin, Program
 from redfirst.lab.trees import Unusable
 from redfirst.store.database import Store
 from redfirst.store.schema import FORMAT
 
-STORE, ARCHIVE, DETAILS = "store.db", "tree.tar.gz", "details.json"
+STORE, ARCHIVE, DETAILS, JOURNAL = "store.db", "tree.tar.gz", "details.json", "trials.jsonl"
 PYTEST_RAN_ALL = (0, 1)
 
 
@@ -42,16 +42,13 @@ class Function(NamedTuple):
 class Version:
     program: str
     label: str
+    title: str
     folder: Path
     """Where its store and its built tree are kept."""
     journal: Path
     ledger: Ledger
     subject: Subject
     patches: Sequence[Fault]
-
-    @property
-    def title(self) -> str:
-        return self.label if self.label.startswith(self.program) else f"{self.program} {self.label}"
 
     @cached_property
     def outcomes(self) -> dict[str, str]:
@@ -84,9 +81,9 @@ def record(program: Program, origin: Origin, options: Options, previous: Version
         home = options.work / key
         folder = home / _key(previous and previous.subject.details["recording"])
         if options.restart:
-            shutil.rmtree(home, ignore_errors=True)
-        if not (folder / DETAILS).exists():
-            say(f"{program.name} {origin.label}: recording")
+            (home / JOURNAL).unlink(missing_ok=True)
+        if options.restart or not (folder / DETAILS).exists():
+            say(f"{program.title(origin)}: recording")
             shutil.rmtree(folder, ignore_errors=True)
             folder.mkdir(parents=True, mode=0o700)
             if previous:
@@ -99,7 +96,9 @@ def record(program: Program, origin: Origin, options: Options, previous: Version
     ledger = Store(folder / STORE).load()
     archive = (folder / ARCHIVE).read_bytes()
     subject = Subject(_key(key, options.limits), ledger.runner, program.command, archive, options.limits, details)
-    return Version(program.name, origin.label, folder, home / "trials.jsonl", ledger, subject, origin.patches)
+    return Version(
+        program.name, origin.label, program.title(origin), folder, home / JOURNAL, ledger, subject, origin.patches
+    )
 
 
 def _record(program: Program, root: Path, import_path: Sequence[str], folder: Path, limit: float) -> dict[str, Any]:
@@ -113,7 +112,13 @@ def _record(program: Program, root: Path, import_path: Sequence[str], folder: Pa
     if on_jvm:
         command = jvm_bench.recording_command(program.command, [f"--{name}={value}" for name, value in settings])
     else:
-        command = [*program.command, "--redfirst", "--maxfail=0", *(f"--redfirst-{n}={v}" for n, v in settings)]
+        command = [
+            *program.command,
+            ROOT_OPTION,
+            "--redfirst",
+            "--maxfail=0",
+            *(f"--redfirst-{n}={v}" for n, v in settings),
+        ]
     earlier, started = store.load().last_run, monotonic()
     status = run_logged(command, root, variables, log, limit)
     seconds = monotonic() - started
@@ -126,8 +131,8 @@ def _record(program: Program, root: Path, import_path: Sequence[str], folder: Pa
         or not (on_jvm or status in PYTEST_RAN_ALL)
     ):
         why = last_words(log)
-        if "--redfirst" in why:
-            why = "redfirst is not installed in the environment of its tests"
+        if "--redfirst" in why or "--rootdir" in why:
+            why = "the command must be pytest with redfirst installed beside it, or Maven, Gradle, Ant or java"
         raise Unusable(f"it does not build, or its tests do not start: {why} (see {log})")
     if LETTERS["passed"] not in last.outcomes.values():
         raise Unusable(f"none of its tests passes (see {log})")
@@ -139,7 +144,10 @@ def _record(program: Program, root: Path, import_path: Sequence[str], folder: Pa
         )
     in_tests = sum(ledger.records[test].duration or 0 for test in last.outcomes)
     if on_jvm:
-        return jvm_bench.describe(root, ledger, program.build) | {"asm": program.asm, "build_timeout": limit}
+        return jvm_bench.describe(root, ledger, program.command, program.build) | {
+            "asm": program.asm,
+            "build_timeout": limit,
+        }
     return {"import_path": import_path, "start_up": max(seconds - in_tests, 1.0)}
 
 
