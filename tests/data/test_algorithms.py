@@ -46,9 +46,7 @@ def naive_additional(sets):
 def check_hierarchy(sets):
     nodes = list(dict.fromkeys(frozenset(elements) for elements in sets if elements))
     under = [{b for b, lower in enumerate(nodes) if lower < upper} for upper in nodes]
-    edges = [
-        (a, b) for a in range(len(nodes)) for b in sorted(under[a].difference(*(under[c] for c in under[a])))
-    ]
+    edges = [(a, b) for a in range(len(nodes)) for b in sorted(under[a].difference(*(under[c] for c in under[a])))]
     chains = {}
     for node in sorted(range(len(nodes)), key=lambda node: len(under[node])):
         chains[node] = 1 + max((chains[lower] for lower in under[node]), default=0)
@@ -128,9 +126,7 @@ def test_apfdc_follows_its_formula():
         seconds = {test: rng.random() for test in order}
         faults = [rng.sample(order, rng.randint(1, 3)) for _ in range(4)]
         firsts = [min(map(order.index, fault)) for fault in faults]
-        area = sum(
-            sum(seconds[test] for test in order[first:]) - seconds[order[first]] / 2 for first in firsts
-        )
+        area = sum(sum(seconds[test] for test in order[first:]) - seconds[order[first]] / 2 for first in firsts)
         assert metrics.apfdc(order, faults, seconds) == pytest.approx(100 * area / 4 / sum(seconds.values()))
         for equal in (0, 2.5):
             assert metrics.apfdc(order, faults, dict.fromkeys(order, equal)) == pytest.approx(

@@ -26,9 +26,7 @@ def apfd(order: Sequence[Test], faults: Iterable[Iterable[Test]]) -> float | Non
     return 100 * (1 - (sum(firsts) / len(firsts) + 0.5) / len(order))
 
 
-def apfdc(
-    order: Sequence[Test], faults: Iterable[Iterable[Test]], durations: Mapping[Test, float]
-) -> float | None:
+def apfdc(order: Sequence[Test], faults: Iterable[Iterable[Test]], durations: Mapping[Test, float]) -> float | None:
     """APFD weighted by duration (Elbaum, Malishevsky and Rothermel, 2001), with faults equally severe."""
     firsts = first_detections(order, faults)
     if not firsts:

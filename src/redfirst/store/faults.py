@@ -29,7 +29,7 @@ def read_faults(path: Path, tests: Sequence[str]) -> list[Fault]:
         head = list(islice(lines, tables.MAX_TITLE_LINES))
         header = tables.find_header(head, lambda names: set(COLUMNS) <= set(names))
         if not header:
-            refuse(path, 1, "no header found. Start with the columns `version`, `fault` and `tests`.")
+            refuse(path, 1, "no header found; start with the columns `version`, `fault` and `tests`")
         above, separator, columns = header
         names = [tables.words(column) for column in columns]
         version_at, fault_at, tests_at = map(names.index, COLUMNS)
@@ -37,17 +37,17 @@ def read_faults(path: Path, tests: Sequence[str]) -> list[Fault]:
             cells += [""] * (len(names) - len(cells))
             key = cells[version_at], cells[fault_at]
             if not all(key):
-                refuse(path, line, "the version or the fault is missing. Give both on each row.")
+                refuse(path, line, "the version or the fault is missing; give both on each row")
             if key in faults:
-                refuse(path, line, f"fault {shown(key[1])} of version {shown(key[0])} is listed twice.")
+                refuse(path, line, f"fault {shown(key[1])} of version {shown(key[0])} is listed twice")
             if tests_at != len(names) - 1 and any(cells[len(names) :]):
-                refuse(path, line, "more cells than columns. Separate the tests with spaces.")
+                refuse(path, line, "more cells than columns; separate the tests with spaces")
             listed = " ".join([cells[tests_at], *cells[len(names) :]]).strip()
             detecting = [listed] if listed in places else re.findall(r"[^\s,;]+", listed)
             for test in detecting:
                 if test not in places:
-                    refuse(path, line, f"no test {shown(test)}. The matrix has tests 0 to {len(tests) - 1}.")
+                    refuse(path, line, f"no test {shown(test)}; the matrix has tests 0 to {len(tests) - 1}")
             faults[key] = Fault(*key, frozenset(places[test] for test in detecting))
     if not faults:
-        raise UserError(f"{path} lists no faults. Add a row for each below the header.")
+        raise UserError(f"{path} lists no faults; add a row for each below the header")
     return list(faults.values())

@@ -1,17 +1,17 @@
 """Coverage matrices: a line of element numbers per test, or a CSV of test and element names."""
 
-import csv
 import json
 import re
 from array import array
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import chain, islice
 from pathlib import Path
 from typing import NamedTuple, TextIO
 
 from pyroaring import BitMap, FrozenBitMap
 
+from redfirst.core.progress import Progress, silent
 from redfirst.errors import UserError
 from redfirst.store import tables
 from redfirst.store.tables import refuse, shown
@@ -38,9 +38,8 @@ class Matrix(NamedTuple):
     """The name of each element, by ascending number."""
 
 
-def read_matrix(path: Path, progress: Callable[[Iterator[str]], Iterable[str]] = iter) -> Matrix:
-    with tables.open_lines(path) as opened:
-        lines = iter(progress(opened))
+def read_matrix(path: Path, progress: Progress = silent) -> Matrix:
+    with tables.open_lines(path, progress) as lines:
         head = list(islice(lines, tables.MAX_TITLE_LINES))
         if header := tables.find_header(head, lambda names: any(map(_TEST_COLUMN.fullmatch, names))):
             number, separator, columns = header
@@ -48,8 +47,8 @@ def read_matrix(path: Path, progress: Callable[[Iterator[str]], Iterable[str]] =
             matrix = _named(path, number, columns, rows)
         else:
             matrix = _numbered(path, chain(head, lines))
-    if not matrix.elements:
-        raise UserError(f"{path} has no test that covers anything. Check the program that wrote it.")
+    if not any(matrix.sets):
+        raise UserError(f"{path} has no test that covers anything; check the program that wrote it")
     return matrix
 
 
@@ -59,23 +58,32 @@ def read_names(path: Path, count: int) -> list[str]:
     with tables.open_lines(path) as lines:
         for number, line in enumerate(lines, 1):
             if (name := line.strip()) and names.setdefault(name, number) != number:
-                refuse(path, number, f"{shown(name)} is also on line {names[name]}. Name each test once.")
+                refuse(path, number, f"{shown(name)} is also on line {names[name]}; name each test once")
     if len(names) != count:
-        raise UserError(f"{path} names {len(names)} tests, but the matrix has {count}. Give one name a line.")
+        raise UserError(f"{path} names {len(names)} tests, but the matrix has {count}; give one name a line")
     return list(names)
 
 
-def write_numbered(matrix: Matrix, out: TextIO) -> None:
+def is_numbered(names: Iterable[str]) -> bool:
+    """Whether these names of elements could stand in a file of numbers as they are."""
+    return all(re.fullmatch("0|[1-9][0-9]{0,9}", name) and int(name) <= MAX_ELEMENT for name in names)
+
+
+def write_numbered(matrix: Matrix, out: TextIO, progress: Progress = silent) -> None:
     name = matrix.elements.__getitem__
-    out.writelines(" ".join(map(name, elements)) + "\n" for elements in matrix.sets)
+    for done, elements in enumerate(matrix.sets):
+        out.write(" ".join(map(name, elements)) + "\n")
+        progress("Writing", done, len(matrix.sets))
 
 
-def write_csv(matrix: Matrix, out: TextIO) -> None:
-    writer = csv.writer(out)
-    writer.writerow(["test", "element"])
-    cells = {number: tables.as_cell(name) for number, name in matrix.elements.items()}
-    for test, elements in zip(map(tables.as_cell, matrix.tests), matrix.sets, strict=True):
-        writer.writerows([(test, cells[element]) for element in elements] or [(test, "")])
+def write_csv(matrix: Matrix, out: TextIO, progress: Progress = silent) -> None:
+    """A row for each test and element that it covers. An empty test has one row with no element."""
+    out.write("test,element\n")
+    cells = {number: tables.quoted(name) for number, name in matrix.elements.items()}
+    for done, (test, elements) in enumerate(zip(matrix.tests, matrix.sets, strict=True)):
+        start = tables.quoted(test) + ","
+        out.write(start + f"\n{start}".join(map(cells.__getitem__, elements)) + "\n")
+        progress("Writing", done, len(matrix.sets))
 
 
 def _numbered(path: Path, lines: Iterable[str]) -> Matrix:
@@ -83,7 +91,7 @@ def _numbered(path: Path, lines: Iterable[str]) -> Matrix:
     everything = BitMap()
     for number, line in enumerate(lines, 1):
         if number > MAX_TESTS:
-            refuse(path, number, f"more than the limit of {MAX_TESTS:,} tests.")
+            refuse(path, number, f"more than the limit of {MAX_TESTS:,} tests")
         sets.append(FrozenBitMap(_numbers(path, number, line.strip())))
         everything |= sets[-1]
     return Matrix([str(test) for test in range(len(sets))], sets, {e: str(e) for e in everything})
@@ -102,33 +110,30 @@ def _numbers(path: Path, number: int, line: str) -> "array[int]":
             refuse(
                 path,
                 number,
-                f"{shown(field)} is not an element number. Each line lists whole numbers from 0 up;"
-                " for names, use a CSV with the header `test,element`.",
+                f"{shown(field)} is not an element number; list whole numbers from 0 up, or"
+                " for names use a CSV with the header `test,element`",
             )
         if len(field) > 20 or int(field) > MAX_ELEMENT:
-            refuse(path, number, f"{shown(field)} is above the limit of {MAX_ELEMENT}. Use a CSV of names.")
+            refuse(path, number, f"{shown(field)} is above the limit of {MAX_ELEMENT}; use a CSV of names")
     return array("I", map(int, fields))
 
 
 def _named(path: Path, line: int, columns: list[str], rows: Iterable[tuple[int, list[str]]]) -> Matrix:
     test_at, element_at = _columns(path, line, columns)
-    numbers: dict[str, int] = {}
+    in_header = [] if element_at is not None else [c for at, c in enumerate(columns) if c and at != test_at]
+    numbers = {name: number for number, name in enumerate(dict.fromkeys(in_header))}
     covered: dict[str, BitMap] = defaultdict(BitMap)
     width = len(columns)
     for number, cells in rows:
         if len(cells) != width:
             if any(cells[width:]):
-                refuse(
-                    path, number, f"{len(cells)} cells under {width} columns. Quote names with separators."
-                )
+                refuse(path, number, f"{len(cells)} cells under {width} columns; quote names with separators")
             if len(cells) <= max(test_at, element_at or 0):
-                refuse(
-                    path, number, "a cell is missing. Give a test, the separator, and an element or nothing."
-                )
+                refuse(path, number, "a cell is missing; give a test, the separator, and an element or nothing")
         if cells == columns:
             continue
         if not cells[test_at]:
-            refuse(path, number, "the test's name is missing. Repeat it on each of its rows.")
+            refuse(path, number, "the test's name is missing; repeat it on each of its rows")
         elements = covered[cells[test_at]]
         names = _marked(path, number, columns, cells, test_at) if element_at is None else [cells[element_at]]
         for name in names:
@@ -151,7 +156,7 @@ def _columns(path: Path, line: int, columns: Sequence[str]) -> tuple[int, int | 
     if names.count("element") == 1:
         elements = [names.index("element")]
     if len(elements) > 1 or (len(tests) > 1 and names.count("test") != 1):
-        refuse(path, line, "several columns could be meant. Name one column `test` and one `element`.")
+        refuse(path, line, "several columns could be meant; name one column `test` and one `element`")
     return test_at, next(iter(elements or (others if len(others) == 1 else [])), None)
 
 
@@ -163,8 +168,8 @@ def _marked(path: Path, line: int, columns: list[str], cells: list[str], test_at
                 refuse(
                     path,
                     line,
-                    f"{shown(cell)} under {shown(column)} is not 0 or 1."
-                    " If that column holds what the test covers, name it `element`.",
+                    f"{shown(cell)} under {shown(column)} is not 0 or 1;"
+                    " if that column holds what the test covers, name it `element`",
                 )
             if marked:
                 yield column

@@ -8,15 +8,16 @@ import zlib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import NoReturn
+from typing import BinaryIO, NoReturn, cast
 
+from redfirst.core.progress import REPORT_EVERY, Progress, silent
 from redfirst.errors import UserError
 
 MAX_LINE = 64 * 2**20
 MAX_TITLE_LINES = 30
 SEPARATORS = ",\t;|"
 GZIP_MAGIC = b"\x1f\x8b"
-_FORMULA = re.compile(r"'*[=+\-@\t\r]")
+_UNDECODED = re.compile("[\\udc80-\\udcff]")
 
 
 def refuse(path: Path, line: int, cause: str) -> NoReturn:
@@ -29,30 +30,36 @@ def shown(text: str) -> str:
 
 
 @contextmanager
-def open_lines(path: Path) -> Iterator[Iterator[str]]:
-    """A file's lines with their ends."""
+def open_bytes(path: Path) -> Iterator[tuple[BinaryIO, Callable[[Progress], None]]]:
+    """A file's content, and a function that reports how much of it has been read."""
     try:
         with path.open("rb") as raw:
+            size = path.stat().st_size if raw.seekable() else 0
             data = gzip.GzipFile(fileobj=raw) if raw.peek(2).startswith(GZIP_MAGIC) else raw
-            yield _lines(path, io.TextIOWrapper(data, "utf-8-sig", "surrogateescape", newline=""))
-    except OSError as error:
-        raise UserError(f"cannot read {path}: {error.strerror or error}. Check the path.") from error
-
-
-def _lines(path: Path, text: io.TextIOBase) -> Iterator[str]:
-    number = 1
-    try:
-        while line := text.readline(MAX_LINE + 1):
-            if len(line) > MAX_LINE:
-                refuse(path, number, f"the line is longer than the limit of {MAX_LINE >> 20} MB.")
-            if not line.isascii():
-                line.encode()
-            yield line
-            number += 1
-    except UnicodeError:
-        refuse(path, number, "this is not UTF-8 text. Save the file as UTF-8.")
+            yield cast(BinaryIO, data), lambda progress: progress("Reading", size and raw.tell(), size)
     except (EOFError, zlib.error, gzip.BadGzipFile) as error:
-        refuse(path, number, f"the gzip data is damaged ({error}). Compress or copy the file again.")
+        raise UserError(f"{path}: the gzip data is damaged ({error}); compress or copy it again") from error
+    except OSError as error:
+        raise UserError(f"cannot read {path} ({error.strerror or error}); check the path") from error
+
+
+@contextmanager
+def open_lines(path: Path, progress: Progress = silent) -> Iterator[Iterator[str]]:
+    """A file's lines with their ends."""
+
+    def lines() -> Iterator[str]:
+        for number, line in enumerate(iter(lambda: text.readline(MAX_LINE + 1), ""), 1):
+            if len(line) > MAX_LINE:
+                refuse(path, number, f"the line is longer than the limit of {MAX_LINE >> 20} MB")
+            if not line.isascii() and _UNDECODED.search(line):
+                refuse(path, number, "this is not UTF-8 text; save the file as UTF-8")
+            if not number % REPORT_EVERY:
+                report(progress)
+            yield line
+
+    with open_bytes(path) as (data, report):
+        text = io.TextIOWrapper(data, "utf-8-sig", "surrogateescape", newline="")
+        yield lines()
 
 
 def words(cell: str) -> str:
@@ -88,16 +95,20 @@ def rows(path: Path, lines: Iterator[str], separator: str, above: int) -> Iterat
                 yield number, cells
             number = above + reader.line_num + 1
     except csv.Error as error:
-        refuse(path, number, f'bad quoting ({error}). Close each quote, and write a quote in a name as "".')
+        refuse(path, number, f'bad quoting ({error}); close each quote, and write a quote in a name as ""')
 
 
 def as_cell(text: str) -> str:
     """Text that a spreadsheet will not run as a formula, and whose outer spaces survive `rows`."""
-    if _FORMULA.match(text) or text != text.strip() or text.startswith("'"):
-        return f"'{text}'"
-    return text
+    return f"'{text}'" if text.startswith(("=", "+", "-", "@", "'")) or text != text.strip() else text
 
 
 def from_cell(cell: str) -> str:
     """The inverse of `as_cell`."""
     return cell[1:-1] if cell[:1] == "'" and as_cell(cell[1:-1]) == cell else cell
+
+
+def quoted(text: str) -> str:
+    """`as_cell` as it stands in a CSV file. Unlike `csv.writer`, this lets a name be quoted once for many rows."""
+    cell = as_cell(text)
+    return '"{}"'.format(cell.replace('"', '""')) if re.search(r'[",\r\n]', cell) else cell

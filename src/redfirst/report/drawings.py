@@ -1,0 +1,69 @@
+"""The graphs of the HTML report: which nodes each shows, and their labels."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from redfirst.core import hierarchy
+from redfirst.core.clusters import clusters
+from redfirst.core.findings import Cause
+from redfirst.report.layout import layout
+from redfirst.report.survey import Survey
+from redfirst.report.text import printable
+
+# Past these sizes a drawing is neither readable nor quick to lay out.
+MOST_IN_CAUSE = 40
+MOST_IN_MAP = 250
+MOST_EDGES = 500
+LONGEST_LABEL = 34
+CHARACTER_WIDTH = 7.3
+LEAST_WIDTH = 150
+
+
+def failing_part(survey: Survey, cause: Cause) -> dict[str, Any] | None:
+    """The hierarchy of a cause's tests among themselves. Where there are many, the smallest are drawn."""
+    whole = survey.hierarchy
+    names = dict.fromkeys([cause.read_first, *cause.tests])
+    members: dict[int, list[int]] = {}
+    for test in (survey.unit_of[name] for name in names if name in survey.unit_of):
+        if test in whole.node_of:
+            members.setdefault(whole.node_of[test], []).append(test)
+    if not members:
+        return None
+    first, *others = members
+    shown = [first, *sorted(others, key=lambda node: len(whole.sets[node]))][:MOST_IN_CAUSE]
+    part = hierarchy.build([whole.sets[node] for node in shown])
+    edges = [(shown[upper], shown[lower]) for upper, lower in part.edges]
+    return _drawing(survey, {node: members[node] for node in shown}, edges) | {"omitted": len(members) - len(shown)}
+
+
+def comparable_part(survey: Survey) -> dict[str, Any] | None:
+    """The nodes that have an edge, by connected group, as many groups as fit and the largest first."""
+    whole = survey.hierarchy
+    linked = [node for node in range(len(whole.nodes)) if whole.below[node] or whole.above[node]]
+    shown: list[int] = []
+    arrows = 0
+    for group in sorted(clusters(linked, lambda node: [node, *whole.below[node]]), key=len, reverse=True):
+        more = sum(len(whole.below[node]) for node in group)
+        if len(shown) + len(group) <= MOST_IN_MAP and arrows + more <= MOST_EDGES:
+            shown += group
+            arrows += more
+    if not shown:
+        return None
+    edges = [(upper, lower) for upper in shown for lower in whole.below[upper]]
+    return _drawing(survey, {node: whole.nodes[node] for node in shown}, edges) | {"omitted": len(linked) - len(shown)}
+
+
+def _drawing(survey: Survey, members: dict[int, list[int]], edges: Sequence[tuple[int, int]]) -> dict[str, Any]:
+    labels = {node: _label(survey.names[tests[0]]) for node, tests in members.items()}
+    widths = {node: max(round(len(label) * CHARACTER_WIDTH) + 24, LEAST_WIDTH) for node, label in labels.items()}
+    placed = layout(widths, edges)
+    nodes = [[node, *placed["nodes"][node], labels[node], tests[0], len(tests)] for node, tests in members.items()]
+    return placed | {"nodes": nodes}
+
+
+def _label(name: str) -> str:
+    """The test's own name, without its file and class."""
+    path, bracket, parameters = name.partition("[")
+    label = printable(path.rpartition("::")[2].rpartition("#")[2] + bracket + parameters)
+    half = LONGEST_LABEL // 2
+    return label if len(label) <= LONGEST_LABEL else f"{label[: half - 1]}…{label[-half:]}"

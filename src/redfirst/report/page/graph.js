@@ -1,0 +1,56 @@
+// Draws a graph whose coordinates are given. An arrow runs from the covering node to the covered one.
+
+const NODE_HEIGHT = 40;
+let graphsDrawn = 0;
+
+function drawGraph(graph, description, roleOf) {
+  const marker = `arrow${graphsDrawn++}`;
+  const edges = graph.edges.map(([, , d]) => svg("path", { class: "edge", d, "marker-end": `url(#${marker})` }));
+  const light = (node) =>
+    graph.edges.forEach(([upper, lower], at) => edges[at].classList.toggle("lit", upper === node || lower === node));
+  const nodes = graph.nodes.map(([node, x, y, width, label, test, count], place) => {
+    const role = roleOf(node, test);
+    const facts = [role.includes("first") && "read first", counted(data.sizes[node], data.level),
+      count > 1 && `+${number(count - 1)} equivalent`].filter(Boolean).join(" · ");
+    const [on, off] = [() => light(node), () => light(null)];
+    return svg("a", {
+      class: `node ${role}`, href: `#hierarchy/${test}`, tabindex: place ? -1 : 0,
+      "aria-label": `${data.names[test]}, ${facts}`, onpointerenter: on, onpointerleave: off,
+    },
+    svg("title", {}, visible(data.names[test])),
+    svg("rect", { x: x - width / 2, y: y - NODE_HEIGHT / 2, width, height: NODE_HEIGHT, rx: 7 }),
+    svg("text", { x, y: y - 2 }, label),
+    svg("text", { class: "sub", x, y: y + 13 }, facts));
+  });
+  const arrow = svg("marker", {
+    id: marker, viewBox: "0 0 8 8", refX: 8, refY: 4, markerWidth: 8, markerHeight: 8,
+    markerUnits: "userSpaceOnUse", orient: "auto",
+  }, svg("path", { d: "M0,0L8,4L0,8z" }));
+  const canvas = html("div", {
+    class: "canvas", role: "group", "aria-label": description, tabindex: -1,
+    onfocusin: (event) => light(graph.nodes[nodes.indexOf(event.target)]?.[0]),
+    onfocusout: () => light(null),
+    onkeydown: (event) => stepBetweenNodes(event, graph, nodes),
+  }, svg("svg", { width: graph.width, height: graph.height }, arrow, edges, nodes));
+  const [, x, y] = graph.nodes[0];
+  requestAnimationFrame(() => canvas.scrollTo(x - canvas.clientWidth / 2, y - canvas.clientHeight / 2));
+  return canvas;
+}
+
+/** A graph is one tab stop. Up and down go through its columns in turn; left and right to the nearest node. */
+function stepBetweenNodes(event, graph, elements) {
+  const from = graph.nodes[elements.indexOf(event.target)];
+  const step = { ArrowUp: -1, ArrowLeft: -1, ArrowDown: 1, ArrowRight: 1 }[event.key];
+  if (!from || !step || event.altKey) return;
+  event.preventDefault();
+  const distance = ([, x, y]) => Math.hypot(x - from[1], y - from[2]);
+  const inColumns = graph.nodes.toSorted((a, b) => a[1] - b[1] || a[2] - b[2]);
+  const to = event.key === "ArrowUp" || event.key === "ArrowDown"
+    ? inColumns[inColumns.indexOf(from) + step]
+    : graph.nodes.filter(([, x]) => (x - from[1]) * step > 0).sort((a, b) => distance(a) - distance(b))[0];
+  if (!to) return;
+  const element = elements[graph.nodes.indexOf(to)];
+  event.target.setAttribute("tabindex", -1);
+  element.setAttribute("tabindex", 0);
+  element.focus();
+}
