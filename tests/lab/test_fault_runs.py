@@ -192,6 +192,22 @@ def test_a_fault_that_stops_the_import_breaks_every_test(lab):
     assert message.startswith("ZeroDivisionError")
 
 
+def test_one_off_work_is_not_taken_for_a_loop(lab):
+    tests = """
+        import functools, time, m
+        @functools.cache
+        def model():
+            until = time.process_time() + 0.4
+            while time.process_time() < until: pass
+        def test_first(): model()
+        def test_middle(): model(); m.f(1)
+        def test_last(): model()
+        """
+    lab.write("p", {"m.py": "def f(n): return n + 1\n", "test_m.py": tests})
+    lab.run("faults", "p", "--operators", "arithmetic", "--check", 0, "--timeout", 4)
+    assert lab.matrix() == {"f:arithmetic:1": {}}
+
+
 def test_the_projects_own_pytest_options_do_no_harm(lab):
     del lab.environment["PYTEST_DISABLE_PLUGIN_AUTOLOAD"]
     files = {

@@ -3,6 +3,10 @@ import json
 import pytest
 
 from redfirst.cli import main
+from redfirst.core.code import NOTHING
+from redfirst.core.metrics import time_to_first_failure
+from redfirst.core.suite import Record, Suite
+from redfirst.lab import scoring
 
 # Test 2 covers the most; after it only test 0 adds anything.
 COVERAGE = "1\n2 3\n2 3 4\n\n"
@@ -25,7 +29,7 @@ def score(tmp_path, monkeypatch, capsys):
 
 
 def test_scores_are_means_over_versions(score):
-    found = json.loads(score("--json", "--ties", "original", "--seeds", "400").out)
+    found = json.loads(score("--json", "--ties", "original", "--seeds", "80").out)
     apfd = found["apfd"]
     assert apfd["untreated"] == (62.5 + 12.5) / 2
     assert apfd["optimal"] == (75 + 87.5) / 2
@@ -39,6 +43,16 @@ def test_scores_are_means_over_versions(score):
 def test_a_named_change_reaches_the_orders_that_use_one(score):
     apfd = json.loads(score("--json", "--changed", "1", faults="version,fault,tests\nv,a,0\n").out)["apfd"]
     assert (apfd["method-diff-total"], apfd["smart"], apfd["method-total"]) == (87.5, 87.5, 37.5)
+
+
+def test_times_are_those_of_the_core():
+    seconds = [1.0, 2.0, 3.0, 4.0]
+    suite = Suite([Record(str(test)) for test in range(4)], NOTHING, NOTHING)
+    faults = [{1, 3}, {3}]
+    scores = dict(scoring.score(suite, None, {"v": faults}, seconds, "method", scoring.Chance()))
+    each = [time_to_first_failure(range(4), fault, dict(enumerate(seconds))) for fault in faults]
+    assert scores["untreated"]["v"].first_failure == pytest.approx(sum(each) / 2) == 65
+    assert scores["untreated"]["v"].curve[::25] == [0, 0, 50, 50, 100]
 
 
 def test_the_text_names_what_was_left_out(score):

@@ -24,7 +24,11 @@ def at_least(least: int) -> Callable[[str], int]:
 
 def add_seeds(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "--seeds", type=at_least(1), default=20, metavar="N", help="average chance over N seeds (default: 20)"
+        "--seeds",
+        type=at_least(1),
+        default=20,
+        metavar="N",
+        help="average ties over N seeds, and random over 5N (default: 20)",
     )
 
 
@@ -47,7 +51,7 @@ def main(args: argparse.Namespace) -> int:
             versions.setdefault(fault.version, []).append(fault.tests)
     if not versions:
         raise UserError(f"no test detects any fault of {args.faults}, so there is nothing to score")
-    chance = scoring.Chance(range(settings.seed, settings.seed + args.seeds), settings.ties)
+    chance = scoring.Chance(settings.seed, args.seeds, settings.ties)
     by_version = dict(scoring.score(suite, run.given, versions, costs(suite.tests), settings.granularity, chance))
     scores = {name: scoring.mean(each.values()) for name, each in by_version.items()}
     timed = any(test.duration is not None for test in suite.tests)

@@ -228,7 +228,7 @@ def _prioritization(args: argparse.Namespace) -> int:
         if program.origins[0].patches:
             raise UserError(f"{program.origins[0].label} only supplies coverage; give patches for a later version")
     with _laboratory(args) as (options, workers):
-        results = run_study(programs, options, Chance(range(args.seed, args.seed + args.seeds), args.ties), workers)
+        results = run_study(programs, options, Chance(args.seed, args.seeds, args.ties), workers)
         written = prioritization_report.write(results, options.out)
     _show(args, *written)
     return 0 if results.observations else NO_RESULT

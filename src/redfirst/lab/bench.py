@@ -42,6 +42,8 @@ class Job(NamedTuple):
     """Start a new process that loads the fault from disk, and take no short cut."""
     round: int = 0
     """Tells repeats of one job apart."""
+    slack: float = 0.0
+    """Seconds of one-off work, such as a late import, that may fall to any test."""
 
 
 class Bench(ABC):

@@ -54,8 +54,10 @@ class JvmBench(Bench):
         self._launches = [Launch(*fields).moved(root) for fields in details["launches"]]
         if not all(map(os.path.exists, details["libraries"])):
             # On another machine, only the build knows where its libraries are.
-            self._build(recording_command(subject.command, ["--store", str(self.scratch.home / "store.db")]))
+            problem = self._build(recording_command(subject.command, ["--store", str(self.scratch.home / "store.db")]))
             self._launches = launch.launches(root)
+            if not self._launches:
+                raise Unusable(f"it does not build on a worker: {problem}")
             self.scratch.mark()
 
     def _build(self, command: Sequence[str]) -> str:
@@ -90,7 +92,7 @@ class JvmBench(Bench):
         for test, seconds in job.tests.items():
             by_launch.setdefault(homes[top_level(test)], {})[test] = seconds
         for index, tests in by_launch.items():
-            for test, verdict in self._run(self._launches[index], tests):
+            for test, verdict in self._run(self._launches[index], tests, job.slack):
                 rejected = isinstance(verdict, Break) and verdict.message.partition(":")[0].endswith(REJECTED)
                 if rejected and job.fault and job.fault.operator != PATCH:
                     raise Unusable("the JVM rejects the mutant's bytecode")
@@ -104,14 +106,14 @@ class JvmBench(Bench):
             raise Unusable(f"the build did not show how it starts {owner}")
         return next((i for i in own if any(Path(p, file).exists() for p in self._launches[i].paths())), own[-1])
 
-    def _run(self, start: Launch, tests: Mapping[str, float]) -> Iterator[Verdict]:
+    def _run(self, start: Launch, tests: Mapping[str, float], slack: float) -> Iterator[Verdict]:
         limits = self.subject.limits
         options = list(toolchain.QUICK_START[:1] if sum(tests.values()) < BRIEF else ())
         if not any(word.startswith("-Xmx") for word in start.arguments):
             options.append(f"-Xmx{limits.memory}m")
         if not any(word.startswith("-Djava.io.tmpdir=") for word in start.arguments):
             options.append(f"-Djava.io.tmpdir={self.scratch.temporary}")
-        timeout = limits.timeout + SLOWDOWN * max(tests.values())
+        timeout = limits.timeout + slack + SLOWDOWN * max(tests.values())
         trial = runner.run_tests(
             start, list(tests), self._listings, timeout=timeout, options=options, agent=self._agent
         )

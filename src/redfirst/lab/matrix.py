@@ -77,6 +77,7 @@ class FaultRun:
         self.excluded = {
             t: f"{outcome} when recorded" for t, outcome in version.outcomes.items() if outcome != "passed"
         }
+        self._slack = 0.0
         self._baseline()
         self._seeder = JvmSeeder(version) if version.ledger.runner == "jvm" else PythonSeeder(version)
         self._runners: dict[frozenset[int], list[str]] = {}
@@ -84,8 +85,9 @@ class FaultRun:
     def _baseline(self) -> None:
         """Run with no fault, forward and backward, to expose tests that flake or lean on others."""
         names = [test for test in self.version.outcomes if test not in self.excluded]
+        slowest = max(self._timed(names).values())
         jobs = [
-            Job(None, self._timed(names[:: (-1) ** turn]), fresh=turn == 0, round=turn)
+            Job(None, self._timed(names[:: (-1) ** turn]), fresh=turn == 0, round=turn, slack=2 * slowest)
             for turn in range(self.options.repeats)
         ]
         trials = self._run(jobs, "runs with no fault")
@@ -99,6 +101,9 @@ class FaultRun:
                     if broken
                     else "was not there when run again; its id may vary"
                 )
+        # A test that was slow in only one direction was the first to need something that is then kept.
+        spreads = (max(trial.passed[test] for trial in trials) - least for test, least in self.tests.items())
+        self._slack = 2 * max(spreads, default=0.0)
         if not self.tests:
             self.version.journal.unlink(missing_ok=True)
             why = next((trial.note for trial in trials if trial.note), self.excluded[names[0]])
@@ -127,7 +132,7 @@ class FaultRun:
 
     def _job(self, fault: Fault) -> Job:
         blocks = self._seeder.reach(fault)
-        return Job(fault, self._timed(self._running(blocks)), fresh=blocks is None)
+        return Job(fault, self._timed(self._running(blocks)), fresh=blocks is None, slack=self._slack)
 
     def matrix(self, faults: Sequence[Fault]) -> FaultMatrix:
         jobs = {fault.name: self._job(fault) for fault in faults}
@@ -137,7 +142,7 @@ class FaultRun:
             rows[fault.name] = Row(fault, trial, len(jobs[fault.name].tests))
         shortened = [f for f in faults if not jobs[f.name].fresh and rows[f.name].trial.status == "complete"]
         checked = sample(shortened, self.options.check, self.options.seed) if self.options.check else []
-        full = [Job(fault, self._timed(self.tests), fresh=True) for fault in checked]
+        full = [Job(fault, self._timed(self.tests), fresh=True, slack=self._slack) for fault in checked]
         for fault, trial in zip(checked, self._run(full, "full runs to check"), strict=True):
             if trial.status == "complete":
                 disagreed = sorted(trial.broken.keys() ^ rows[fault.name].trial.broken.keys())

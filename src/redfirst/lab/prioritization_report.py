@@ -53,7 +53,8 @@ def _results(study: Study, analysis: Analysis) -> Iterator[Part]:
         "Each observation is one order on one version, from the previous version's coverage. APFD is how early "
         "faults are found, counting tests; APFDc counts time. Higher is better. Time to first failure is the share "
         "of the suite's time until a fault shows. Where chance enters, a score is the mean over "
-        f"{len(study.chance.seeds)} seeds. The optimal order knows the faults, and is optimal for APFD alone."
+        f"{study.chance.seeds} seeds, or for the random order {len(study.chance.seeds_for('random'))}. "
+        "The optimal order knows the faults, and is optimal for APFD alone."
     )
     for granularity in GRANULARITIES:
         yield score_table(f"Means at test-{granularity} level", analysis.means(granularity))

@@ -6,7 +6,7 @@ import os
 import signal
 import socket
 import tokenize
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from importlib.util import decode_source
 from itertools import count
@@ -65,13 +65,14 @@ class Server:
             self.close()
             raise Stopped(Break("error", last_words(log))) if stop.broken.kind == "crash" else stop from None
 
-    def run(self, tests: Mapping[str, float], **request: object) -> Iterator[Verdict]:
-        limits = {test: SLOWDOWN * seconds for test, seconds in tests.items()}
-        grace = self._limits.timeout * PROCESSOR_SHARE_OF_TIMEOUT
+    def run(self, job: Job, **request: object) -> Iterator[Verdict]:
+        limits = {test: SLOWDOWN * seconds for test, seconds in job.tests.items()}
+        grace = self._limits.timeout * PROCESSOR_SHARE_OF_TIMEOUT + job.slack
+        patience = self._limits.timeout + job.slack
         left, blame, self.swapped = dict(limits), True, True
         try:
             self._send(tests=limits, grace=grace, **request)
-            while "exit" not in (event := self._receive(self._limits.timeout + next(iter(left.values()), 0))):
+            while "exit" not in (event := self._receive(patience + next(iter(left.values()), 0))):
                 if "test" in event:
                     left.pop(event["test"], None)
                     yield event["test"], Break(*event["broken"]) if event["broken"] else event["seconds"]
@@ -143,7 +144,8 @@ class PytestBench(Bench):
 
     def run(self, job: Job) -> Trial:
         fresh = job.fresh or (job.fault is not None and job.fault.operator == PATCH)
-        if self._forkable and not fresh and not (self._server and self._server.alive):
+        # Even for a fresh job: had pytest never started here, its failing to would be blamed on the fault.
+        if not self._server or (self._forkable and not self._server.alive):
             try:
                 self._start()
             except Stopped as stop:
@@ -184,7 +186,7 @@ class PytestBench(Bench):
 
     def attempt(self, job: Job) -> Iterator[Verdict]:
         if not job.fresh and self._server and self._server.alive:
-            yield from self._server.run(job.tests, fork=True, **self._swap)
+            yield from self._server.run(job, fork=True, **self._swap)
             if self._server.swapped:
                 return
         try:
@@ -193,7 +195,7 @@ class PytestBench(Bench):
             yield from [(test, stop.broken) for test in job.tests]
             return
         with closing(server):
-            yield from server.run(job.tests)
+            yield from server.run(job)
 
     def _close_server(self) -> None:
         if self._server:

@@ -17,7 +17,11 @@ OPTIMAL = "optimal"
 HEURISTICS = ("block-total", "block-addtl", "method-total", "method-addtl", "method-diff-total", "method-diff-addtl")
 PAPER = ("untreated", "random", OPTIMAL, *HEURISTICS)
 TECHNIQUES = (*PAPER, *(name for name in ORDERS if name not in PAPER))
+WITHOUT_TIES = ("untreated", "smart", "failed")
+# A shuffle varies far more than the breaking of ties does, so it gets this many times the seeds.
+SHUFFLES = 5
 CURVE_POINTS = 101
+SHORTEST = 1e-6
 
 Faults = Sequence[Collection[int]]
 """For each fault, the indexes of the tests that detect it."""
@@ -37,8 +41,13 @@ class Score(NamedTuple):
 
 
 class Chance(NamedTuple):
-    seeds: Sequence[int]
+    first_seed: int = 0
+    seeds: int = 20
     ties: str = "random"
+
+    def seeds_for(self, technique: str) -> range:
+        count = self.seeds if self.ties == "random" and technique not in WITHOUT_TIES else 1
+        return range(self.first_seed, self.first_seed + (SHUFFLES * self.seeds if technique == "random" else count))
 
 
 def label(technique: str) -> str:
@@ -65,7 +74,7 @@ def score(
     unit_of = units_of(suite, granularity)
     durations = dict.fromkeys(unit_of, 0.0)
     for unit, duration in zip(unit_of, seconds, strict=True):
-        durations[unit] += duration
+        durations[unit] += max(duration, SHORTEST)
     faults_of = {name: [{unit_of[test] for test in fault} for fault in faults] for name, faults in versions.items()}
     for technique in TECHNIQUES:
         scores: dict[str, list[Score]] = {name: [] for name in versions}
@@ -74,10 +83,7 @@ def score(
                 order, exact = optimal(len(durations), faults)
                 scores[name].append(_measure(order, faults, durations)._replace(exact=exact))
         else:
-            by_chance = technique == "random" or (
-                chance.ties == "random" and technique not in ("untreated", "smart", "failed")
-            )
-            for seed in chance.seeds if by_chance else chance.seeds[:1]:
+            for seed in chance.seeds_for(technique):
                 tests = rank(technique, suite, change, seed, chance.ties, granularity).order
                 order = list(dict.fromkeys(unit_of[test] for test in tests))
                 for name, faults in faults_of.items():
@@ -88,10 +94,13 @@ def score(
 def _measure(order: Sequence[int], faults: Faults, durations: Mapping[int, float]) -> Score:
     firsts = sorted(metrics.first_detections(order, faults))
     done = [len(order) * point // (CURVE_POINTS - 1) for point in range(CURVE_POINTS)]
+    apfdc = metrics.apfdc(order, faults, durations) or 0.0
+    # APFDc sees a fault halfway through its test and a user at the end. This saves a pass for each fault.
+    second_halves = 50 * fmean(durations[order[first]] for first in firsts) / sum(durations.values())
     return Score(
         metrics.apfd(order, faults) or 0.0,
-        metrics.apfdc(order, faults, durations) or 0.0,
-        fmean(metrics.time_to_first_failure(order, fault, durations) or 0.0 for fault in faults),
+        apfdc,
+        100 - apfdc + second_halves,
         [100 * bisect_right(firsts, count - 1) / len(firsts) for count in done],
     )
 

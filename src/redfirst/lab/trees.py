@@ -39,8 +39,8 @@ def copy_folder(source: Path, target: Path, without: Collection[Path]) -> None:
             path.symlink_to(os.path.relpath(target / pointed.relative_to(source), path.parent))
         else:
             path.unlink()
-            if pointed.is_dir() and not source.is_relative_to(pointed):
-                copy_folder(pointed, path, without)
+            if pointed.is_dir() and not any(folder.is_relative_to(pointed) for folder in [source, *without]):
+                copy_folder(pointed, path, {source, *without})
             elif pointed.is_file():
                 shutil.copyfile(pointed, path)
 
