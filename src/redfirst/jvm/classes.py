@@ -19,6 +19,7 @@ from redfirst.jvm.toolchain import Agent
 from redfirst.run import Run
 
 NESTED = re.compile(r"(?<=[^/])\$[^/]*$")
+TEST_SOURCES = ("src/test/", "test/", "tests/")
 TARGETS_NOTE = "class file versions"
 JAVA_0 = 44
 
@@ -153,14 +154,15 @@ class Classes:
         if chosen := self._run.settings.source:
             places = self._run.root / family.path, Path(family.files[0])
             return any(place.is_relative_to(source) for source in chosen for place in places)
-        # Where one folder holds both, test code shows by its use of JUnit.
+        # Where one folder holds both, test code shows by its use of JUnit, or by where its source lies.
         mentioned = (
             name
             for facts in classes.values()
             for names in (facts["parents"], *facts["marked"].values())
             for name in names
         )
-        return not family.folder.holds_tests and not any(n.startswith(("org.junit.", "junit.")) for n in mentioned)
+        uses_junit = any(name.startswith(("org.junit.", "junit.")) for name in mentioned)
+        return not (uses_junit or family.folder.holds_tests or family.path.startswith(TEST_SOURCES))
 
     def _compare_target(self, folder: Folder) -> None:
         targets = self._run.ledger.notes.setdefault(TARGETS_NOTE, {})

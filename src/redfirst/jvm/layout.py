@@ -35,7 +35,7 @@ class Folder(NamedTuple):
         candidates = [
             f"src/{self._source_set()}/{language}/{relative}{suffix}" for language, suffix in LANGUAGES.items()
         ]
-        plain = ("test", "tests", "src/test", "src/main", "src/java", "src", ".")
+        plain = ("src/test/java", "test", "tests", "src/test", "src/main", "src/java", "src", ".")
         return self._first([*candidates, *(f"{folder}/{relative}.java" for folder in plain)])
 
     def resource(self, relative: str) -> str:

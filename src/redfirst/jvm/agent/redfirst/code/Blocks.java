@@ -64,6 +64,10 @@ public final class Blocks {
         return labels.get(label);
     }
 
+    int blockOf(LabelNode label) {
+        return leaders.get(0, indexOf(label)).cardinality();
+    }
+
     private void lead(List<LabelNode> cases, LabelNode otherwise) {
         leaders.set(indexOf(otherwise));
         for (LabelNode label : cases) {

@@ -41,6 +41,8 @@ final class Body {
     final List<ClassNode> anonymous = new ArrayList<>();
     /** The classes whose static fields it reaches, each with the blocks that do so. */
     final Map<String, BitSet> statics = new HashMap<>();
+    /** The instructions of a static initializer that count as a field's value, and not as its own. */
+    final BitSet ofFields = new BitSet();
     int firstLine;
     int lastLine;
 
@@ -80,7 +82,12 @@ final class Body {
             if (i > 0 && blocks.leaders.get(i)) {
                 unit.startBlock();
             }
-            unit.step(caught.getOrDefault(i, "") + steps.get(i), lines.get(i));
+            if (blocks.leaders.get(i)) {
+                unit.place(lines.get(i));
+            }
+            if (!ofFields.get(i)) {
+                unit.step(caught.getOrDefault(i, "") + steps.get(i), lines.get(i));
+            }
         }
         unit.shape(targets.toString());
         unit.uses.addAll(uses);
@@ -193,7 +200,7 @@ final class Body {
     }
 
     private String jump(LabelNode label) {
-        targets.append(blocks.indexOf(label)).append(' ');
+        targets.append(blocks.blockOf(label)).append(' ');
         return blocks.indexOf(label) > steps.size() ? "on" : "back";
     }
 

@@ -16,7 +16,9 @@ import org.objectweb.asm.tree.AbstractInsnNode;
 import org.objectweb.asm.tree.ClassNode;
 import org.objectweb.asm.tree.FieldInsnNode;
 import org.objectweb.asm.tree.FieldNode;
+import org.objectweb.asm.tree.MethodInsnNode;
 import org.objectweb.asm.tree.MethodNode;
+import org.objectweb.asm.tree.VarInsnNode;
 
 /** The parts of a class that are not code: its header, and each static field with its initial value. */
 final class Definitions {
@@ -128,8 +130,25 @@ final class Definitions {
                     unit.line = body.lines.get(start);
                     unit.step(body.steps.get(j), body.lines.get(j));
                 }
+                if (unit != null && body.blocks.instructions.subList(start, i).stream().allMatch(Definitions::isInert)) {
+                    body.ofFields.set(start, i + 1);
+                }
                 start = i + 1;
             }
         }
+    }
+
+    /** Whether an instruction only helps to compute a value, which then matters just to the field's readers. */
+    private static boolean isInert(AbstractInsnNode node) {
+        int opcode = node.getOpcode();
+        if (node instanceof MethodInsnNode) {
+            MethodInsnNode call = (MethodInsnNode) node;
+            return call.owner.startsWith("java/") && (call.name.equals("<init>") || !call.desc.endsWith("V"));
+        }
+        if (node instanceof FieldInsnNode) {
+            return opcode == Opcodes.GETSTATIC && ((FieldInsnNode) node).owner.startsWith("java/");
+        }
+        boolean branches = opcode >= Opcodes.IFEQ && opcode <= Opcodes.RETURN || opcode >= Opcodes.IFNULL;
+        return !branches && !(node instanceof VarInsnNode) && opcode != Opcodes.POP && opcode != Opcodes.POP2;
     }
 }

@@ -94,6 +94,7 @@ final class Family {
     private void addClass(ClassNode type) {
         folded.add(type.name);
         String owner = type.name.replace('/', '.');
+        Iterable<Unit> fields = Definitions.fields(type, this);
         for (MethodNode method : type.methods) {
             if (method.instructions.size() > 0 && !isLambda(method) && !isPlumbing(method)) {
                 // The core takes a symbol that names its class for one that may override another.
@@ -109,9 +110,7 @@ final class Family {
         }
         headers.put(type.name, blocksBefore);
         add(Definitions.header(type));
-        for (Unit field : Definitions.fields(type, this)) {
-            add(field);
-        }
+        fields.forEach(this::add);
     }
 
     private void add(Unit unit) {

@@ -35,13 +35,15 @@ final class Unit {
         blocks.add(0L);
     }
 
+    /** Says where the latest block begins. */
+    void place(int at) {
+        blockLines.add(at);
+    }
+
     /** Adds an instruction to the latest block. */
     void step(String text, int at) {
         steps.add(Text.hash(0, text) >>> 44);
         stepLines.add(at);
-        if (blockLines.size() < blocks.size()) {
-            blockLines.add(at);
-        }
         declare(text);
     }
 

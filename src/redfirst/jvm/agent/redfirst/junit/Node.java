@@ -44,8 +44,10 @@ final class Node {
         } else if (kind.equals("ClassSource") && !Reflect.<Boolean>call(descriptor, "isTest")) {
             String own = call(source, "getClassName");
             // A nested class that two test classes inherit runs once in each.
-            boolean nested = descriptor.getClass().getSimpleName().startsWith("Nested") && !owner.isEmpty();
-            name = nested ? owner + own.substring(own.lastIndexOf('$')) : own;
+            List<?> segments = call(call(descriptor, "getUniqueId"), "getSegments");
+            String type = call(segments.get(segments.size() - 1), "getType");
+            boolean nested = type.startsWith("nested-class") && own.contains("$");
+            name = nested ? owner + own.substring(own.lastIndexOf('$')) : type.endsWith("invocation") ? owner : own;
             test = false;
         } else {
             test = parent != null && Reflect.<Boolean>call(descriptor, "isTest");
@@ -61,6 +63,12 @@ final class Node {
             Node node = new Node(child, this);
             children.add(node);
             tests.addAll(node.tests);
+        }
+        if (descriptor.getClass().getSimpleName().equals("ClassTemplateTestDescriptor")) {
+            // A parameterized class gets its children only as it runs.
+            for (Object child : (List<?>) Reflect.field(descriptor.getClass(), "childrenPrototypes").get(descriptor)) {
+                tests.addAll(new Node(child, this).tests);
+            }
         }
     }
 }

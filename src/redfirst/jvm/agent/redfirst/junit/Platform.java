@@ -2,6 +2,7 @@ package redfirst.junit;
 
 import static redfirst.util.Reflect.call;
 
+import java.lang.reflect.Field;
 import java.lang.reflect.InvocationTargetException;
 import java.lang.reflect.Method;
 import java.lang.reflect.Proxy;
@@ -137,7 +138,10 @@ final class Platform {
             return verdict;
         }
         nodes.remove(descriptor); // So that the skip is not taken for the test's outcome.
-        return call(verdict.getClass(), "skip", reason);
+        Field field = Reflect.field(task.getClass(), "skipResult");
+        Object skip = call(field.getType(), "skip", reason);
+        field.set(task, skip); // JUnit 5 keeps the verdict here, and JUnit 6 returns it.
+        return skip;
     }
 
     private Object watch(Object listener) throws ReflectiveOperationException {
@@ -184,8 +188,8 @@ final class Platform {
         Node parent = nodes.get(parentOf(descriptor));
         if (parent != null && !parent.test && !nodes.containsKey(descriptor)) {
             Node node = new Node(descriptor, parent);
-            nodes.put(descriptor, node);
             session.rankTests(node.tests, false, null);
+            sort(node, false);
             register(node);
         }
     }

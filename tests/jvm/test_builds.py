@@ -1,0 +1,199 @@
+"""Real Maven, Gradle and Ant. Set REDFIRST_JVM_MATRIX=1 for the wider range of versions, which takes minutes."""
+
+import os
+import zipfile
+from pathlib import Path
+
+import pytest
+
+from jvm.projects import GRID, JUNIT3, JUNIT4, JUPITER, QUICK, break_test, grid, method_of, notices, pom
+
+MAVEN = ("mvn", "-B", "-q")
+V3, V4 = ["junit:junit:3.8.2"], ["junit:junit:4.13.2"]
+V5, V6 = ["org.junit.jupiter:junit-jupiter:5.13.4"], ["org.junit.jupiter:junit-jupiter:6.1.3"]
+VINTAGE = ["org.junit.vintage:junit-vintage-engine:5.13.4"]
+INTERLEAVED = ["BTest#test2", "ATest#test1", "BTest#test1", "CTest#test2", "ATest#test2"]
+NO_FORK, FORKS, FORK_EACH = "<forkCount>0</forkCount>", "<forkCount>2</forkCount>", "<reuseForks>false</reuseForks>"
+GRADLE_BUILD = """plugins {{ id 'java' }}
+repositories {{ mavenCentral() }}
+dependencies {{ {dependencies} }}
+test {{ jvmArgs '{quick}'; {settings} }}
+"""
+ANT_BUILD = """<project default="test">
+<path id="path"><pathelement location="build/classes"/>{jars}</path>
+<target name="test">
+  <delete dir="build"/><mkdir dir="build/classes"/>
+  <javac srcdir="src/main/java:src/test/java" destdir="build/classes" classpathref="path" includeantruntime="no"/>
+  <junit fork="{fork}" failureproperty="failed"><classpath refid="path"/><formatter type="xml"/>
+    <batchtest todir="build"><fileset dir="src/test/java" includes="**/*Test.java"/></batchtest>
+  </junit>
+  <fail if="failed"/>
+</target></project>"""
+
+matrix = pytest.mark.skipif(not os.environ.get("REDFIRST_JVM_MATRIX"), reason="part of the wider matrix")
+
+
+def wider(*values):
+    return pytest.param(*values, marks=matrix)
+
+
+def short(value):
+    names = {JUNIT3: "junit3", JUNIT4: "junit4", JUPITER: "jupiter"}
+    return value[0].partition(":")[2] if isinstance(value, list) else names.get(value, value)
+
+
+def check_a_fault_is_found(project, command, prefix="", one_fork=True):
+    """Record, break the test that ran last, and build again."""
+    assert notices(project.redfirst("run", "--", *command)) == []
+    assert sorted(project.ran) == GRID
+    assert project.covered() == {prefix + test: {f"Code#{method_of(test)}"} for test in GRID}
+    last = project.ran[-1]
+    break_test(project, last)
+
+    output = project.redfirst("run", "--", *command, status=1)
+
+    assert notices(output) == []
+    assert sorted(project.ran) == GRID
+    assert next(test for test in project.ran if one_fork or test[0] == last[0]) == last
+    assert "1 function changed; 1 of 6 tests" in output
+    assert f"read first  {prefix}p.{last}" in output
+    assert project.suspects() == [[f"p.Code#{method_of(last)}"]]
+    assert project.reported() == [(test, "failure" if test == last else "passed") for test in GRID]
+    return last
+
+
+def check_replay(project, broken, prefix=""):
+    project.redfirst("replay", *(f"{prefix}p.{test}" for test in INTERLEAVED), status=int(broken in INTERLEAVED))
+    assert project.ran == INTERLEAVED
+
+
+@pytest.mark.parametrize(
+    ("surefire", "style", "dependencies", "configuration"),
+    [
+        ("2.22.2", JUNIT4, V4, FORK_EACH),
+        ("3.6.1", JUPITER, V6, NO_FORK),
+        wider("2.22.2", JUNIT3, V3, ""),
+        wider("2.22.2", JUNIT4, ["junit:junit:4.11"], NO_FORK),
+        wider("2.22.2", JUPITER, ["org.junit.jupiter:junit-jupiter:5.4.2"], ""),
+        wider("2.22.2", JUPITER, V5, FORKS),
+        wider("3.5.4", JUNIT3, V3, FORK_EACH),
+        wider("3.5.4", JUNIT3, V4, ""),
+        wider("3.5.4", JUNIT4, V4, FORKS),
+        wider("3.5.4", JUNIT4, VINTAGE, ""),
+        wider("3.5.4", JUPITER, V5, "<useSystemClassLoader>false</useSystemClassLoader>"),
+        wider("3.6.1", JUNIT4, V4, ""),
+        wider("3.6.1", JUPITER, V5, FORK_EACH),
+        wider("3.6.1", JUPITER, V6, FORKS),
+        wider("3.6.1", JUPITER, V6, "<runOrder>alphabetical</runOrder>"),
+    ],
+    ids=short,
+)
+def test_maven(new_project, surefire, style, dependencies, configuration):
+    project = new_project()
+    grid(project, style)
+    project.write("pom.xml", pom(dependencies, surefire, f"{configuration}<argLine>{QUICK}</argLine>"))
+    check_replay(project, check_a_fault_is_found(project, [*MAVEN, "test"], one_fork=configuration != FORKS))
+
+
+@pytest.mark.parametrize("configuration", ["", wider(NO_FORK)])
+def test_maven_verify_across_modules(new_project, configuration):
+    project = new_project()
+    grid(project, JUPITER, tests_in="app", code_in="core")
+    modules = "<packaging>pom</packaging><modules><module>core</module><module>app</module></modules>"
+    project.write("pom.xml", pom([], name="top", extra=modules))
+    project.write("core/pom.xml", pom([], name="core"))
+    secrets = """<systemPropertyVariables><password>hunter2</password></systemPropertyVariables>
+        <environmentVariables><TOKEN>hunter3</TOKEN></environmentVariables>"""
+    project.write("app/pom.xml", pom([*V5, "demo:core:1"], configuration=configuration + secrets))
+    if not configuration:
+        check = 'assertEquals("hunter2hunter3", System.getProperty("password") + System.getenv("TOKEN"));'
+        project.edit("ATest.java", "Log.ran();", f"Log.ran(); {check}")
+
+    last = check_a_fault_is_found(project, [*MAVEN, "verify"], prefix="app:")
+
+    # Replay must compile the mended source, use it in place of the old jar, and have the pom's settings.
+    project.edit("Code.java", '"wrong"', f'"{method_of(last)}"')
+    check_replay(project, None, prefix="app:")
+    assert not any(b"hunter" in file.read_bytes() for file in (project.root / ".redfirst").iterdir())
+
+
+@matrix
+def test_maven_on_the_module_path(new_project):
+    project = new_project()
+    grid(project, JUPITER)
+    project.write("src/main/java/module-info.java", "module demo { }")
+    project.write("pom.xml", pom(V5).replace("</version></dependency>", "</version><scope>test</scope></dependency>"))
+    check_replay(project, check_a_fault_is_found(project, [*MAVEN, "test"]))
+
+
+def test_a_compile_error_keeps_the_records(new_project):
+    project = new_project("junit4")
+    grid(project, JUNIT4)
+    project.compile()
+    project.java("org.junit.runner.JUnitCore", "p.ATest")
+    project.write("pom.xml", pom(V4))
+    project.edit("Code.java", "return", "retrun")
+
+    output = project.redfirst("run", "--", *MAVEN, "test", status=1)
+
+    assert "COMPILATION ERROR" in output
+    assert notices(output) == ["nothing was recorded: the build ended before any test ran; earlier records are kept"]
+    assert project.covered() == {"ATest#test1": {"Code#a1"}, "ATest#test2": {"Code#a2"}}
+
+
+@pytest.fixture
+def gradle(need, tmp_path):
+    """A Gradle command whose daemon serves this test alone, so that stopping it stops nobody else's."""
+    command = [need("gradle"), "-q", f"-Dorg.gradle.daemon.registry.base={tmp_path}", f"-Dorg.gradle.jvmargs={QUICK}"]
+    yield command
+    os.spawnv(os.P_WAIT, command[0], [*command, "--stop"])
+
+
+def gradle_build(dependencies, settings=""):
+    lines = [f"testImplementation '{each}'" for each in dependencies]
+    if "junit:junit" not in dependencies[0]:
+        lines.append("testRuntimeOnly 'org.junit.platform:junit-platform-launcher'")
+        settings += "; useJUnitPlatform()"
+    return GRADLE_BUILD.format(dependencies="; ".join(lines), settings=settings.strip("; "), quick=QUICK)
+
+
+@pytest.mark.parametrize(
+    ("style", "dependencies"), [(JUNIT4, V4), wider(JUPITER, V5), wider(JUPITER, V6), wider(JUNIT3, V4)], ids=short
+)
+def test_gradle_across_modules(new_project, gradle, style, dependencies):
+    project = new_project()
+    grid(project, style, tests_in="app", code_in="core")
+    project.write("settings.gradle", "include 'core', 'app'")
+    project.write("core/build.gradle", "plugins { id 'java' }")
+    project.write("app/build.gradle", gradle_build(dependencies) + "dependencies { implementation project(':core') }")
+    command = [*gradle, "--configuration-cache", "test"]
+
+    last = check_a_fault_is_found(project, command, prefix="app:")
+
+    project.edit("Code.java", '"wrong"', f'"{method_of(last)}"')
+    check_replay(project, None, prefix="app:")
+    for _ in range(2):  # The second time, Gradle alone would call the task up to date.
+        project.redfirst("run", "--", *command, folder="app")
+        assert sorted(project.ran) == GRID
+
+
+@matrix
+def test_gradle_fetches_asm_through_the_projects_repositories(new_project, gradle, tmp_path):
+    project = new_project()
+    grid(project, JUNIT4)
+    project.write("settings.gradle", "")
+    project.write("build.gradle", gradle_build(V4))
+    project.environment |= {"XDG_CACHE_HOME": str(tmp_path / "cache"), "HOME": str(tmp_path)}
+    check_a_fault_is_found(project, [*gradle, "test"])
+    [tools] = Path(tmp_path, "cache").rglob("tools.jar")
+    assert "org/objectweb/asm/tree/ClassNode.class" in zipfile.ZipFile(tools).namelist()
+
+
+@pytest.mark.parametrize(("style", "fork"), [(JUNIT4, "no"), wider(JUNIT4, "yes"), wider(JUNIT3, "yes")], ids=short)
+def test_ant(new_project, need, style, fork):
+    project = new_project("junit4" if style is JUNIT4 else "junit3")
+    grid(project, style)
+    jars = "".join(f'<pathelement location="{jar}"/>' for jar in project.jars)
+    project.write("build.xml", ANT_BUILD.format(jars=jars, fork=fork))
+    project.environment["ANT_OPTS"] = QUICK
+    check_replay(project, check_a_fault_is_found(project, [need("ant"), "-q", "test"]))
