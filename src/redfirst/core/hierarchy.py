@@ -164,7 +164,7 @@ class _Index:
             self._extend()
 
     def _extend(self) -> None:
-        holders = defaultdict(BitMap)
+        holders: dict[int, BitMap] = defaultdict(BitMap)
         for number, elements in enumerate(self._sets):
             for element in elements & self._wanted:
                 holders[element].add(number)

@@ -55,7 +55,7 @@ def render(project: str, ledger: Ledger, survey: Survey, plan: Plan | None) -> s
         "map": drawings.comparable_part(survey),
     }
     script = "\n".join(map(_asset, SCRIPTS))
-    template = jinja2.Template(_asset("page.html"), autoescape=True)
+    template = jinja2.Environment(autoescape=True).from_string(_asset("page.html"))
     return template.render(
         project=project,
         style=_asset("style.css"),

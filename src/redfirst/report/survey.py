@@ -125,7 +125,8 @@ def neighbours(survey: Survey, test: int) -> dict[str, Any]:
 
 def focus(survey: Survey, test: int, whole: bool) -> Iterator[str]:
     found = neighbours(survey, test)
-    yield f"{printable(found['name'])}  runs {counted(found['size'], survey.level)}{_timed(survey.seconds[test], ' in ')}"
+    time = _timed(survey.seconds[test], " in ")
+    yield f"{printable(found['name'])}  runs {counted(found['size'], survey.level)}{time}"
     if found["node"] is None:
         yield "It is empty, so it has no place in the hierarchy."
         return

@@ -21,7 +21,7 @@ LARGEST_DIRECT_ID = 2**28
 
 def add_elements(ledger: Ledger, elements: Mapping[int, str]) -> list[Source]:
     """Add sources that hold these elements, by ascending id. The ids must be new to the ledger."""
-    sources = []
+    sources: list[Source] = []
     ids, names = array("I", elements), list(elements.values())
     for start in range(0, len(ids), ELEMENTS_PER_SOURCE):
         part = slice(start, start + ELEMENTS_PER_SOURCE)

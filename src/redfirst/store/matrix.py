@@ -24,7 +24,7 @@ _ELEMENT_COLUMN = re.compile(
     r"(covered|code)?(element|function|func|method|block|line|unit|statement|branch|file|entity)s?(name|id)?"
     r"|covers|covered|coverage"
 )
-_PLAIN_NUMBERS = re.compile(r"[0-9 ]*")
+_WITHOUT_NUMBERS = str.maketrans("", "", "0123456789 ")
 _GAPS = re.compile(r"[\s,;|]+")
 _MARKS = {"": False, "0": False, "false": False, "no": False, "1": True, "x": True, "true": True, "yes": True}
 
@@ -98,7 +98,7 @@ def _numbered(path: Path, lines: Iterable[str]) -> Matrix:
 
 
 def _numbers(path: Path, number: int, line: str) -> "array[int]":
-    if _PLAIN_NUMBERS.fullmatch(line):
+    if not line.translate(_WITHOUT_NUMBERS):
         try:
             # The JSON parser reads integers about twice as fast as `int` does.
             return array("I", json.loads(f"[{line.replace(' ', ',')}]"))
