@@ -1,6 +1,6 @@
 """The graphs of the HTML report: which nodes each shows, and their labels."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from typing import Any
 
 from redfirst.core import hierarchy
@@ -16,7 +16,7 @@ MOST_IN_MAP = 250
 MOST_EDGES = 500
 LONGEST_LABEL = 34
 CHARACTER_WIDTH = 7.3
-LEAST_WIDTH = 150
+LEAST_WIDTH = 164
 
 
 def failing_part(survey: Survey, cause: Cause) -> dict[str, Any] | None:
@@ -36,7 +36,7 @@ def failing_part(survey: Survey, cause: Cause) -> dict[str, Any] | None:
     return _drawing(survey, {node: members[node] for node in shown}, edges) | {"omitted": len(members) - len(shown)}
 
 
-def comparable_part(survey: Survey) -> dict[str, Any] | None:
+def comparable_part(survey: Survey, failing: Container[int]) -> dict[str, Any] | None:
     """The nodes that have an edge, by connected group, as many groups as fit and the largest first."""
     whole = survey.hierarchy
     linked = [node for node in range(len(whole.nodes)) if whole.below[node] or whole.above[node]]
@@ -50,7 +50,8 @@ def comparable_part(survey: Survey) -> dict[str, Any] | None:
     if not shown:
         return None
     edges = [(upper, lower) for upper in shown for lower in whole.below[upper]]
-    return _drawing(survey, {node: whole.nodes[node] for node in shown}, edges) | {"omitted": len(linked) - len(shown)}
+    members = {node: sorted(whole.nodes[node], key=lambda test: test not in failing) for node in shown}
+    return _drawing(survey, members, edges) | {"omitted": len(linked) - len(shown)}
 
 
 def _drawing(survey: Survey, members: dict[int, list[int]], edges: Sequence[tuple[int, int]]) -> dict[str, Any]:

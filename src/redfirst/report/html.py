@@ -30,12 +30,13 @@ def render(project: str, ledger: Ledger, survey: Survey, plan: Plan | None) -> s
     built = survey.hierarchy
     planned, reasons = (plan.tests, plan.reasons) if plan else (last.planned, last.reasons)
     planned = [name for name in planned if name in survey.unit_of]
+    outcomes = "".join(last.outcomes.get(name) or "-" for name in survey.names)
     texts: dict[str, int] = {}
     data = {
         "stamp": last.stamp,
         "names": survey.names,
         "seconds": [seconds and round(seconds, 5) for seconds in survey.seconds],
-        "outcomes": "".join(last.outcomes.get(name) or "-" for name in survey.names),
+        "outcomes": outcomes,
         "changed": terminal.changed(last.edits) if last.edits else "",
         "causes": _causes(ledger, last, survey),
         "order": {
@@ -52,7 +53,7 @@ def render(project: str, ledger: Ledger, survey: Survey, plan: Plan | None) -> s
         "nodes": built.nodes,
         "sizes": [len(elements) for elements in built.sets],
         "below": built.below,
-        "map": drawings.comparable_part(survey),
+        "map": drawings.comparable_part(survey, {test for test, letter in enumerate(outcomes) if letter == FAILED}),
     }
     script = "\n".join(map(_asset, SCRIPTS))
     template = jinja2.Environment(autoescape=True).from_string(_asset("page.html"))

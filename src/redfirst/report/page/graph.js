@@ -1,6 +1,7 @@
 // Draws a graph whose coordinates are given. An arrow runs from the covering node to the covered one.
 
 const NODE_HEIGHT = 40;
+const SMALLEST_SCALE = 0.7;
 let graphsDrawn = 0;
 
 function drawGraph(graph, description, roleOf) {
@@ -10,8 +11,8 @@ function drawGraph(graph, description, roleOf) {
     graph.edges.forEach(([upper, lower], at) => edges[at].classList.toggle("lit", upper === node || lower === node));
   const nodes = graph.nodes.map(([node, x, y, width, label, test, count], place) => {
     const role = roleOf(node, test);
-    const facts = [role.includes("first") && "read first", counted(data.sizes[node], data.level),
-      count > 1 && `+${number(count - 1)} equivalent`].filter(Boolean).join(" · ");
+    const facts = [counted(data.sizes[node], data.level),
+      role.includes("first") ? "read first" : count > 1 && counted(count, "test")].filter(Boolean).join(" · ");
     const [on, off] = [() => light(node), () => light(null)];
     return svg("a", {
       class: `node ${role}`, href: `#hierarchy/${test}`, tabindex: place ? -1 : 0,
@@ -31,9 +32,14 @@ function drawGraph(graph, description, roleOf) {
     onfocusin: (event) => light(graph.nodes[nodes.indexOf(event.target)]?.[0]),
     onfocusout: () => light(null),
     onkeydown: (event) => stepBetweenNodes(event, graph, nodes),
-  }, svg("svg", { width: graph.width, height: graph.height }, arrow, edges, nodes));
-  const [, x, y] = graph.nodes[0];
-  requestAnimationFrame(() => canvas.scrollTo(x - canvas.clientWidth / 2, y - canvas.clientHeight / 2));
+  }, svg("svg", {
+    viewBox: `0 0 ${graph.width} ${graph.height}`,
+    style: `width:clamp(${graph.width * SMALLEST_SCALE}px, 100%, ${graph.width}px)`,
+  }, arrow, edges, nodes));
+  requestAnimationFrame(() => {
+    const [box, frame] = [nodes[0].getBoundingClientRect(), canvas.getBoundingClientRect()];
+    canvas.scrollBy((box.left + box.right - frame.left - frame.right) / 2, (box.top + box.bottom - frame.top - frame.bottom) / 2);
+  });
   return canvas;
 }
 
