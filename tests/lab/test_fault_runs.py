@@ -49,6 +49,12 @@ SOURCE = """
     def in_child(n):
         return n + 1
 
+    def leak():
+        global LEAKED
+        LEAKED = 1 - 1
+
+    LEAKED = 0
+
     def unused(n):
         return n + 1
     """
@@ -69,7 +75,9 @@ TESTS = """
         assert shop.count_down(0) == 0 and os.path.exists("data.txt")
     def test_rate(): assert shop.RATE == 2
     def test_cached(): assert shop.cached() == 3
-    def test_cached_again(): assert getattr(shop, "cach" + "ed")() == 3
+    def test_cached_again(): assert shop.cached() == 3
+    def test_leak(): shop.leak()
+    def test_no_leak(): assert shop.LEAKED == 0
     def test_increment(): assert shop.INCREMENT(1) == 2
     def test_taken(): assert shop.branch(1) == 2
     class TestUnit(unittest.TestCase):
@@ -80,7 +88,7 @@ TESTS = """
     def test_flaky():
         runs = pathlib.Path(os.environ["RUNS"])
         runs.write_text(runs.read_text() + "x")
-        assert shop.branch(1) and runs.read_text() != "xx"
+        assert shop.branch(1) and runs.read_text() != "xxx"
     def test_sets_up(): STATE.append(1)
     def test_leans(): assert STATE and shop.branch(1) == 2
     @pytest.mark.skip
@@ -130,6 +138,7 @@ def study(shared_lab):
         ("hazards:condition:2", {"test_hazards": "timeout"}),
         ("hazards:condition:3", {"test_hazards": "failure"}),
         ("rate:arithmetic:1", {"test_rate": "failure"}),
+        ("cached:arithmetic:1", {"test_cached": "failure", "test_cached_again": "failure"}),
         ("closure:arithmetic:1", {"test_increment": "failure"}),
         ("branch:arithmetic:1", {"test_taken": "failure"}),
         ("branch:arithmetic:2", {"test_not_taken": "failure"}),
@@ -175,11 +184,11 @@ def test_the_matrix_can_be_scored(study, shared_lab):
     assert scores["apfd"]["optimal"] == max(scores["apfd"].values()) > scores["apfd"]["untreated"]
 
 
-def test_a_full_run_exposes_what_a_cache_hides(study, shared_lab):
-    only = ["--operators", "arithmetic", "--only", "cached", "--only", "branch", "--timeout", 3, "--memory", 300]
+def test_a_full_run_exposes_what_shared_state_hides(study, shared_lab):
+    only = ["--operators", "arithmetic", "--only", "leak", "--only", "branch", "--timeout", 3, "--memory", 300]
     result = shared_lab.run("faults", "shop", *only, "--out", shared_lab.home / "checked")
     assert (result.data["checked"], result.data["disagreed"]) == (3, 1)
-    assert "a full run differs in 1 test, such as tests/test_shop.py::test_cached_again" in result.errors
+    assert "a full run differs in 1 test, such as tests/test_shop.py::test_no_leak" in result.errors
     assert "recording" not in result.errors
 
 

@@ -12,6 +12,9 @@ POM = """
       <dependencies><dependency>
         <groupId>junit</groupId><artifactId>junit</artifactId><version>4.13.2</version><scope>test</scope>
       </dependency></dependencies>
+      <build><plugins><plugin>
+        <artifactId>maven-surefire-plugin</artifactId><configuration><runOrder>alphabetical</runOrder></configuration>
+      </plugin></plugins></build>
     </project>
     """
 SOURCE = """
@@ -25,6 +28,9 @@ SOURCE = """
         public static long spin(long n) { while (n > 0) { n = n - 1; } return n; }
         public static void leave(boolean now) { if (now) { System.exit(3); } }
         public static int allocate(int n) { return new byte[n / 1000].length; }
+        static String made;
+        public static String once() { if (made == null) { made = make(); } return made; }
+        static String make() { return "made"; }
         public static int nothing() { return 0; }
     }
     """
@@ -46,7 +52,19 @@ TESTS = """
     }
     """
 PATH = "src/main/java/shop/Shop.java"
-FILES = {"pom.xml": POM, PATH: SOURCE, "src/test/java/shop/ShopTest.java": TESTS}
+SINGLETON_TESTS = """
+    package shop;
+    public class SingletonTest {
+        @org.junit.Test public void once() { org.junit.Assert.assertNotNull(Shop.once()); }
+        @org.junit.Test public void onceMore() { org.junit.Assert.assertNotNull(Shop.once()); }
+    }
+    """
+FILES = {
+    "pom.xml": POM,
+    PATH: SOURCE,
+    "src/test/java/shop/ShopTest.java": TESTS,
+    "src/test/java/shop/SingletonTest.java": SINGLETON_TESTS,
+}
 PATCH = f"""
     --- a/{PATH}
     +++ b/{PATH}
@@ -87,6 +105,7 @@ def study(shared_lab, maven):
         ("leave(Z)V:condition:1", {"leave": "crash", "leaveAgain": "crash"}),
         ("leave(Z)V:deletion:1", {}),
         ("allocate(I)I:arithmetic:1", {"allocate": "memory"}),
+        ("make()Ljava/lang/String;:deletion:1", {"once": "failure", "onceMore": "failure"}),
         ("own/dearer.patch", {"free": "failure"}),
     ],
 )
@@ -114,7 +133,7 @@ def test_descriptions_read_as_the_source_does(study):
 
 def test_inclusion(study, shared_lab, maven):
     (figures,) = shared_lab.run("inclusion", "shop", "--check", 0, *LIMITS, command=maven).data["programs"]
-    assert [figures["deletion"][key] for key in ("cases", "all_broke", "inner_survived")] == [2, 1, 1]
+    assert [figures["deletion"][key] for key in ("cases", "all_broke", "inner_survived")] == [3, 2, 1]
     assert figures["unnoticed"] == ["shop.Shop#spin(J)J", "shop.Shop#leave(Z)V"]
 
 
@@ -124,7 +143,7 @@ def test_prioritization(study, shared_lab, maven):
     options = ["--operators", "condition", "--check", 0, *LIMITS]
     data = shared_lab.run("prioritization", "shop", "broken", "next", *options, command=maven).data
     apfd = data["means"]["method"]["apfd"]
-    assert (apfd["untreated"], apfd["method-diff-total"], apfd["smart"]) == (68.75, 93.75, 93.75)
+    assert (apfd["untreated"], apfd["method-diff-total"], apfd["smart"]) == pytest.approx((75, 95, 95))
     (problem,) = data["skipped"]
     assert "does not build" in problem
     assert "Shop.java" in problem

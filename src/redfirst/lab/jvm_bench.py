@@ -24,11 +24,11 @@ REJECTED = ("VerifyError", "ClassFormatError")
 BRIEF = 5
 
 
-def recording_command(command: Sequence[str], options: Sequence[str]) -> list[str]:
-    return [sys.executable, "-P", "-m", "redfirst", "run", *options, "--", *command]
+def redfirst(*arguments: str) -> list[str]:
+    return [sys.executable, "-P", "-m", "redfirst", *arguments]
 
 
-def describe(root: Path, ledger: Ledger, command: Sequence[str], build: Sequence[str]) -> dict[str, Any]:
+def describe(root: Path, ledger: Ledger, command: Sequence[str]) -> dict[str, Any]:
     """What a bench must know of a build that has just been recorded in `root`."""
     top = commands.find_root(command, root)
     launches = launch.launches(top)
@@ -38,7 +38,6 @@ def describe(root: Path, ledger: Ledger, command: Sequence[str], build: Sequence
         "launches": launches,
         "libraries": sorted(filter(os.path.exists, outside)),
         "listings": {name: record.listing for name, record in ledger.records.items()},
-        "build": build,
     }
 
 
@@ -54,7 +53,7 @@ class JvmBench(Bench):
         self._launches = [Launch(*fields).moved(root) for fields in details["launches"]]
         if not all(map(os.path.exists, details["libraries"])):
             # On another machine, only the build knows where its libraries are.
-            problem = self._build(recording_command(subject.command, ["--store", str(self.scratch.home / "store.db")]))
+            problem = self._build(redfirst("run", f"--store={self.scratch.home / 'store.db'}", "--", *subject.command))
             self._launches = launch.launches(root)
             if not self._launches:
                 raise Unusable(f"it does not build on a worker: {problem}")

@@ -35,6 +35,7 @@ class Row(NamedTuple):
 class FaultMatrix:
     program: str
     version: str
+    title: str
     tests: Mapping[str, float]
     """The sound tests in the suite's own order, with their seconds."""
     excluded: Mapping[str, str]
@@ -51,13 +52,13 @@ class FaultMatrix:
     def problems(self) -> list[str]:
         found = []
         for row in self.rows:
-            where = f"{self.program} {self.version}: {row.fault.name}"
+            where = f"{self.title}: {row.fault.name}"
             if row.trial.status != "complete":
                 found.append(f"{where} is skipped: {row.trial.note}")
             if row.disagreed:
                 found.append(
                     f"{where}: a full run differs in {counted(len(row.disagreed), 'test')}, such as {row.disagreed[0]}."
-                    " Caches or shared state can hide code from the record; raise --check to run more faults in full"
+                    " Tests that share state can feel code that they never run. Raise --check to find more"
                 )
         return found
 
@@ -77,7 +78,9 @@ class FaultRun:
         self.excluded = {
             t: f"{outcome} when recorded" for t, outcome in version.outcomes.items() if outcome != "passed"
         }
+        self.excluded |= dict.fromkeys(version.subject.details["unsound"], "flaky or order-dependent: failed backward")
         self._slack = 0.0
+        self._cached = FrozenBitMap(version.subject.details["cached"])
         self._baseline()
         self._seeder = JvmSeeder(version) if version.ledger.runner == "jvm" else PythonSeeder(version)
         self._runners: dict[frozenset[int], list[str]] = {}
@@ -85,6 +88,8 @@ class FaultRun:
     def _baseline(self) -> None:
         """Run with no fault, forward and backward, to expose tests that flake or lean on others."""
         names = [test for test in self.version.outcomes if test not in self.excluded]
+        if not names:
+            raise Unusable("none of its tests passes both forward and backward")
         slowest = max(self._timed(names).values())
         jobs = [
             Job(None, self._timed(names[:: (-1) ** turn]), fresh=turn == 0, round=turn, slack=2 * slowest)
@@ -123,7 +128,7 @@ class FaultRun:
         return self._running(self._seeder.reach(fault))
 
     def _running(self, blocks: FrozenBitMap | None) -> list[str]:
-        if blocks is None:
+        if blocks is None or blocks.intersect(self._cached):
             return list(self.tests)
         if (key := frozenset(blocks)) not in self._runners:
             records = self.version.ledger.records
@@ -147,7 +152,9 @@ class FaultRun:
             if trial.status == "complete":
                 disagreed = sorted(trial.broken.keys() ^ rows[fault.name].trial.broken.keys())
                 rows[fault.name] = rows[fault.name]._replace(trial=trial, checked=True, disagreed=disagreed)
-        matrix = FaultMatrix(self.version.program, self.version.label, self.tests, self.excluded, list(rows.values()))
+        matrix = FaultMatrix(
+            self.version.program, self.version.label, self.version.title, self.tests, self.excluded, list(rows.values())
+        )
         for problem in matrix.problems():
             say(problem)
         return matrix
