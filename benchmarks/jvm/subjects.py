@@ -21,7 +21,7 @@ POM = """<project><modelVersion>4.0.0</modelVersion>
 <groupId>benchmark</groupId><artifactId>{name}</artifactId><version>1</version>
 <properties>
   <maven.compiler.release>8</maven.compiler.release>
-  <project.build.sourceEncoding>ISO-8859-1</project.build.sourceEncoding>
+  <project.build.sourceEncoding>{encoding}</project.build.sourceEncoding>
 </properties>
 <dependencies>{dependencies}</dependencies>
 <build><plugins>
@@ -45,6 +45,7 @@ class Subject(NamedTuple):
     """Test sources that are benchmarks."""
     excluded: Sequence[str] = ()
     """What the project's own pom keeps from Surefire."""
+    encoding: str = "ISO-8859-1"
 
     @property
     def name(self) -> str:
@@ -52,7 +53,7 @@ class Subject(NamedTuple):
 
 
 SUBJECTS = [
-    Subject("commons-cli:commons-cli:1.9.0", [JUPITER, MOCKITO, "commons-io:commons-io:2.16.1"]),
+    Subject("commons-cli:commons-cli:1.9.0", [JUPITER, MOCKITO, "commons-io:commons-io:2.16.1"], encoding="UTF-8"),
     Subject(
         "org.apache.commons:commons-csv:1.10.0",
         [
@@ -135,9 +136,10 @@ def _prepare(subject: Subject, work: Path) -> Path:
         dependencies="".join(dependency.format(*each.split(":")) for each in subject.dependencies),
         excludes="".join(f"<exclude>{pattern}</exclude>" for pattern in subject.excluded),
         jacoco=JACOCO,
+        encoding=subject.encoding,
     )
     (project / "pom.xml").write_text(pom)
-    built = call([*MAVEN, "-Pjacoco", "-Dmaven.test.failure.ignore", "test"], project)
+    built = call([*MAVEN, "-Pjacoco", "test"], project)
     if built.returncode:
         sys.exit(f"{subject.name} does not build:\n{built.stdout[-3000:]}")
     (project / "ready").touch()

@@ -11,6 +11,7 @@ from jvm.projects import GRID, JUNIT3, JUNIT4, JUPITER, QUICK, break_test, grid,
 MAVEN = ("mvn", "-B", "-q")
 V3, V4 = ["junit:junit:3.8.2"], ["junit:junit:4.13.2"]
 V5, V6 = ["org.junit.jupiter:junit-jupiter:5.13.4"], ["org.junit.jupiter:junit-jupiter:6.1.3"]
+OLD_V5 = ["org.junit.jupiter:junit-jupiter:5.4.2"]
 VINTAGE = ["org.junit.vintage:junit-vintage-engine:5.13.4"]
 INTERLEAVED = ["BTest#test2", "ATest#test1", "BTest#test1", "CTest#test2", "ATest#test2"]
 NO_FORK, FORKS, FORK_EACH = "<forkCount>0</forkCount>", "<forkCount>2</forkCount>", "<reuseForks>false</reuseForks>"
@@ -74,8 +75,8 @@ def check_replay(project, broken, prefix=""):
         ("3.6.1", JUPITER, V6, NO_FORK),
         wider("2.22.2", JUNIT3, V3, ""),
         wider("2.22.2", JUNIT4, ["junit:junit:4.11"], NO_FORK),
-        wider("2.22.2", JUPITER, ["org.junit.jupiter:junit-jupiter:5.4.2"], ""),
-        wider("2.22.2", JUPITER, V5, FORKS),
+        wider("2.22.2", JUPITER, OLD_V5, ""),
+        wider("2.22.2", JUPITER, OLD_V5, FORKS),
         wider("3.5.4", JUNIT3, V3, FORK_EACH),
         wider("3.5.4", JUNIT3, V4, ""),
         wider("3.5.4", JUNIT4, V4, FORKS),
@@ -84,7 +85,6 @@ def check_replay(project, broken, prefix=""):
         wider("3.6.1", JUNIT4, V4, ""),
         wider("3.6.1", JUPITER, V5, FORK_EACH),
         wider("3.6.1", JUPITER, V6, FORKS),
-        wider("3.6.1", JUPITER, V6, "<runOrder>alphabetical</runOrder>"),
     ],
     ids=short,
 )
@@ -139,6 +139,24 @@ def test_a_compile_error_keeps_the_records(new_project):
     assert "COMPILATION ERROR" in output
     assert notices(output) == ["nothing was recorded: the build ended before any test ran; earlier records are kept"]
     assert project.covered() == {"ATest#test1": {"Code#a1"}, "ATest#test2": {"Code#a2"}}
+
+
+def test_a_rerun_that_passes_is_flaky_and_a_child_jvm_is_left_alone(new_project):
+    project = new_project("junit4")
+    project.tests(
+        JUNIT4,
+        ATest="""public class ATest {
+            static int runs;
+            @Test public void flaky() { assertTrue(runs++ > 0); }
+            @Test public void child() throws Exception {
+                Process java = new ProcessBuilder("java", "-version").redirectErrorStream(true).start();
+                assertFalse(new String(java.getInputStream().readAllBytes()).contains("Picked up"));
+            }
+        }""",
+    )
+    project.write("pom.xml", pom(V4, configuration="<rerunFailingTestsCount>1</rerunFailingTestsCount>"))
+    project.redfirst("run", "--", *MAVEN, "test")
+    assert project.outcomes() == {"ATest#flaky": "k", "ATest#child": "p"}
 
 
 @pytest.fixture

@@ -2,7 +2,7 @@
 
 import pytest
 
-from jvm.projects import JUNIT3, JUNIT4, JUPITER, notices
+from jvm.projects import GRID, JUNIT3, JUNIT4, JUPITER, grid, notices
 
 CODE = "public class Code {\n" + "".join(f"static int {name}() {{ return 1; }}\n" for name in "abcdefghs") + "}"
 
@@ -186,3 +186,17 @@ def test_engines_and_platform_suites_are_ordered_too(new_project):
         assert project.ran[0] == test
     project.redfirst("replay", "p.NewTest#fresh", "p.Member#member", "p.OldTest#old")
     assert project.ran == ["NewTest#fresh", "Member#member", "OldTest#old"]
+
+
+def test_default_orderers_are_obeyed(new_project):
+    project = new_project("junit5")
+    grid(project, JUPITER)
+    project.write(
+        "src/test/resources/junit-platform.properties",
+        "junit.jupiter.testclass.order.default = org.junit.jupiter.api.ClassOrderer$ClassName\n"
+        "junit.jupiter.testmethod.order.default = org.junit.jupiter.api.MethodOrderer$MethodName\n",
+    )
+    project.compile()
+    [said] = notices(project.console(options=["--order", "random"]))
+    assert said.startswith("the build sets a class orderer")
+    assert project.ran == GRID

@@ -5,9 +5,10 @@ import shutil
 import signal
 import subprocess
 from collections.abc import Iterator, Sequence
-from itertools import groupby
+from contextlib import ExitStack
+from itertools import groupby, pairwise
 
-from redfirst.core.suite import Listing, Result
+from redfirst.core.suite import UNLISTED, Listing, Result
 from redfirst.errors import UserError
 from redfirst.jvm import commands, launch, layout, resources, results, runner, toolchain
 from redfirst.jvm.classes import Classes
@@ -35,21 +36,22 @@ def run_build(run: Run, command: Sequence[str]) -> int:
     if program is None:
         raise UserError(f"cannot run {command[0]}: there is no such program, or it is not executable")
     command = [os.path.abspath(program), *command[1:]]
-    try:
-        agent = toolchain.agent(run.settings.asm, command, run.notify)
-    except UserError as error:
-        run.notify(f"{error}; the build runs unordered and unrecorded")
-        return _wait(subprocess.Popen(command))
-    session = Session(run, agent, command)
     jvms: list[Jvm] = []
 
     def meet() -> Jvm:
         jvms.append(Jvm(session))
         return jvms[-1]
 
-    with serving(agent, session.settings(), meet, session.notice) as option:
-        environment = dict(os.environ)
-        status = _wait(subprocess.Popen(commands.attached(command, environment, option), env=environment), session)
+    environment = dict(os.environ)
+    with ExitStack() as stack:
+        try:
+            agent = toolchain.agent(run.settings.asm, command, run.notify)
+            session = Session(run, agent, command)
+            option = stack.enter_context(serving(agent, session.settings(), meet, session.notice))
+        except (UserError, OSError) as error:
+            run.notify(f"{error}; the build runs unordered and unrecorded")
+            return _wait(_start(command, environment))
+        status = _wait(_start(commands.attached(command, environment, option), environment), session)
     if not session.ranks and not any(jvm.events.tests for jvm in jvms):
         cause = "the build ended before any test ran" if status else "no JUnit test was seen to run"
         run.notify(f"nothing was recorded: {cause}; earlier records are kept")
@@ -60,8 +62,11 @@ def run_build(run: Run, command: Sequence[str]) -> int:
 def refresh(run: Run) -> None:
     """Show the run the class files that are now on disk."""
     folders = _folders(run)
-    if folders:
-        Classes(run, toolchain.agent(run.settings.asm, (), run.notify)).see(folders)
+    try:
+        if folders:
+            Classes(run, toolchain.agent(run.settings.asm, (), run.notify)).see(folders)
+    except UserError as error:
+        run.notify(f"{error}; the classes are taken to be those of the last run")
     resources.see_known(run)
     if stale := _stale(run):
         run.notify(f"{stale} is newer than its classes; compile, so that the edit counts")
@@ -87,6 +92,7 @@ def replay(run: Run, names: Sequence[str]) -> int:
     agent = toolchain.agent(run.settings.asm, (), run.notify)
     session = Session(run, agent, ())
     listings = _listings(run, names)
+    run.order({name: listings.get(name, UNLISTED) for name in names}, as_listed=True)
     jvms: list[Jvm] = []
     status = 0
     for captured, tests in _by_launch(run, names):
@@ -100,6 +106,11 @@ def replay(run: Run, names: Sequence[str]) -> int:
     missing = [name for name in dict.fromkeys(names) if name not in run.results]
     if missing and not session.interrupted and not (run.settings.fail_fast and session.failed):
         run.notify(f"{counted(len(missing), 'test')} did not run, among them {missing[0]}")
+    places = {name: place for place, name in enumerate(names) if not listings.get(name, UNLISTED).together}
+    for before, after in pairwise(name for name in run.results if name in places):
+        if places[before] > places[after]:
+            run.notify(f"the runner did not follow the order: {before} ran before {after}")
+            break
     counts = (f"{outcomes.count(outcome)} {outcome}" for outcome in ("passed", "failed", "skipped"))
     print(", ".join(counts))
     return status if session.interrupted else int(bool(status or missing or "failed" in outcomes))
@@ -127,6 +138,13 @@ def _finish(session: Session, jvms: Sequence[Jvm]) -> None:
         return
     for line in terminal.summary(run.last, shutil.get_terminal_size().columns):
         print(line)
+
+
+def _start(command: Sequence[str], environment: dict[str, str]) -> subprocess.Popen[bytes]:
+    try:
+        return subprocess.Popen(command, env=environment)
+    except OSError as error:
+        raise UserError(f"cannot run {command[0]} ({error.strerror}); check that it runs on its own") from None
 
 
 def _wait(process: subprocess.Popen[bytes], session: Session | None = None) -> int:

@@ -120,7 +120,7 @@ class Classes:
                     name = f"{package}/{file[:-6]}".lstrip("/")
                     members.setdefault(NESTED.sub("", name), []).append(name)
         for top, names in sorted(members.items()):
-            digest = hashlib.blake2b(self._agent.folder.name.encode(), digest_size=10)
+            digest = hashlib.blake2b(self._agent.version.encode(), digest_size=10)
             files, checksums = [f"{folder.path}/{name}.class" for name in sorted(names)], {}
             for name, file in zip(sorted(names), files, strict=True):
                 content = Path(file).read_bytes()

@@ -64,6 +64,8 @@ def doubts(session: Session, jvms: Sequence[Jvm]) -> Iterator[str]:
             "put the compiled classes on the class path as folders, and start from a folder above them"
         )
     for module, ranks in session.ranks.items():
+        if ranks.keeps_class_order:
+            yield "the build sets a class orderer for JUnit, as Surefire's runOrder can, so classes kept that order"
         for tests in _sequences(testing, module):
             found = None if ranks.keeps_class_order else first_inversion(tests, ranks.of_test, ranks.of_class)
             if found:

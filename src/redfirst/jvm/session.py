@@ -1,6 +1,7 @@
 """One run's dealings with its JVMs: answer their questions as they come, then hand the run the results."""
 
 import time
+import zlib
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -17,6 +18,7 @@ from redfirst.run import Run
 
 MOST_NOTICES = 10
 JDK_NOTE = "jdk"
+LIBRARIES_NOTE = "libraries"
 
 
 class Session:
@@ -56,6 +58,7 @@ class Session:
         home = next((folder for folder in folders if folder.holds_tests), None) or next(homes, None)
         module = home.module if home else ""
         if module not in self.ranks:
+            self._compare_libraries(module, class_path)
             self.ranks[module] = Ranks(self.run, module, classes, _platform_settings(folders))
         self.ranks[module].learn(classes)
         return self.ranks[module]
@@ -76,9 +79,18 @@ class Session:
             elif len(self._notices) == MOST_NOTICES + 1:
                 self.run.notify("further notices are left out")
 
+    def _compare_libraries(self, module: str, class_path: Sequence[str]) -> None:
+        """After an upgrade any test may fail, and the core should not call that failure flaky."""
+        jars = sorted({Path(entry).name for entry in class_path if entry.endswith(".jar")})
+        digest = zlib.crc32(ascii([jar for jar in jars if not jar.startswith("surefire")]).encode())
+        known = self.run.ledger.notes.setdefault(LIBRARIES_NOTE, {})
+        self.run.unknown |= known.get(module, digest) != digest
+        known[module] = digest
+
     def compare_jdk(self, module: str, version: str) -> None:
         known = self.run.ledger.notes.setdefault(JDK_NOTE, {})
         if known.get(module, version) != version:
+            self.run.unknown = True
             self.notice(
                 f"the JDK is now {version}, not {known[module]}, so a few unedited methods may count as changed"
             )

@@ -49,6 +49,11 @@ class Agent(NamedTuple):
     def tools(self) -> Path:
         return self.folder / "tools.jar"
 
+    @property
+    def version(self) -> str:
+        """The same wherever the same sources were built."""
+        return self.folder.name.split("-")[1]
+
     def command(self, main_class: str) -> list[str]:
         """The command that runs one of the agent's own programs."""
         return [jdk_program("java"), *QUICK_START, "-cp", str(self.tools), main_class]
@@ -71,12 +76,12 @@ def agent(
 ) -> Agent:
     """The agent, built if need be. ASM comes from the `asm` jars, or else through the tool of `command`."""
     sources = sorted(SOURCES.rglob("*.java"))
-    key = hashlib.sha256(ASM_VERSION.encode())
-    for file in [*sources, *asm]:
-        key.update(file.read_bytes())
-    built = Agent(cache_folder() / f"agent-{key.hexdigest()[:12]}")
-    if built.folder.is_dir():
-        return built
+    stem = f"agent-{_digest(sources)}"
+    built = Agent(cache_folder() / f"{stem}-{_digest(asm) if asm else ASM_VERSION}")
+    # One built with --asm serves later commands too, which may have no way to fetch the pinned jars.
+    for folder in [built.folder, *([] if asm else cache_folder().glob(f"{stem}-*"))]:
+        if folder.is_dir():
+            return Agent(folder)
     javac = jdk_program("javac")
     notify("building the Java agent, which happens once")
     try:
@@ -112,6 +117,10 @@ def asm_jars(command: Sequence[str] = ()) -> list[Path]:
     return ours
 
 
+def _digest(files: Sequence[Path]) -> str:
+    return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()[:12]
+
+
 def _are_pinned(jars: Sequence[Path]) -> bool:
     return all(
         jar.is_file() and hashlib.sha256(jar.read_bytes()).hexdigest() == pinned
@@ -123,7 +132,7 @@ def _fetch(command: Sequence[str], folder: Path) -> str:
     """Try to put the jars in `folder`. Returns what to tell the user if they are not there."""
     environment = dict(os.environ)
     if commands.tool_of(command) == "gradle":
-        environment["REDFIRST_JARS"] = f"org.ow2.asm:asm-tree:{ASM_VERSION}"
+        environment["REDFIRST_LIBRARY"] = f"org.ow2.asm:asm-tree:{ASM_VERSION}"
         environment["REDFIRST_FOLDER"] = str(folder)
         script = str(SOURCES / "fetch.gradle")
         call = [*commands.setup(command), "-q", "-Dorg.gradle.configuration-cache=false", "-I", script, "help"]
