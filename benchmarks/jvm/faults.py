@@ -1,6 +1,7 @@
-"""Seed one fault among five harmless edits, run the build, and see how soon it fails and what is blamed.
+"""Seed one fault among five harmless edits, and see how soon each order fails and what is blamed.
 
-Time shares add up the test durations of a separate clean run, in the order that really ran.
+The failures and the triage come from a real replay of every test that runs an edited method. The orders come from
+the code that answers the agent, and the time shares add up the test durations of a separate clean run.
 """
 
 import json
@@ -12,23 +13,24 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
-from recording import TEST, opened, recorded
+from pyroaring import FrozenBitMap
+from recording import opened, recorded
 from subjects import REDFIRST, SUBJECTS, call, parser, prepared, table
 
 from redfirst.core.metrics import time_to_first_failure
-from redfirst.jvm import toolchain
+from redfirst.jvm import launch, toolchain
 from redfirst.jvm.classes import Class
+from redfirst.jvm.ranks import as_built
 from redfirst.run import Run
 from redfirst.store.database import Store
 
-CASES = {"commons-cli": 20, "commons-csv": 10, "commons-collections4": 4}
 HARMLESS_EDITS = 5
 NO_EFFECT = "Thread.currentThread(); "
 STATEMENT = re.compile(r"\s*(return |if \(|final \S+ \w+ = )")
 SWAPS = {" == ": " != ", " != ": " == ", " && ": " || ", " || ": " && ", " < ": " >= ", " > ": " <= "}
 SWAPS |= {" + 1": " - 1", " - 1": " + 1", "return true": "return false", "return false": "return true"}
 ENCODING = "latin-1"  # It keeps every byte, whatever the real one is.
-TIMEOUT = "-Dsurefire.timeout=180"
+TIMEOUT = "60"
 ORDERS = ("untreated", "failedfirst", "build", "replay")
 
 
@@ -75,7 +77,7 @@ def compiles(project: Path, edits: list[Edit]) -> bool:
 
 
 def cases(original: Path) -> Iterator[dict[str, float] | None]:
-    """One for each fault that is tried: None if no test detects it, or if it stops the JVM."""
+    """One for each fault that is tried: None if no test detects it, or if it hangs or stops the JVM."""
     project = original.with_name(f"{original.name}-faults")
     if not project.exists():
         shutil.copytree(original, project, ignore=shutil.ignore_patterns("*.db", ".redfirst"))
@@ -86,8 +88,9 @@ def cases(original: Path) -> Iterator[dict[str, float] | None]:
     untreated, failedfirst = Store(clean).load(), Store(later[-1]).load()
     assert untreated.last_run and failedfirst.last_run
     durations = {name: record.duration or 0 for name, record in failedfirst.records.items()}
+    launch.save(launch.load(original).moved(project))
     faults, harmless = candidates(*opened(project, clean))
-    chance = random.Random(0)
+    chance = random.Random(1)
     for guilty in chance.sample(sorted(faults), len(faults)):
         others = chance.sample(sorted(harmless.keys() - {guilty}), HARMLESS_EDITS)
         edits = [*(chance.choice(harmless[name]) for name in others), chance.choice(faults[guilty])]
@@ -95,15 +98,20 @@ def cases(original: Path) -> Iterator[dict[str, float] | None]:
         if not compiles(project, edits):
             continue
         run, _ = opened(project, clean)
-        interleaved = run.preview(list(run.ledger.records.values()), interleave=True).tests
+        records = list(run.ledger.records.values())
+        interleaved = run.preview(records, interleave=True)
+        in_build = as_built(run, run.preview(records))
+        edited = FrozenBitMap(edit.id for edit in interleaved.edits)
+        reaching = [record.name for record in records if edited.intersect(record.ran)]
+        (project / "case.txt").write_text("\n".join(reaching))
         store = Path(shutil.copy(clean, project / "case.db"))
-        call([*REDFIRST, "run", "--store", str(store), "--", *TEST, TIMEOUT], project)
+        call(["timeout", TIMEOUT, *REDFIRST, "replay", "--store", str(store), "case.txt"], project)
         last = Store(store).load().last_run
-        if not last or not last.causes or len(last.outcomes) < len(durations):
+        if not last or not last.causes or len(last.outcomes) < len(reaching):
             yield None
             continue
         failing = [name for name, letter in last.outcomes.items() if letter == "f"]
-        orders = (untreated.last_run.planned, failedfirst.last_run.planned, last.planned, interleaved)
+        orders = (untreated.last_run.planned, failedfirst.last_run.planned, in_build, interleaved.tests)
         shares = (time_to_first_failure(order, failing, durations) or 0 for order in orders)
         blamed = [suspect.name for suspect in last.causes[0].suspects[:1]]
         yield {**dict(zip(ORDERS, shares, strict=True)), "guilty first": blamed == [guilty]}
@@ -116,14 +124,16 @@ def summary(name: str, results: list[dict[str, float] | None]) -> list[object]:
 
 
 def main() -> None:
-    args = parser(__doc__).parse_args()
+    options = parser(__doc__)
+    options.add_argument("--faults", type=int, default=10, help="how many detected faults to measure in each project")
+    args = options.parse_args()
     everything: dict[str, list[dict[str, float] | None]] = {}
     for project in prepared(args):
         results = everything[project.name] = []
         for result in cases(project):
             results.append(result)
             (args.work / f"{project.name}.json").write_text(json.dumps(results))
-            if sum(map(bool, results)) == CASES[project.name.rpartition("-")[0]]:
+            if sum(map(bool, results)) == args.faults:
                 break
     rows = [summary(name, results) for name, results in everything.items()]
     rows.append(summary("all", [result for results in everything.values() for result in results]))

@@ -27,5 +27,5 @@ def recorded(project: Path, name: str, *maven_options: str) -> Path:
 
 def opened(project: Path, store: Path) -> tuple[Run, dict[str, Class]]:
     """A store, shown the classes that are now on disk, and those of them that are under test."""
-    run = Run(project, Settings(store=store, readonly=True), "jvm", print)
+    run = Run(project, Settings(store=store, readonly=True), "jvm", lambda _: None)
     return run, Classes(run, toolchain.agent()).visible([Folder(project, project / "target/classes")])

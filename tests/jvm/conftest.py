@@ -2,8 +2,8 @@ import os
 import subprocess
 
 import pytest
-
 from jvm.projects import QUICK, Project, pom
+
 from redfirst.jvm import toolchain
 
 JACOCO = "0.8.13"

@@ -5,7 +5,6 @@ import zipfile
 from pathlib import Path
 
 import pytest
-
 from jvm.projects import GRID, JUNIT3, JUNIT4, JUPITER, QUICK, break_test, grid, method_of, notices, pom
 
 MAVEN = ("mvn", "-B", "-q")

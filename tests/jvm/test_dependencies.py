@@ -3,7 +3,6 @@
 import shutil
 
 import pytest
-
 from jvm.projects import JUNIT4, notices
 
 MAIN = {

@@ -1,7 +1,6 @@
 """Each kind of JUnit test: its name, its outcome, what it is credited with, and its place."""
 
 import pytest
-
 from jvm.projects import GRID, JUNIT3, JUNIT4, JUPITER, grid, notices
 
 CODE = "public class Code {\n" + "".join(f"static int {name}() {{ return 1; }}\n" for name in "abcdefghs") + "}"
@@ -95,7 +94,8 @@ def test_junit4_in_a_suite(new_project, runner):
             @Test public void b() { Log.ran(); assertEquals(1, Code.c()); }
         }""",
         Cases="""@RunWith(Parameterized.class) public class Cases {
-            @Parameterized.Parameters(name = "f({0})") public static Object[] data() { return new Object[] {0, Code.d()}; }
+            @Parameterized.Parameters(name = "f({0})")
+            public static Object[] data() { return new Object[] {0, Code.d()}; }
             @Parameterized.Parameter public int n;
             @Test public void first() { Log.ran(); }
             @Test public void second() { Log.ran(); assertEquals(1, n == 0 ? Code.e() : Code.f()); }

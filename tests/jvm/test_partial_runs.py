@@ -1,7 +1,6 @@
 """Runs that leave tests out: --fail-fast, --budget and --shard."""
 
 import pytest
-
 from jvm.projects import GRID, JUNIT3, JUNIT4, JUPITER, break_test, grid
 
 CLASSES = ["p.ATest", "p.BTest", "p.CTest"]

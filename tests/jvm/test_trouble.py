@@ -5,7 +5,6 @@ import os
 import shutil
 
 import pytest
-
 from jvm.projects import GRID, JUNIT4, JUPITER, QUICK, grid, notices
 
 CORE = "org.junit.runner.JUnitCore"

@@ -2,9 +2,12 @@
 
 import zlib
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import PurePosixPath
 
-from redfirst.core.suite import Listing
+from redfirst.core import orders
+from redfirst.core.plan import Plan
+from redfirst.core.suite import Listing, Record
 from redfirst.jvm import discovery
 from redfirst.jvm.classes import Class
 from redfirst.jvm.discovery import Discovery, qualified, split, top_level
@@ -14,6 +17,24 @@ from redfirst.run import Run
 UNPLANNED = 0
 LEFT_OUT = 2**31 - 1
 DORMANT_NOTE = "tests that the build does not run"
+
+
+def as_built(run: Run, plan: Plan) -> list[str]:
+    """The plan with its classes weighed whole: in a build, to choose a test is to wait for all of its class."""
+    if run.settings.order != "smart" or plan.cold or not plan.edits:
+        return plan.tests
+    known = run.ledger.records
+    records = [known.get(name) or Record(name) for name in plan.tests]
+    owners = {record.name: next(iter(record.listing.scopes), top_level(record.name)) for record in records}
+    seconds = {owner: run.ledger.prices.get(owner + discovery.SET_UP, 0) for owner in owners.values()}
+    for record in records:
+        seconds[owners[record.name]] += record.duration or 0
+    weighed = [replace(record, duration=seconds[owners[record.name]]) for record in records]
+    ranking = orders.rank("smart", run.ledger.suite(weighed), run.change(weighed))
+    places: dict[str, int] = {}
+    for index in ranking.order:
+        places.setdefault(owners[records[index].name], len(places))
+    return sorted(plan.tests, key=lambda name: places[owners[name]])
 
 
 class Ranks:
@@ -100,7 +121,7 @@ class Ranks:
         plan = run.order({qualified(self.module, name): place for name, place in listings.items()})
         for line in terminal.headline(plan, run.settings):
             run.notify(f"{self.module}: {line}" if self.module else line)
-        order = self._pinned([split(name)[1] for name in plan.tests])
+        order = self._pinned([split(name)[1] for name in as_built(run, plan)])
         # Class files do not show JUnit's own order, so keeping it takes equal ranks.
         untreated = run.settings.order == "untreated" or (
             plan.cold and not plan.edits and run.settings.order == "smart" and not run.settings.pins

@@ -23,10 +23,12 @@ public final class Probes {
     public static final class Shared {
         public final String owner;
         public final Ids hits = new Ids();
+        private final boolean sealed;
         private final Thread thread = Thread.currentThread();
 
-        Shared(String owner) {
+        Shared(String owner, boolean sealed) {
             this.owner = owner;
+            this.sealed = sealed;
         }
     }
 
@@ -73,7 +75,13 @@ public final class Probes {
 
     public static synchronized void enterShared(String owner) {
         rearm();
-        OPEN.add(new Shared(owner));
+        OPEN.add(new Shared(owner, false));
+    }
+
+    /** As {@link #enterShared}, but enclosing work does not depend on this: a suite that builds its members. */
+    public static synchronized void enterSealed(String owner) {
+        rearm();
+        OPEN.add(new Shared(owner, true));
     }
 
     public static synchronized void leaveShared() {
@@ -105,8 +113,11 @@ public final class Probes {
             int id = FRESH.ids[i];
             SEEN[id] = false;
             SET_ASIDE.add(id);
-            for (int j = 0; j < OPEN.size(); j++) {
+            for (int j = OPEN.size() - 1; j >= 0; j--) {
                 OPEN.get(j).hits.add(id);
+                if (OPEN.get(j).sealed) {
+                    break;
+                }
             }
         }
         FRESH.size = 0;

@@ -27,7 +27,7 @@ final class Junit4 {
             case BUILD_RUNNER:
                 // Parameters and suite() methods are evaluated here, maybe long before the class runs.
                 session.begin();
-                Probes.enterShared(((Class<?>) first).getName());
+                Probes.enterSealed(((Class<?>) first).getName());
                 return null;
             case RUNNER_BUILT:
                 Probes.leaveShared();
