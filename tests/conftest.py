@@ -2,6 +2,7 @@ import os
 import shutil
 
 import pytest
+from throwaway import SHOP, Project
 
 
 @pytest.fixture(scope="session")
@@ -15,3 +16,17 @@ def need():
         return path
 
     return find
+
+
+@pytest.fixture
+def throwaway(tmp_path):
+    """An empty project, in a folder whose name has a space."""
+    (tmp_path / "a project").mkdir()
+    return Project(tmp_path / "a project")
+
+
+@pytest.fixture
+def recorded_shop(throwaway):
+    """A small project whose passing tests have been recorded."""
+    throwaway.write(SHOP).pytest(status=0)
+    return throwaway

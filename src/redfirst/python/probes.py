@@ -84,10 +84,10 @@ class Prober(Recorder):
         self, filename: str, rewrite: Callable[[ast.Module, bytes], None] | None = None, key: str = ""
     ) -> CodeType | None:
         """A project module's code with probes, or None to let Python load it as usual."""
+        path = self.project.path_of(filename) if filename.endswith(".py") else None
+        if path is None or not self._enter():
+            return None
         try:
-            path = self.project.path_of(filename) if filename.endswith(".py") else None
-            if path is None:
-                return None
             source = read(filename)
             if any(compiler in source for compiler in COMPILERS):
                 return None
@@ -102,6 +102,8 @@ class Prober(Recorder):
             fields, code = self.cache.get(filename, "rewritten" if rewrite else "probed", key, build)
         except (*UNREADABLE, OSError, Warning):
             return None
+        finally:
+            self._leave()
         file = self.register(path, digest, Outline(*fields))
         if file.base not in self._holders:
             self._holders[file.base] = self._share(Holder(file))

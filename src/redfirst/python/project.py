@@ -34,7 +34,10 @@ class Project:
         if not candidates:
             return None
         if not (filename.startswith(("/", "\\")) or filename[1:2] == ":"):
-            filename = f"{Real.getcwd()}/{filename}"
+            try:
+                filename = f"{Real.getcwd()}/{filename}"
+            except OSError:  # A test has removed its working directory.
+                return None
         if filename not in self._found:
             self._found[filename] = self._match(Real.normpath(filename), candidates)
         return self._found[filename]

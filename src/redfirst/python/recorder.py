@@ -114,8 +114,8 @@ class Recorder:
 
     def load(self, path: str, filename: str) -> Loaded | None:
         """Register a file as it is on disk now."""
-        thread = _thread.get_ident()
-        self._inside.add(thread)
+        if not self._enter():
+            return None
         try:
             if not path.endswith(".py"):
                 return self.register(path, data_digest(filename), None)
@@ -126,8 +126,17 @@ class Recorder:
         except OSError:
             pass
         finally:
-            self._inside.discard(thread)
+            self._leave()
         return None
+
+    def _enter(self) -> bool:
+        """False if this thread is already at work for us: what we open and import is not the tests' doing."""
+        was_outside = _thread.get_ident() not in self._inside
+        self._inside.add(_thread.get_ident())
+        return was_outside
+
+    def _leave(self) -> None:
+        self._inside.discard(_thread.get_ident())
 
     def executed(self, code: CodeType) -> None:
         """A module's code is about to run."""

@@ -1,0 +1,115 @@
+"""What the Python benchmarks share: environments, measured pytest runs, and tables."""
+
+import argparse
+import json
+import os
+import shutil
+import subprocess
+import sys
+import time
+from pathlib import Path
+from typing import NamedTuple
+
+HERE = Path(__file__).resolve().parent
+REPOSITORY = HERE.parent.parent
+PEERS = {"testmon": "pytest-testmon", "ranking": "pytest_ranking", "cov": "pytest_cov", "redfirst": "redfirst"}
+STATE = (".redfirst", ".testmondata", ".testmondata-wal", ".testmondata-shm", ".pytest_cache", ".coverage")
+
+
+class BrokenRunError(Exception):
+    pass
+
+
+class Measured(NamedTuple):
+    cpu: float
+    wall: float
+    peak_mb: float
+    tests: dict
+    first_failure: float | None
+    status: int
+    output: str
+
+    def failing(self):
+        return [name for name, test in self.tests.items() if test["outcome"] == "failed"]
+
+
+def parser(description):
+    made = argparse.ArgumentParser(description=description)
+    made.add_argument("--work", type=Path, default=REPOSITORY / ".tools/benchmarks", help="where set-up is cached")
+    return made
+
+
+def environment(folder, requirements, python=sys.executable):
+    """A virtual environment with these requirements and the checkout's redfirst as it is now. Returns its Python."""
+    inside = folder.absolute() / "bin" / "python"
+    stamp = folder / "requirements.json"
+    if not stamp.exists() or json.loads(stamp.read_text()) != requirements:
+        subprocess.run([python, "-m", "venv", folder], check=True)
+        subprocess.run([inside, "-m", "pip", "install", "-q", "pyroaring", "hatchling", *requirements], check=True)
+        stamp.write_text(json.dumps(requirements))
+    install = ["install", "-q", "--no-deps", "--no-build-isolation", "--force-reinstall", REPOSITORY]
+    subprocess.run([inside, "-m", "pip", *install], check=True)
+    return inside
+
+
+def only(*tools):
+    """Arguments that unload every tool but these."""
+    return [f"-pno:{plugin}" for tool, plugin in PEERS.items() if tool not in tools]
+
+
+def variables(tree, pythonpath):
+    found = {**os.environ, "PYTHONHASHSEED": "0", "TIMELINE": str(tree.parent / f"{tree.name}-timeline.json")}
+    found["PYTHONPATH"] = os.pathsep.join([*([str(tree / pythonpath)] if pythonpath else []), str(HERE / "plugin")])
+    found.pop("PYTHONDONTWRITEBYTECODE", None)  # or every run recompiles the whole suite
+    return found
+
+
+def pytest(python, tree, arguments, pythonpath="."):
+    """Run pytest in `tree`. CPU time and memory include the processes that it waits for."""
+    env = variables(tree, pythonpath)
+    timeline = Path(env["TIMELINE"])
+    timeline.unlink(missing_ok=True)
+    log = timeline.with_suffix(".log")
+    with log.open("w") as output:
+        started = time.time()
+        command = [python, "-m", "pytest", "-ptimeline", "-q", *arguments]
+        process = subprocess.Popen(command, cwd=tree, env=env, stdin=subprocess.DEVNULL, stdout=output, stderr=output)
+        _, status, usage = os.wait4(process.pid, 0)
+        wall = time.time() - started
+        process.returncode = os.waitstatus_to_exitcode(status)
+    text = log.read_text(errors="replace")
+    if not timeline.exists() or "redfirst: switched off" in text:
+        raise BrokenRunError(f"{' '.join(map(str, command))} went wrong in {tree}:\n{text[-3000:]}")
+    ran = json.loads(timeline.read_text())
+    failure = ran["first_failure"] and ran["first_failure"] - started
+    cpu = usage.ru_utime + usage.ru_stime
+    return Measured(cpu, wall, usage.ru_maxrss / 1024, ran["tests"], failure, process.returncode, text)
+
+
+def redfirst(python, tree, *arguments):
+    command = [python, "-m", "redfirst", *arguments, "--json"]
+    return json.loads(subprocess.run(command, cwd=tree, check=True, capture_output=True).stdout)
+
+
+def copy_state(source, target):
+    """Replace what tools keep in `target` by what they keep in `source`, or by nothing if that is None."""
+    target.mkdir(parents=True, exist_ok=True)
+    for name in STATE:
+        shutil.rmtree(target / name, ignore_errors=True)
+        (target / name).unlink(missing_ok=True)
+        if source and (source / name).exists():
+            (shutil.copytree if (source / name).is_dir() else shutil.copy2)(source / name, target / name)
+
+
+def time_share(run, clean):
+    """Percent of the clean suite's time that passes up to and including the first failure."""
+    names = list(run.tests)
+    failing = run.failing()
+    reached = names[: names.index(failing[0]) + 1] if failing else clean
+    return 100 * sum(clean.get(name, 0) for name in reached) / sum(clean.values())
+
+
+def print_table(header, rows):
+    for row in [header, ["---"] * len(header), *rows]:
+        print("| " + " | ".join(map(str, row)) + " |")
+    print(flush=True)
