@@ -41,7 +41,7 @@ def measured(command: list[str], project: Path) -> tuple[float, int]:
 
 def main() -> None:
     options = parser(__doc__)
-    options.add_argument("--repeats", type=int, default=3)
+    options.add_argument("--repeats", type=int, default=2)
     args = options.parse_args()
     rows, ratios = [], []
     for project in prepared(args):

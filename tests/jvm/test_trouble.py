@@ -5,7 +5,7 @@ import os
 import shutil
 
 import pytest
-from jvm.projects import GRID, JUNIT4, JUPITER, QUICK, grid, notices
+from jvm.projects import GRID, JUNIT4, JUPITER, QUICK, break_test, grid, notices
 
 CORE = "org.junit.runner.JUnitCore"
 CLASSES = ["p.ATest", "p.BTest", "p.CTest"]
@@ -190,3 +190,15 @@ def test_recheck_finds_the_polluter_and_its_pin_holds(compiled):
     compiled.compile()
     assert notices(compiled.java(CORE, *CLASSES)) == []
     assert compiled.ran.index("ATest#test1") < compiled.ran.index("CTest#test2")
+
+
+def test_with_no_record_the_git_diff_gives_the_order(compiled, need):
+    for words in (["init"], ["add", "src"], ["-c", "user.name=t", "-c", "user.email=t@example.com", "commit", "-m."]):
+        compiled.call(need("git"), *words, status=0)
+    break_test(compiled, "CTest#test2")
+    compiled.compile()
+
+    compiled.java(CORE, *CLASSES, status=1)
+
+    assert compiled.ran[0] == "CTest#test2"
+    assert compiled.suspects() == [["p.Code#c2"]]

@@ -10,7 +10,7 @@ from itertools import groupby, pairwise
 
 from redfirst.core.suite import UNLISTED, Listing, Result
 from redfirst.errors import UserError
-from redfirst.jvm import commands, launch, layout, resources, results, runner, toolchain
+from redfirst.jvm import cold_start, commands, launch, layout, resources, results, runner, toolchain
 from redfirst.jvm.classes import Classes
 from redfirst.jvm.commands import find_root
 from redfirst.jvm.discovery import split, top_level
@@ -42,11 +42,12 @@ def run_build(run: Run, command: Sequence[str]) -> int:
         jvms.append(Jvm(session))
         return jvms[-1]
 
+    earlier_texts = cold_start.earlier_texts(run)
     environment = dict(os.environ)
     with ExitStack() as stack:
         try:
             agent = toolchain.agent(run.settings.asm, command, run.notify)
-            session = Session(run, agent, command)
+            session = Session(run, agent, command, earlier_texts)
             option = stack.enter_context(serving(agent, session.settings(), meet, session.notice))
         except (UserError, OSError) as error:
             run.notify(f"{error}; the build runs unordered and unrecorded")

@@ -5,7 +5,7 @@ import zlib
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from redfirst.jvm import launch, resources
+from redfirst.jvm import cold_start, launch, resources
 from redfirst.jvm.classes import Class, Classes
 from redfirst.jvm.discovery import qualified, top_level
 from redfirst.jvm.events import Frame
@@ -24,7 +24,9 @@ LIBRARIES_NOTE = "libraries"
 class Session:
     """What all the JVMs of a run share."""
 
-    def __init__(self, run: Run, agent: Agent, command: Sequence[str]) -> None:
+    def __init__(
+        self, run: Run, agent: Agent, command: Sequence[str], earlier_texts: Mapping[str, bytes | None] | None = None
+    ) -> None:
         self.run = run
         self.command = command
         self.classes = Classes(run, agent)
@@ -35,6 +37,7 @@ class Session:
         self._began = time.monotonic()
         self._notices: set[str] = set()
         self._checked_files = False
+        self._earlier_texts = earlier_texts or {}
 
     def settings(self) -> dict[str, object]:
         """What the agent must know before it connects."""
@@ -59,6 +62,8 @@ class Session:
         module = home.module if home else ""
         if module not in self.ranks:
             self._compare_libraries(module, class_path)
+            if self._earlier_texts:
+                cold_start.compare_with(self.run, self._earlier_texts)
             self.ranks[module] = Ranks(self.run, module, classes, _platform_settings(folders))
         self.ranks[module].learn(classes)
         return self.ranks[module]

@@ -130,7 +130,8 @@ final class Definitions {
                     unit.line = body.lines.get(start);
                     unit.step(body.steps.get(j), body.lines.get(j));
                 }
-                if (unit != null && body.blocks.instructions.subList(start, i).stream().allMatch(Definitions::isInert)) {
+                List<AbstractInsnNode> value = body.blocks.instructions.subList(start, i);
+                if (unit != null && value.stream().allMatch(Definitions::isInert)) {
                     body.ofFields.set(start, i + 1);
                 }
                 start = i + 1;

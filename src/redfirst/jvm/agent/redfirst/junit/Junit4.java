@@ -39,11 +39,13 @@ final class Junit4 {
                 session.recorder.close(self);
                 return null;
             case CHILD:
-                return skip(call(self, "describeChild", first), second) ? self : null;
+                return session.failsFast && skip(self, first, testsOf(call(self, "describeChild", first)), second)
+                        ? self : null;
             case STARTED:
-                Set<String> test = Collections.singleton(nameOf(first));
-                session.rankTests(test, false, null);
-                session.recorder.openTest(tokenOf(first), null, nameOf(first), tokenOf(first));
+                String name = nameOf(first);
+                String token = tokenOf(first);
+                session.rankTests(Collections.singleton(name), false, null);
+                session.recorder.openTest(token, null, name, token);
                 return null;
             case FAILED:
                 session.recorder.fail(tokenOf(call(first, "getDescription")), call(first, "getException"));
@@ -100,37 +102,42 @@ final class Junit4 {
     }
 
     private void enter(Object runner, Object notifier) throws ReflectiveOperationException {
-        Object description = call(runner, "getDescription");
-        Set<String> tests = testsOf(description);
-        session.rankTests(tests, false, null);
-        Map<Object, Object> descriptions = new IdentityHashMap<>();
-        Map<Object, Integer> ranks = new IdentityHashMap<>();
         Collection<?> children = call(runner, "getFilteredChildren");
+        // Describing is slow, and there may be thousands of sets of parameters, all with the same tests.
+        boolean alike = Reflect.isA(runner, "org.junit.runners.Parameterized");
+        Map<Object, Set<String>> below = new IdentityHashMap<>();
+        Set<String> tests = new LinkedHashSet<>();
         for (Object child : children) {
-            descriptions.put(child, call(runner, "describeChild", child));
-            ranks.put(child, session.rank(testsOf(descriptions.get(child))));
+            Set<String> own = alike && !tests.isEmpty() ? tests : testsOf(call(runner, "describeChild", child));
+            below.put(child, own);
+            if (own != tests) {
+                tests.addAll(own);
+            }
         }
+        session.rankTests(tests, false, null);
         List<Object> kept = new ArrayList<>();
-        for (Object child : Session.<Object>sorted(children, ranks::get)) {
-            if (!skip(descriptions.get(child), notifier)) {
+        for (Object child : Session.<Object>sorted(children, each -> alike ? 0 : session.rank(below.get(each)))) {
+            if (!skip(runner, child, below.get(child), notifier)) {
                 kept.add(child);
             }
         }
+        String name = call(runner, "getName");
         // One set of parameters is named "[0]", and is no class.
-        String name = tokenOf(description).startsWith("[") ? "" : tokenOf(description);
-        session.recorder.openScope(runner, null, name, kept.isEmpty() ? Collections.emptySet() : session.planned(tests));
+        session.recorder.openScope(runner, null, name.startsWith("[") ? "" : name,
+                kept.isEmpty() ? Collections.emptySet() : session.planned(tests));
         Reflect.field(runner.getClass(), "filteredChildren", "fFilteredChildren").set(runner, kept);
     }
 
-    /** Reports a test or container as ignored if it is not to run, and says whether it did. */
-    private boolean skip(Object description, Object notifier) throws ReflectiveOperationException {
-        if (session.reasonToSkip(testsOf(description)) == null) {
+    /** Reports a child as ignored if none of its tests is to run, and says whether it did. */
+    private boolean skip(Object runner, Object child, Set<String> tests, Object notifier)
+            throws ReflectiveOperationException {
+        if (session.reasonToSkip(tests) == null) {
             return false;
         }
         if (!session.replaying) {
             skipping.set(true);
             try {
-                ignore(description, notifier);
+                ignore(call(runner, "describeChild", child), notifier);
             } finally {
                 skipping.remove();
             }

@@ -32,6 +32,7 @@ final class Session {
     final Project project;
     final Recorder recorder;
     final boolean records;
+    final boolean failsFast;
     /** Whether any test has begun here. */
     volatile boolean testing;
     /** Whether we are the runner, and so need not report the tests that are left out. */
@@ -48,6 +49,7 @@ final class Session {
         this.settings = settings;
         this.instrumentation = instrumentation;
         records = Boolean.parseBoolean(settings.getProperty("record"));
+        failsFast = Boolean.parseBoolean(settings.getProperty("fail_fast"));
         channel = new Channel(settings);
         project = new Project(channel, settings.getProperty("root"));
         recorder = new Recorder(channel, project);
@@ -155,9 +157,7 @@ final class Session {
         if (rank(tests) == LEFT_OUT) {
             return "redfirst: outside this run's budget or shard";
         }
-        boolean stop = !tests.isEmpty()
-                && Boolean.parseBoolean(settings.getProperty("fail_fast"))
-                && Boolean.TRUE.equals(channel.ask("stop", "names", tests));
+        boolean stop = failsFast && !tests.isEmpty() && Boolean.TRUE.equals(channel.ask("stop", "names", tests));
         return stop ? "redfirst: --fail-fast, after an earlier failure" : null;
     }
 

@@ -42,13 +42,16 @@ public final class Recorder {
     public synchronized void openScope(Object token, Object parent, String name, Collection<String> tests) {
         Frame frame = push(new Frame(token, name, false), parent);
         channel.send("scope", "number", frame.number, "parent", numberOf(frame.parent), "name", name, "tests", tests);
-        channel.flush();
+        if (!name.isEmpty()) {
+            channel.flush();
+        }
     }
 
     /** Opens a test. {@code variant} tells apart the runs that share its name, such as sets of parameters. */
     public synchronized void openTest(Object token, Object parent, String name, String variant) {
         Frame frame = push(new Frame(token, name, true), parent);
-        channel.send("test", "number", frame.number, "parent", numberOf(frame.parent), "name", name, "variant", variant);
+        channel.send("test", "number", frame.number, "parent", numberOf(frame.parent), "name", name,
+                "variant", variant);
         channel.flush(); // If the JVM dies now, the other side knows where.
     }
 
@@ -82,7 +85,7 @@ public final class Recorder {
         if (frame != null) {
             share();
             close(frame, true);
-            if (!frame.test || open.isEmpty()) {
+            if (frame.parent == null || !frame.test && !frame.name.isEmpty()) {
                 channel.flush();
             }
         }
