@@ -8,6 +8,7 @@ from pathlib import Path
 
 BUILD = ["redfirst", "run", "--", "mvn", "--batch-mode", "test"]
 SHOWN = ("redfirst", "=", "read first", "suspect", "or ", "  ", "[INFO] Running", "[INFO] BUILD")
+RESET = "\x1b[0m"  # Maven ends with this, even in batch mode.
 EDITS = {
     "Price.java": ("(dividend + divisor / 2) / divisor", "dividend / divisor"),
     "Cart.java": ("prices.add(cents);", "prices.add(0, cents);"),
@@ -21,7 +22,7 @@ def run(command: list[str], project: Path, expected: int, brief: bool = False) -
     with subprocess.Popen(command, cwd=project, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True) as process:
         for line in process.stdout or ():
             lines.append(line)
-            if not brief or line.startswith(SHOWN):
+            if not brief or line.replace(RESET, "").startswith(SHOWN):
                 print(line, end="", flush=True)
     if process.returncode != expected:
         sys.exit(f"{''.join(lines)}\nthe command ended with status {process.returncode}, not {expected}")

@@ -102,7 +102,9 @@ def _take_results(session: Session, jvms: Sequence[Jvm]) -> dict[str, Listing]:
         session.run.take(Result(name, verdict.outcome, verdict.seconds, every, failure))
         if ranks:
             listings[name] = ranks.listing(first.name)
-            if scopes := _classes_around(first, homes[first]):
+            # Of the suites that hold a test, a replay uses one: where it failed, or else the first.
+            shown = verdict.failed or first
+            if scopes := _classes_around(shown, homes[shown]):
                 listings[name] = listings[name]._replace(scopes=scopes)
     return listings
 
