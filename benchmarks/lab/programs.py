@@ -24,7 +24,7 @@ PYTHON = {
     "marshmallow": (["3.15.0", "3.18.0", "3.20.1", "3.23.0", "3.26.1"], ["tests"]),
     "sqlparse": (["0.4.1", "0.4.2", "0.4.4", "0.5.0", "0.5.3"], ["tests"]),
 }
-COMMONS_CLI = ["1.3", "1.4", "1.5.0", "1.6.0", "1.7.0"]
+COMMONS_CLI = ["1.3", "1.4", "1.5.0", "1.7.0"]
 XML_SECURITY = ["2.1.4", "2.1.7"]
 # The quick packages of its suite, which need no network.
 XML_SECURITY_TESTS = [
@@ -90,12 +90,7 @@ def commons_cli(version: str, releases: Path) -> Path:
             dirs_exist_ok=True,
         )
         needs = [("junit", "junit", "4.13.2")]
-        if version == "1.6.0":
-            needs += [
-                ("org.junit.jupiter", "junit-jupiter", "5.10.2"),
-                ("org.junit.vintage", "junit-vintage-engine", "5.10.2"),
-            ]
-        elif version >= "1.7":
+        if version >= "1.7":
             needs = [("org.junit.jupiter", "junit-jupiter", "5.10.2"), ("commons-io", "commons-io", "2.16.1")]
         dependencies = "".join(DEPENDENCY.format(*need) for need in needs)
         (target / "pom.xml").write_text(POM.format(dependencies=dependencies))
