@@ -165,7 +165,7 @@ class Project:
         ledger = Store(self.store).load()
         blocks = {
             block: (unit.name, index)
-            for source in ledger.files(ledger.latest).values()
+            for source in ledger.sources.values()
             for unit, ids in source.numbered()
             for index, block in enumerate(ids)
         }

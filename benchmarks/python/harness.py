@@ -86,9 +86,9 @@ def pytest(python, tree, arguments, pythonpath="."):
     return Measured(cpu, wall, usage.ru_maxrss / 1024, ran["tests"], failure, process.returncode, text)
 
 
-def redfirst(python, tree, *arguments):
-    command = [python, "-m", "redfirst", *arguments, "--json"]
-    return json.loads(subprocess.run(command, cwd=tree, check=True, capture_output=True).stdout)
+def redfirst(python, tree, *arguments, pythonpath="."):
+    command = [python, "-m", "redfirst", *arguments]
+    return json.loads(subprocess.check_output(command, cwd=tree, env=variables(tree, pythonpath)))
 
 
 def copy_state(source, target):

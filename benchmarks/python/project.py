@@ -52,7 +52,7 @@ class Project:
         return self.pytest([*TOOLS[tool], *arguments])
 
     def causes(self):
-        return harness.redfirst(self.python, self.tree, "triage")["causes"]
+        return harness.redfirst(self.python, self.tree, "triage", "--json")["causes"]
 
     def restore(self):
         edited = ["git", "diff", "--name-only"]

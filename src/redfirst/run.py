@@ -12,16 +12,16 @@ from redfirst.core import orders, outcomes
 from redfirst.core.code import Source, Unit
 from redfirst.core.findings import LastRun
 from redfirst.core.impact import Change, measure
-from redfirst.core.ledger import Ledger
+from redfirst.core.ledger import IMPORTED_PATHS, Ledger
 from redfirst.core.orders.cold import cold
 from redfirst.core.plan import SHARD_NOTE, Plan, arranged
+from redfirst.core.progress import Progress, silent
 from redfirst.core.reach import Mentions
 from redfirst.core.suite import FAILED, FLAKY, LETTERS, PASSED, Failure, Listing, Record, Result
 from redfirst.settings import Settings
 from redfirst.store.database import DamagedStoreError, Store, StoreError
 
 IMPORTED = "imported"
-IMPORTED_PATHS = "matrix:"
 
 
 class Run:
@@ -49,6 +49,7 @@ class Run:
         """Something that we cannot compare may have changed."""
         self.given: Change | None = None
         """A change named by the user, in place of the measured one."""
+        self.progress: Progress = silent
         self.results: dict[str, Result] = {}
         self.last = LastRun(time.time(), settings.order)
         self._listings: dict[str, Listing] = {}
@@ -126,7 +127,8 @@ class Run:
             ranking = orders.gathered(cold(records, edits, Mentions(self.files)), records, settings.granularity)
         else:
             suite = self.ledger.suite(records)
-            ranking = orders.rank(settings.order, suite, change, settings.seed, settings.ties, settings.granularity)
+            how = settings.seed, settings.ties, settings.granularity
+            ranking = orders.rank(settings.order, suite, change, *how, self.progress)
         budget, shard = settings.budget, settings.shard
         if interleave:
             records = [replace(record, listing=record.listing._replace(scopes=())) for record in records]

@@ -58,7 +58,9 @@ def test_shards_are_disjoint_and_complete_and_merge_in_any_order(throwaway, tmp_
     shards = [throwaway.copy(tmp_path / f"shard{k}") for k in (1, 2)]
     runs = [shard.pytest(f"--redfirst-shard={k}/2", status=1) for k, shard in enumerate(shards, 1)]
     assert sorted(runs[0].ids + runs[1].ids) == sorted(throwaway.plain().ids)
-    assert all(FAILING.intersection(run.order[:2]) for run in runs)
+    for run in runs:
+        outcomes = [outcome for name, outcome in run.outcomes.items() if "test_new" not in name]
+        assert outcomes == sorted(outcomes)  # FAILED before PASSED
     assert len({run.notices[1].rpartition("plan ")[2] for run in runs}) == 1
     answers = []
     for stores in ([shard.store for shard in shards], [shard.store for shard in reversed(shards)]):

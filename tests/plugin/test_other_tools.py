@@ -13,7 +13,8 @@ ROUNDING_TESTS = {"test_receipt", "test_total", "test_refund", "test_rounds_half
 
 def test_coverage_py_reports_the_same_lines_and_branches(throwaway, request):
     sample = (request.config.rootpath / "tests/python/sample.py").read_bytes()
-    test = "import sample, pytest\n@pytest.mark.parametrize('n', [0, 2])\ndef test_it(n):\n    for case in sample.CASES: case(n)"
+    test = "import sample, pytest\n@pytest.mark.parametrize('n', [0, 2])\n"
+    test += "def test_it(n):\n    for case in sample.CASES: case(n)"
     throwaway.write({"sample.py": sample, "test_it.py": test}).plugins.append("pytest_cov")
     reports = []
     for run in (throwaway.plain, throwaway.pytest):
@@ -47,11 +48,10 @@ def test_warnings_as_errors_and_no_cache_or_terminal(throwaway):
     throwaway.edit(*BREAK_ROUNDING)
     done = throwaway.pytest("-W", "error", "-p", "no:cacheprovider", status=1)
     assert "3 failed, 3 passed in" in done.output
-    throwaway.env["PYTEST_PLUGINS"] = "redfirst.pytest_plugin"
-    command = "import os, sys, pytest; del os.environ['PYTEST_ADDOPTS']; sys.exit(pytest.main(['--redfirst', '-pno:terminal']))"
-    throwaway.write({"go.py": command.replace("pytest.main([", "pytest.main(['-predfirst', ")})
-    del throwaway.env["PYTEST_PLUGINS"]
-    assert throwaway.run(sys.executable, "go.py").status == 1
+    throwaway.write({"go.py": "import os, pytest\ndel os.environ['PYTEST_ADDOPTS']\nexit(pytest.main())"})
+    silent = throwaway.run(sys.executable, "go.py", "-predfirst", "--redfirst", "-pno:terminal")
+    assert (silent.status, silent.stdout) == (1, "")
+    assert "of 6 tests" in silent.notices[0]
 
 
 def test_patched_time_files_and_directories(throwaway):

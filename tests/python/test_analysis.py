@@ -38,9 +38,9 @@ def test_formatting_comments_and_docstrings_are_no_change():
         ("or n > 5", "or n > 6", "branches", 1, [12]),
         ("def branches(n):", "def branches(n=0):", "branches", 1, [9]),
         ("def branches(n):", "def branches(n: int):", "branches", 1, []),
-        ('return "small"', 'n += 1\n            return "tiny"', "matching", 2, [76]),
-        ("return n * self.factor", "return n", "decorated", 1, [98]),
-        ("self._size = value", "self._size = 0", "Box.size.setter", 1, [128]),
+        ('return "small"', 'n += 1\n            return "tiny"', "matching", 2, [75]),
+        ("return n * self.factor", "return n", "decorated", 1, [97]),
+        ("self._size = value", "self._size = 0", "Box.size.setter", 1, [127]),
         ("COUNT = 0", "COUNT = 1", "COUNT", 1, [6]),
     ],
 )
@@ -81,7 +81,8 @@ def test_added_and_deleted_functions_have_their_sizes():
 
 
 def test_versions_are_the_same_on_every_python():
-    text = "class A(B, m=M):\n    X = {**a, 1: f'{b:>{c}} é'}\n    def f(self, *a: int) -> None:\n        return lambda: (yield)"
+    text = "class A(B, m=M):\n    X = {**a, 1: f'{b:>{c}} é'}\n"
+    text += "    def f(self, *a: int) -> None:\n        return lambda: (yield)"
     assert [unit.version for unit in units(text)] == [1114163558, 3485514030, 908024801, 3887810904]
 
 

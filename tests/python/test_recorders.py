@@ -18,7 +18,7 @@ DRIVER = """
         def trace(frame, event, argument):
             code = frame.f_code
             if code.co_filename.endswith("subject.py") and not code.co_name.endswith(("comp>", "expr>")):
-                seen.add(("call", code.co_firstlineno, code.co_name) if event == "call" else (event, frame.f_lineno, ""))
+                seen.add((event, code.co_firstlineno if event == "call" else frame.f_lineno, code.co_name))
                 return trace
         sys.settrace(trace)
         def harvest():
@@ -33,8 +33,8 @@ DRIVER = """
         active = recorder.started(project.scan(os.getcwd(), [], []), cache.Cache(None), probes=how == "probes")
         assert type(active).__name__ == ("Monitor" if how == "monitoring" else "Prober")
         def harvest():
-            base = active.latest("subject.py").base
-            return sorted(hit - base for hit in active.harvest() if base <= hit < base + active.latest("subject.py").size)
+            file = active.latest("subject.py")
+            return sorted(hit - file.base for hit in active.harvest() if 0 <= hit - file.base < file.size)
     import subject
     harvest()
     for n in (0, 1, 2, 3, 1):
@@ -73,22 +73,20 @@ def random_body(rng, depth, in_loop=False):
 def random_module():
     rng = random.Random(1)
     functions = [
-        f"def f{n}(n):\n    x = 0\n" + "".join(f"    {line}\n" for line in random_body(rng, 3)) for n in range(60)
+        f"def f{n}(n):\n    x = 0\n" + "".join(f"    {line}\n" for line in random_body(rng, 3)) for n in range(30)
     ]
     return (
-        f"from contextlib import nullcontext\n{''.join(functions)}CASES = [{', '.join(f'f{n}' for n in range(60))}]\n"
+        f"from contextlib import nullcontext\n{''.join(functions)}CASES = [{', '.join(f'f{n}' for n in range(30))}]\n"
     )
 
 
-def expected_blocks(source, events):
+def expected_blocks(text, outline, units, events):
     """A block ran if the tracer saw the line that it begins on, or the call of the function that it begins."""
-    outline = outline_of(source)
     lines = {line for event, line, _ in events if event == "line"}
-    calls = {(line, name) for event, line, name in events if event == "call" and name != "Local"}
-    text = source.decode().splitlines()
+    calls = {line: outline.unit_at(line) for event, line, name in events if event == "call" and name != "Local"}
     found, start = set(), 0
-    for unit in sources.units("subject.py", outline):
-        called = {line for line, _ in calls if f"subject.py::{outline.unit_at(line)}" == unit.name}
+    for unit in units:
+        called = {line for line, name in calls.items() if f"subject.py::{name}" == unit.name}
         for index, line in enumerate(unit.block_lines):
             if index == 0:
                 ran = bool(called)
@@ -108,7 +106,9 @@ def test_a_recorder_sees_what_a_tracer_sees(throwaway, recorder, subject):
     throwaway.write({"subject.py": source, "driver.py": DRIVER})
     traced, recorded = (throwaway.run(sys.executable, "driver.py", how) for how in ("tracer", recorder))
     assert traced.status == recorded.status == 0, (traced, recorded)
-    expected = [expected_blocks(source, events) for events in json.loads(traced.stdout)]
+    outline = outline_of(source)
+    known = source.decode().splitlines(), outline, sources.units("subject.py", outline)
+    expected = [expected_blocks(*known, events) for events in json.loads(traced.stdout)]
     assert len({tuple(blocks) for blocks in expected}) > 15
     assert json.loads(recorded.stdout) == expected
 

@@ -73,6 +73,7 @@ def open_run(args: argparse.Namespace) -> Run:
         ledger = store.load()
     finally:
         gc.freeze()
+        gc.set_threshold(200_000)
         gc.enable()
     if not ledger.records and not ledger.last_run:
         raise UserError(
@@ -107,6 +108,10 @@ def find_test(ledger: Ledger, text: str) -> Record:
 
 def find_units(ledger: Ledger, text: str) -> list[Edit]:
     """The unit of this name, or else all whose names end in it, each as if it were edited."""
+    for source in reversed(ledger.sources.values()):
+        for unit, ids in source.numbered() if source.holds(text) else ():
+            if unit.name == text:
+                return [Edit(text, ids[0], "changed", unit.kind, source.path, unit.line)]
     found: dict[str, Edit] = {}
     for source in ledger.sources.values():
         if source.may_hold(text) or ("#" in text and source.outline) or (ledger.runner == "jvm" and source.outline):
@@ -130,7 +135,7 @@ def print_json(value: object) -> None:
 
 
 def print_lines(lines: Iterable[str]) -> None:
-    sys.stdout.writelines(f"{line}\n" for line in lines)
+    sys.stdout.write("".join([f"{line}\n" for line in lines]))
 
 
 def _ends_in(name: str, ending: str) -> bool:

@@ -3,7 +3,7 @@
 import argparse
 
 from redfirst.cli.common import ORDERING, add_changed, add_json, add_options, print_json, print_lines
-from redfirst.cli.runners import open_current
+from redfirst.cli.runners import next_plan, open_current
 from redfirst.report.text import printable
 
 
@@ -19,7 +19,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def main(args: argparse.Namespace) -> int:
     run = open_current(args)
-    plan = run.preview(list(run.ledger.records.values()))
+    plan = next_plan(run)
     if args.json:
         extras = {"reasons": dict(plan.reasons)} if args.reasons else {}
         print_json({"order": plan.tests, "left_out": plan.left_out, "plan": plan.digest or None, **extras})

@@ -5,6 +5,8 @@ import sys
 from collections.abc import Sequence
 
 from redfirst.cli.common import open_run
+from redfirst.cli.progress import progress_line
+from redfirst.core.plan import Plan
 from redfirst.core.suite import Result
 from redfirst.errors import UserError
 from redfirst.run import IMPORTED, Run
@@ -24,6 +26,17 @@ def open_current(args: argparse.Namespace, to_run: bool = False) -> Run:
 
         Workspace(run, *open_project(run.root, run.settings._replace(readonly=True))).refresh()
     return run
+
+
+def next_plan(run: Run) -> Plan:
+    """The order in which the recorded tests would run now."""
+    with progress_line() as run.progress:
+        plan = run.preview(list(run.ledger.records.values()))
+    if run.ledger.runner == "jvm":
+        from redfirst.jvm.ranks import as_built
+
+        return plan._replace(tests=as_built(run, plan))
+    return plan
 
 
 def prepare(run: Run) -> None:

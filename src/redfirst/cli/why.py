@@ -3,7 +3,7 @@
 import argparse
 
 from redfirst.cli.common import ORDERING, add_changed, add_json, add_options, find_test, print_json
-from redfirst.cli.runners import open_current
+from redfirst.cli.runners import next_plan, open_current
 from redfirst.report.text import counted, first_line, printable
 
 
@@ -17,7 +17,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def main(args: argparse.Namespace) -> int:
     run = open_current(args)
     test = find_test(run.ledger, args.test)
-    plan = run.preview(list(run.ledger.records.values()))
+    plan = next_plan(run)
     places = {}
     last = run.ledger.last_run
     if last and test.name in last.reasons:

@@ -75,6 +75,10 @@ class Source:
         """Whether a name or symbol here could end in `text`: far cheaper than unpacking the units."""
         return self.outline is not None and json.dumps(text)[1:] in self._json()
 
+    def holds(self, name: str) -> bool:
+        """Whether a unit here seems to have just this name, again without unpacking."""
+        return self.outline is not None and f'[{json.dumps(name)},"' in self._json()
+
     def _json(self) -> str:
         if self._text is None:
             self._text = zlib.decompress(self.outline or b"").decode()

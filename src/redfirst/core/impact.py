@@ -59,7 +59,7 @@ def measure(ledger: Ledger, present: int, snapshots: set[int | None]) -> Change:
     everything = _union(records)
     thorough = len(edits) * len(records) <= MOST_CACHE_WORK
     found = {}
-    for edit in edits:
+    for edit in [edit for edit in edits if not edit.moved]:
         seen = everything
         if thorough and edit.id in everything:
             seen = _union([record for record in records if edit.id not in record.ran])

@@ -15,6 +15,8 @@ from redfirst.core.suite import Record, Suite
 
 # Tests that last ran against an older snapshot than these count as never run.
 MOST_SNAPSHOTS = 24
+# The sources of an imported matrix, which are no files.
+IMPORTED_PATHS = "matrix:"
 
 
 @dataclass(eq=False)

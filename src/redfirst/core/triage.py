@@ -123,7 +123,7 @@ class _Case:
                 for trail in lead.trails:
                     if trail.ids.intersect(ran):
                         trail.failing.add(index)
-                if edit.name in frames:
+                if edit.name in frames or edit.name == test.listing.unit:
                     lead.in_traceback.add(index)
                     lead.trails[1].failing.add(index)
                 # An edit can also do its harm by sending a test past the blocks that it used to run.

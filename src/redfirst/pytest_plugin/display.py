@@ -1,13 +1,13 @@
 """What the plugin prints: its notices, the first failure at once, and the causes at the end."""
 
 import sys
-import time
 from collections.abc import Generator
 from typing import Any
 
 import pytest
 
 from redfirst.core.findings import LastRun
+from redfirst.python.real import Real
 from redfirst.report import terminal
 from redfirst.report.text import counted, printable
 
@@ -18,8 +18,7 @@ class Display:
         self.last: LastRun | None = None
         self._config = config
         self._held: list[str] | None = []
-        self._clock = time.perf_counter
-        self._started = self._clock()
+        self._started = Real.clock()
         self._has_failed = False
 
     def notify(self, text: str) -> None:
@@ -58,7 +57,7 @@ class Display:
         reporter.ensure_newline()
         if writer.width_of_current_line:
             writer.line()
-        elapsed = self._clock() - self._started
+        elapsed = Real.clock() - self._started
         writer.line(f"first failure after {elapsed:.1f} s: {printable(report.nodeid)}", red=True, bold=True)
         # With -x or --pdb, pytest itself shows it next.
         if option.tbstyle != "no" and option.maxfail != 1 and not getattr(option, "usepdb", False):

@@ -15,7 +15,7 @@ PLAIN_VALUES = (str, int, float, bytes, type(None))
 
 def name_of(item: pytest.Item) -> str:
     """The node id, without the `@group` that xdist's loadgroup mode appends."""
-    if getattr(item.config.option, "loadgroup", False) and item.get_closest_marker("xdist_group"):
+    if getattr(item.config.option, "loadgroup", False) and not item.nodeid.endswith(item.name):
         return item.nodeid.rpartition("@")[0] or item.nodeid
     return item.nodeid
 

@@ -1,6 +1,5 @@
 """Watches tests where they run: what each runs, how long it takes, and how it ends."""
 
-import time
 from collections.abc import Callable, Generator
 from typing import Any
 
@@ -13,6 +12,7 @@ from redfirst.pytest_plugin.guard import Guard
 from redfirst.pytest_plugin.listing import name_of
 from redfirst.pytest_plugin.messages import Message
 from redfirst.pytest_plugin.recording import Recording
+from redfirst.python.real import Real
 
 
 class Stretch:
@@ -35,8 +35,7 @@ class Observer:
         self._failures = failures
         self._guard = guard
         self._deliver = deliver
-        self._clock = time.perf_counter  # Out of reach of freezegun, which patches modules.
-        self._since = self._clock()
+        self._since = Real.clock()
         self._stack = [Stretch()]
         self._sent = [0, 0, 0]
         self._shared: list[Any] = []
@@ -56,7 +55,7 @@ class Observer:
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_runtest_protocol(self, item: pytest.Item) -> Generator[None, object, object]:
         self._item, self._fixtures, self._outcome, self._failure, self._was_rerun = item, [], None, None, False
-        self._stack[-1].seconds, self._since = 0.0, self._clock()
+        self._stack[-1].seconds, self._since = 0.0, Real.clock()
         return (yield)
 
     @pytest.hookimpl(wrapper=True)
@@ -109,8 +108,10 @@ class Observer:
         report = yield
         with self._guard:
             if call.when == "teardown" and self._instances:
-                # This includes the fixtures that the test asked for as it ran.
-                used = getattr(getattr(item, "_request", None), "_fixture_defs", {}).values()
+                # Those that it declares, of which one may have failed, and those that it asked for as it ran.
+                declared = getattr(getattr(item, "_fixtureinfo", None), "name2fixturedefs", {}).values()
+                used = {definitions[-1] for definitions in declared}
+                used.update(getattr(getattr(item, "_request", None), "_fixture_defs", {}).values())
                 self._fixtures = [self._instances[fixture] for fixture in used if fixture in self._instances]
             if report.failed and self._failure is None and call.excinfo:
                 error = call.excinfo.value
@@ -150,12 +151,12 @@ class Observer:
 
     def _flush(self) -> None:
         stretch = self._stack[-1]
-        stretch.seconds += self._clock() - self._since
+        stretch.seconds += Real.clock() - self._since
         if self._recording:
             self._recording.children.collect()
             hits = self._recording.recorder.harvest()
             stretch.hits = stretch.hits | hits if stretch.hits else hits
-        self._since = self._clock()
+        self._since = Real.clock()
 
     def _close(self, reopen: bool) -> Stretch:
         self._flush()

@@ -1,7 +1,6 @@
 """Puts pytest's items into the planned order."""
 
 import json
-import time
 from collections.abc import Callable, Generator
 from pathlib import Path
 
@@ -13,6 +12,7 @@ from redfirst.pytest_plugin.guard import Guard
 from redfirst.pytest_plugin.listing import listings, name_of
 from redfirst.pytest_plugin.messages import Collected
 from redfirst.python.project import Project
+from redfirst.python.real import Real
 
 
 class Ordering:
@@ -122,17 +122,16 @@ class Deadline:
     def __init__(self, seconds: float, leave_out: Callable[[list[str]], None]) -> None:
         self._seconds = seconds
         self._leave_out = leave_out
-        self._clock = time.perf_counter
         self._end = float("inf")
         self._started = 0
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_protocol(self, item: pytest.Item) -> Generator[None, object, object]:
-        self._end = min(self._end, self._clock() + self._seconds)
+        self._end = min(self._end, Real.clock() + self._seconds)
         self._started += 1
         items = item.session.items
         # pytest has already chosen the next test, and keeps the fixtures that it shares with this one.
-        if self._clock() > self._end and len(items) > self._started + 1:
+        if Real.clock() > self._end and len(items) > self._started + 1:
             self._leave_out([name_of(left) for left in items[self._started + 1 :]])
             item.config.hook.pytest_deselected(items=items[self._started + 1 :])
             del items[self._started + 1 :]

@@ -76,6 +76,8 @@ class Workspace:
     def compare_with(self, texts: Mapping[str, bytes | None]) -> None:
         """Take the project with these earlier texts, None for a file that did not exist, as what came before."""
         run, ledger = self.run, self.run.ledger
+        if not run.writable:
+            self._describe_loaded_modules()
         before = dict(run.files)
         for path, text in texts.items():
             if path in before and before[path].outline is not None:
@@ -89,6 +91,15 @@ class Workspace:
                         old.under_test = before[path].under_test
                     before[path] = old
         run.before = ledger.snapshot(before.values())
+
+    def _describe_loaded_modules(self) -> None:
+        """Do what a recorder would have done as they were imported."""
+        filenames = [vars(module).get("__file__") for module in list(sys.modules.values()) if type(module) is type(sys)]
+        for path in sorted({self.project.path_of(name) or "" for name in filenames if isinstance(name, str)}):
+            if path.endswith(".py"):
+                with suppress(OSError, *UNREADABLE):
+                    text = read(self.project.filename(path))
+                    self.describe(path, source_digest(text), outline_of(text).packed_rows)
 
     def is_settled(self, selection: object) -> bool:
         """Whether every test of this selection has a record of just this code and these packages."""

@@ -14,8 +14,8 @@ class NoHistoryError(Exception):
     """Git cannot say what changed. The message says why."""
 
 
-def edited_files(root: Path, base: str | None) -> dict[str, bytes | None]:
-    """Each Python file that differs from `base`, with its text there, or None if it is new."""
+def edited_files(root: Path, base: str | None, pattern: str = "*.py") -> dict[str, bytes | None]:
+    """Each matching file that differs from `base`, with its text there, or None if it is new."""
     if _git(root, "rev-parse", "--verify", "-q", "HEAD") is None:
         raise NoHistoryError("there is no git history")
     shallow = _git(root, "rev-parse", "--is-shallow-repository") == b"true\n"
@@ -25,8 +25,8 @@ def edited_files(root: Path, base: str | None) -> dict[str, bytes | None]:
         if commit is None and not shallow:
             raise UserError(f"--base: git knows no commit {base!r}; name a branch, a tag or a commit")
     start = commit.decode().strip() if commit else "HEAD"
-    listed = _git(root, "diff", "--name-only", "--no-renames", "--relative", "-z", start, "--", "*.py") or b""
-    untracked = _git(root, "ls-files", "--others", "--exclude-standard", "-z", "--", "*.py") or b""
+    listed = _git(root, "diff", "--name-only", "--no-renames", "--relative", "-z", start, "--", pattern) or b""
+    untracked = _git(root, "ls-files", "--others", "--exclude-standard", "-z", "--", pattern) or b""
     if shallow and not listed:
         raise NoHistoryError("the clone is shallow; fetch the base branch's history")
     paths = _names(listed)

@@ -1,12 +1,13 @@
-"""The real file system, whatever a test has patched.
+"""The real clock and file system, whatever a test has patched.
 
-pyfakefs replaces what it finds among a module's globals, so these are kept inside a class.
+freezegun and pyfakefs replace what they find among a module's globals, so these are kept inside a class.
 """
 
 from __future__ import annotations
 
 import _io
 import os
+import time
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -17,6 +18,7 @@ class Real:
     """Never instantiated."""
 
     FileIO = _io.FileIO
+    clock = time.perf_counter
     getcwd = os.getcwd
     getpid = os.getpid
     listdir = os.listdir

@@ -84,7 +84,8 @@ def causes(run: LastRun, whole: bool = False) -> Iterator[str]:
 
 def evidence(suspect: Suspect, run: LastRun) -> str:
     failing = sum(len(cause.tests) for cause in run.causes)
-    passing = sum(letter in (PASSED, FLAKY) for letter in run.outcomes.values())
+    letters = "".join(run.outcomes.values())
+    passing = letters.count(PASSED) + letters.count(FLAKY)
     return (
         f"{suspect.status}; {'run' if suspect.direct and suspect.line else 'reached'} by {suspect.failing} of "
         f"{counted(failing, 'failing test')}, {suspect.passing} of {passing} passing"

@@ -11,6 +11,8 @@ def counted(number: int, noun: str) -> str:
 
 def printable(text: str) -> str:
     """One line in which control characters are spelled out."""
+    if text.isprintable():
+        return text
     return CONTROL.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
 
 

@@ -36,7 +36,7 @@ def read(connection: sqlite3.Connection) -> Ledger:
         last_run=_last_run(meta["last_run"]) if meta["last_run"] else None,
         counters=Counter(state["counters"]),
     )
-    moments = {ledger.latest}.union(*({t.snapshot, t.baseline, t.broken} for t in tests.values()))
+    moments = {ledger.latest}.union(*{(t.snapshot, t.baseline, t.broken) for t in tests.values()})
     members = BitMap().union(*ledger.snapshots.values())
     if moments - {None, *ledger.snapshots} or members - BitMap(ledger.sources):
         raise ValueError("it refers to rows that are missing")

@@ -11,6 +11,7 @@ from redfirst.core.impact import Change
 from redfirst.core.orders import greedy
 from redfirst.core.orders.ranking import Ranking, costs
 from redfirst.core.orders.smart import smart
+from redfirst.core.progress import Progress, silent
 from redfirst.core.suite import Record, Suite
 
 Groups = list[list[int]]
@@ -23,6 +24,7 @@ def rank(
     seed: int = 0,
     ties: str = "random",
     granularity: str = "method",
+    progress: Progress = silent,
 ) -> Ranking:
     """Order a suite. With no `change`, anything may have changed."""
     change = change or Change(unknown=True)
@@ -33,7 +35,7 @@ def rank(
     units = grouped(suite.tests, granularity)
     if name == "random" or (ties == "random" and name != "failed"):
         random.Random(seed).shuffle(units)
-    order, reason = _order_units(name, suite, change, units)
+    order, reason = _order_units(name, suite, change, units, progress)
     unit_of = {test: unit for unit, tests in enumerate(units) for test in tests}
     return Ranking([test for unit in order for test in units[unit]], lambda test: reason(unit_of[test]))
 
@@ -64,7 +66,9 @@ def gathered(ranking: Ranking, tests: Sequence[Record], granularity: str) -> Ran
     )
 
 
-def _order_units(name: str, suite: Suite, change: Change, units: Groups) -> tuple[list[int], Callable[[int], str]]:
+def _order_units(
+    name: str, suite: Suite, change: Change, units: Groups, progress: Progress
+) -> tuple[list[int], Callable[[int], str]]:
     """Order single tests or groups of them. Ties go to the earlier in `units`."""
     indexes = list(range(len(units)))
     if name == "random":
@@ -84,7 +88,7 @@ def _order_units(name: str, suite: Suite, change: Change, units: Groups) -> tupl
         # A set is smaller than any that includes it, so covered tests come before those that cover them.
         order = sorted(indexes, key=lambda u: len(sets[u]) or float("inf"))
     elif "diff" not in name:
-        order = greedy.total(sets) if name.endswith("total") else greedy.additional(sets)
+        order = greedy.total(sets) if name.endswith("total") else greedy.additional(sets, progress)
     else:
         changed = _unions(_changed_methods(suite, change), units)
         reaching = [unit for unit in indexes if changed[unit]]
@@ -93,7 +97,7 @@ def _order_units(name: str, suite: Suite, change: Change, units: Groups) -> tupl
             order = sorted(indexes, key=lambda u: (-len(changed[u]), not sets[u]))
         else:
             order = [reaching[i] for i in greedy.additional([changed[unit] for unit in reaching])]
-            order += [rest[i] for i in greedy.additional([sets[unit] for unit in rest])]
+            order += [rest[i] for i in greedy.additional([sets[unit] for unit in rest], progress)]
         return order, lambda u: f"covers {len(changed[u])} changed of {len(sets[u])} methods"
     return order, lambda u: f"covers {len(sets[u])} {level}s"
 

@@ -26,16 +26,28 @@ def head(
     A test gains less from a piece the more tests of that piece are placed, and less the more it
     resembles a placed test. Gains only fall, so a stale gain is an upper bound.
     """
-    shares: dict[int, list[tuple[float, int]]] = {}
-    champions = set()
+    totals, largest, source = [0.0] * len(cost), [-1.0] * len(cost), [-1] * len(cost)
+    scales, champions = {}, set()
     for index, piece in enumerate(pieces):
         if piece.affinities:
-            scale = piece.weight / max(piece.affinities.values())
+            scale = scales[index] = piece.weight / max(piece.affinities.values())
+            champion, best = -1, -1.0
             for test, affinity in piece.affinities.items():
-                shares.setdefault(test, []).append((affinity * scale, index))
-            champions.add(max(piece.affinities, key=lambda test: piece.affinities[test] / cost[test]))
-    plain = sorted((-sum(share for share, _ in found) / cost[test], test) for test, found in shares.items())
-    heap = [entry for place, entry in enumerate(plain) if place < POOL or entry[1] in champions]
+                share = affinity * scale
+                totals[test] += share
+                if share >= largest[test]:
+                    largest[test], source[test] = share, index
+                if affinity / cost[test] > best:
+                    champion, best = test, affinity / cost[test]
+            champions.add(champion)
+    rates = [-total / seconds for total, seconds in zip(totals, cost, strict=True)]
+    plain = sorted((test for test, index in enumerate(source) if index >= 0), key=rates.__getitem__)
+    # Only the tests that compete for the head need their shares one by one.
+    shares: dict[int, list[tuple[float, int]]] = {test: [] for test in champions.union(plain[:POOL])}
+    for index, scale in scales.items():
+        for test in pieces[index].affinities.keys() & shares.keys():
+            shares[test].append((pieces[index].affinities[test] * scale, index))
+    heap = sorted((rates[test], test) for test in shares)
     placed: list[int] = []
     used = [0] * len(pieces)
     nearest: dict[int, tuple[float, int]] = {}
@@ -55,5 +67,5 @@ def head(
         placed.append(test)
         for _, index in shares[test]:
             used[index] += 1
-    order = list(dict.fromkeys([*placed, *(test for _, test in plain)]))
-    return order, {test: pieces[max(found)[1]].reason for test, found in shares.items()}
+    order = list(dict.fromkeys([*placed, *plain]))
+    return order, {test: pieces[source[test]].reason for test in order}

@@ -16,6 +16,8 @@ from redfirst.core.words import Vocabulary, unit_words
 
 # Weights beside the 1 that a function's changed blocks share.
 FUNCTION = 0.1
+# A test that runs a function but none of its changed blocks can hardly notice the change.
+UNCHANGED_PART = 0.001
 LINKED = 0.5
 MOVED = 0.2
 RECENT_FAILURE = 0.5
@@ -69,11 +71,13 @@ def _pieces(suite: Suite, change: Change, viewers: dict[int | None, list[int]]) 
     tests = suite.tests
     # Tests at different snapshots share a piece wherever they see the same edit.
     runners: dict[tuple[str, FrozenBitMap], list[int]] = {}
+    changed_blocks = FrozenBitMap(block for edit in change.edits() for block in edit.old_blocks)
+    reached = BitMap().union(*(test.ran & changed_blocks for test in tests)) if changed_blocks else BitMap()
     details: dict[tuple[str, FrozenBitMap], tuple[float, frozenset[str], str]] = {}
     for snapshot, indexes in viewers.items():
         by_id: dict[int, list[list[int]]] = {}
         for edit in change.since(snapshot):
-            for ids, weight, words, reason in _targets(edit, change.links.get(edit.name, ())):
+            for ids, weight, words, reason in _targets(edit, change.links.get(edit.name, ()), reached):
                 key = edit.name + reason, ids
                 details[key] = weight, words, reason
                 for block in ids:
@@ -85,24 +89,36 @@ def _pieces(suite: Suite, change: Change, viewers: dict[int | None, list[int]]) 
                     found.append(index)
     if not any(runners.values()):
         return
-    vocabulary = Vocabulary([test.name for test in tests])
-    reaching = set().union(*runners.values())
-    focus = {i: 1 / max(tests[i].ran.intersection_cardinality(suite.functions), 1) for i in reaching}
+    has_words = any(words for _, words, _ in details.values())
+    vocabulary = Vocabulary([test.name for test in tests] if has_words else [])
+    reaching = sorted(set().union(*runners.values()))
+    focus = {i: 1 / (tests[i].ran.intersection_cardinality(suite.functions) or 1) for i in reaching}
     for key, found in runners.items():
         weight, words, reason = details[key]
-        yield Piece(weight, {i: (1 + vocabulary.shared(i, words)) * focus[i] for i in found}, reason)
+        if words:
+            yield Piece(weight, {i: (1 + vocabulary.shared(i, words)) * focus[i] for i in found}, reason)
+        else:
+            yield Piece(weight, {i: focus[i] for i in found}, reason)
 
 
-def _targets(edit: Edit, links: Sequence[Link]) -> Iterator[tuple[FrozenBitMap, float, frozenset[str], str]]:
+def _targets(
+    edit: Edit, links: Sequence[Link], reached: BitMap
+) -> Iterator[tuple[FrozenBitMap, float, frozenset[str], str]]:
     """The ids whose runners an edit puts at risk: (ids, weight, words, reason)."""
     scale = MOVED if edit.moved else 1.0
     words = unit_words(edit.name)
     verb = "opens" if edit.kind == "data" else "runs"
     status = "moved" if edit.moved else edit.status
-    for block in edit.old_blocks:
+    blocks = [block for block in edit.old_blocks if block in reached]
+    for block in blocks:
         part = "a changed block of" if status == "changed" and edit.kind == "function" else status
-        yield FrozenBitMap([block]), scale / len(edit.old_blocks), words, f"{verb} {part} {edit.name}"
-    yield FrozenBitMap([edit.id]), scale * FUNCTION, words, f"{verb} {status} {edit.name}"
+        yield FrozenBitMap([block]), scale / len(blocks), words, f"{verb} {part} {edit.name}"
+    yield (
+        FrozenBitMap([edit.id]),
+        scale * (UNCHANGED_PART if blocks else FUNCTION),
+        words,
+        f"{verb} {status} {edit.name}",
+    )
     firm = sorted((link for link in links if link.firm), key=lambda link: (-link.weight, link.id))
     total = max(sum(link.weight for link in firm), 1)
     for link in firm[:MOST_LINK_PIECES]:

@@ -1,0 +1,36 @@
+PYTHON ?= python3
+VENV ?= .venv
+EXTRAS ?= dev
+TESTS ?= tests
+DEMO = .venv-demo
+RUN = PATH="$(abspath $(VENV))/bin:$$PATH"
+
+.PHONY: test lint demo demo-java
+
+test: $(VENV)/installed
+	$(RUN) pytest --redfirst -n auto --dist loadfile $(TESTS)
+
+lint: $(VENV)/installed
+	$(RUN) ruff check
+	$(RUN) ruff format --check
+	$(RUN) mypy
+	$(RUN) lint-imports
+	javac --release 8 -Xlint:all,-options -Werror -d .tools/lint \
+		-cp "$$($(RUN) python -c 'from redfirst.jvm.toolchain import asm_jars; print(*asm_jars(), sep=":")')" \
+		$$(find src/redfirst/jvm/agent -name '*.java')
+
+demo: $(DEMO)/installed
+	$(DEMO)/bin/python examples/python/demo.py
+
+demo-java: $(DEMO)/installed
+	PATH="$(abspath $(DEMO))/bin:$$PATH" python examples/java/demo.py
+
+$(VENV)/installed: pyproject.toml
+	$(PYTHON) -m venv $(VENV)
+	$(VENV)/bin/python -m pip install --quiet --editable '.[$(EXTRAS)]'
+	touch $@
+
+$(DEMO)/installed: pyproject.toml
+	$(PYTHON) -m venv $(DEMO)
+	$(DEMO)/bin/python -m pip install --quiet --editable . pytest
+	touch $@

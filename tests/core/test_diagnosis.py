@@ -1,0 +1,77 @@
+"""Alignment, triage and rechecking, against naive versions and known answers."""
+
+import random
+
+from pyroaring import FrozenBitMap
+
+from redfirst.core.change import Edit, align
+from redfirst.core.code import Unit
+from redfirst.core.impact import Change
+from redfirst.core.ledger import Ledger
+from redfirst.core.recheck import recheck
+from redfirst.core.suite import Failure, Record
+from redfirst.core.triage import triage
+
+SEEDS = range(60)
+
+
+def causes(failing, passing=(), edits=()):
+    records = [Record(str(n), passing=FrozenBitMap(ran), failure=failure) for n, (ran, failure) in enumerate(failing)]
+    passed = [FrozenBitMap(ran) for ran in passing]
+    return triage(records, passed, FrozenBitMap(range(100)), Change.of(edits), lambda n: (f"f{n}", "", 0))
+
+
+def test_an_alignment_rebuilds_both_sides():
+    for rng in map(random.Random, SEEDS):
+        old, new = ([rng.randrange(4) for _ in range(rng.randrange(9))] for _ in range(2))
+        stretches = list(align(old, new))
+        assert [old[i] for _, before, _ in stretches for i in before] == old
+        assert [new[i] for _, _, after in stretches for i in after] == new
+        assert all([old[i] for i in a] == [new[i] for i in b] for equal, a, b in stretches if equal)
+
+
+def test_blocks_keep_their_ids_where_they_align():
+    ledger = Ledger()
+    old, new = ledger.source("m", "old"), ledger.source("m", "new")
+    ledger.describe(old, [Unit("f", version=1, blocks=[10, 11, 12, 13])])
+    ledger.describe(new, [Unit("f", version=2, blocks=[10, 11, 99, 12, 13])])
+    assert (list(old.ids), list(new.ids)) == ([1, 2, 3, 4], [1, 2, 5, 3, 4])
+    (edit,) = ledger.edits(ledger.snapshot([old]), ledger.snapshot([new]))
+    assert (edit.old_blocks, edit.new_blocks) == ([2, 3], [5])
+
+
+def test_the_most_specific_are_those_that_include_no_other():
+    for rng in map(random.Random, SEEDS):
+        sets = [{0, *rng.sample(range(1, 6), rng.randint(0, 4))} for _ in range(8)]
+        (cause,) = causes([(ran, None) for ran in sets], edits=[Edit("f0", 0)])
+        expected = {str(n) for n, ran in enumerate(sets) if not any(other < ran for other in sets)}
+        assert set(cause.most_specific) == expected
+        assert cause.read_first in expected
+
+
+def test_an_empty_test_is_read_only_where_there_is_no_other():
+    site = Failure(site="m.py:1")
+    assert [cause.read_first for cause in causes([([], site), ([1, 2], site)])] == ["1"]
+    assert [cause.read_first for cause in causes([([], site)])] == ["0"]
+
+
+def test_changed_blocks_tell_apart_two_functions_that_every_test_runs():
+    edits = [Edit("harmless", 1, new_blocks=[101], version=1), Edit("guilty", 2, new_blocks=[102], version=1)]
+    (cause,) = causes([([1, 2, 101, 102], None)], [[1, 2, 101]] * 3, edits)
+    assert [suspect.name for suspect in cause.suspects] == ["guilty", "harmless"]
+
+
+def test_with_no_change_failures_group_by_inclusion_and_site():
+    failing = [([1], None), ([1, 2], None), ([3], Failure(site="a:1")), ([4], Failure(site="a:1")), ([5], None)]
+    found = causes(failing, [[1, 2, 3, 4, 5]])
+    assert [cause.tests for cause in found] == [["0", "1"], ["2", "3"], ["4"]]
+    assert found[0].suspects[0].name == "f1"
+
+
+def test_bisection_finds_exactly_the_polluters():
+    tests = [f"t{n}" for n in range(200)]
+    for rng in map(random.Random, SEEDS):
+        guilty, trials = set(rng.sample(tests, rng.randint(1, 2))), []
+        verdict = recheck(lambda ran, g=guilty, t=trials: t.append(1) or not g <= set(ran), [], tests, 2)
+        assert (verdict.kind, set(verdict.polluted_by)) == ("order-dependent", guilty)
+        assert len(trials) <= 26
