@@ -8,12 +8,11 @@ from dataclasses import replace
 from pyroaring import BitMap, FrozenBitMap
 
 from redfirst.core.code import Source, Unit, pack
-from redfirst.core.ledger import Ledger
+from redfirst.core.ledger import IMPORTED_PATHS, Ledger
 from redfirst.core.suite import UNLISTED, Record
 from redfirst.store.matrix import Matrix
 from redfirst.store.naming import Matcher, listing_of
 
-IMPORTED_PATHS = "matrix:"
 # A look-up by name unpacks only the sources that may hold it, so they are kept small.
 ELEMENTS_PER_SOURCE = 1000
 LARGEST_DIRECT_ID = 2**28
