@@ -22,7 +22,7 @@ REQUIREMENTS = ["pytest==8.3.5", "simplejson", "pytz", "tzdata", "packaging"]
 PYTHON = {
     "click": (["8.0.0", "8.0.2", "8.1.0", "8.1.4", "8.2.1"], ["tests", "-k", "not pager"]),
     "marshmallow": (["3.15.0", "3.18.0", "3.20.1", "3.23.0", "3.26.1"], ["tests"]),
-    "sqlparse": (["0.4.1", "0.4.2", "0.4.4", "0.5.0", "0.5.3"], ["tests"]),
+    "cachetools": (["5.5.0"], ["tests", "-k", "not test_timed and not test_ttl_datetime"]),
 }
 COMMONS_CLI = ["1.3", "1.4", "1.5.0", "1.7.0"]
 XML_SECURITY = ["2.1.4", "2.1.7"]

@@ -1,6 +1,6 @@
 """Mutants per second on one core: the lab, a fresh full pytest run for each mutant, and mutmut.
 
-    python benchmarks/lab/speed.py --work FOLDER [--project click] [--mutants 200]
+    python benchmarks/lab/speed.py --work FOLDER [--project click] [--mutants 150]
 
 Each tool takes a random sample of its own mutants of the whole package. The lab runs every test that a mutant can
 affect, to fill a fault matrix; mutmut stops at the first failure. The fresh run is timed with no fault, which
@@ -89,7 +89,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--work", type=Path, required=True)
     parser.add_argument("--project", choices=PROJECTS, default="more-itertools")
-    parser.add_argument("--mutants", type=int, default=200)
+    parser.add_argument("--mutants", type=int, default=150)
     args = parser.parse_args()
     version, package, arguments = PROJECTS[args.project]
     (releases := args.work.resolve() / "releases").mkdir(parents=True, exist_ok=True)

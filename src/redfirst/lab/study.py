@@ -37,7 +37,7 @@ class Program(NamedTuple):
     asm: Sequence[str] = ()
 
     def title(self, origin: Origin) -> str:
-        return self.name if origin.label == self.name else f"{self.name} {origin.label}"
+        return origin.label if origin.label.startswith(self.name) else f"{self.name} {origin.label}"
 
 
 class Options(NamedTuple):
