@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from difflib import SequenceMatcher
 from typing import Literal, NamedTuple
 
-from redfirst.core.code import Kind, Source, Unit
+from redfirst.core.code import WHOLE_FILE, Kind, Source, Unit
 
 # Matching is quadratic at worst, so past this many pairs a stretch counts as rewritten.
 MOST_PAIRS = 4_000_000
@@ -70,7 +70,7 @@ def diff(old: Source | None, new: Source | None) -> list[Edit]:
     if old:
         for unit, ids in before.values():
             edits.append(_whole(old, unit, ids)._replace(status="deleted", old_blocks=list(ids[:1])))
-    return edits
+    return [edit for edit in edits if edit.symbol != WHOLE_FILE or edit.status == "changed"]
 
 
 def mark_moves(edits: list[Edit]) -> list[Edit]:
@@ -102,13 +102,15 @@ def _changed(source: Source, old: Unit, old_ids: Sequence[int], new: Unit, new_i
         if not equal:
             old_blocks.update(_touched(old_ids, removed))
             new_blocks.update(_touched(new_ids, inserted))
-    lines = steps = 0
+    steps = 0
+    lines: set[tuple[bool, int]] = set()
     for equal, removed, inserted in align(old.steps, new.steps):
         if not equal:
             steps += max(len(removed), len(inserted))
-            lines += max(_lines(old, removed), _lines(new, inserted))
+            # A replaced stretch counts once, by its longer side.
+            lines |= max(_lines(new, inserted, True), _lines(old, removed, False), key=len)
     return _whole(source, new, new_ids)._replace(
-        lines=lines,
+        lines=len(lines),
         steps=steps,
         old_blocks=sorted(old_blocks),
         new_blocks=sorted(new_blocks),
@@ -121,5 +123,5 @@ def _touched(ids: Sequence[int], stretch: range) -> Sequence[int]:
     return ids[stretch.start : stretch.stop] if stretch else ids[max(stretch.start - 1, 0) : stretch.start + 1]
 
 
-def _lines(unit: Unit, stretch: range) -> int:
-    return len(set(unit.step_lines[stretch.start : stretch.stop]))
+def _lines(unit: Unit, stretch: range, is_new: bool) -> set[tuple[bool, int]]:
+    return {(is_new, line) for line in unit.step_lines[stretch.start : stretch.stop]}

@@ -12,6 +12,9 @@ Kind = Literal["function", "definition", "data"]
 
 NOTHING = FrozenBitMap()
 
+WHOLE_FILE = "<module>"
+"""The symbol of a file's top-level code that defines no name. All of the file depends on it."""
+
 
 class Unit(NamedTuple):
     """A function, a top-level definition (a constant, an import, a class's header) or a data file."""

@@ -7,10 +7,7 @@ from typing import NamedTuple
 from pyroaring import AbstractBitMap, BitMap
 
 from redfirst.core.change import Edit
-from redfirst.core.code import Source, Unit
-
-WHOLE_FILE = "<module>"
-"""The symbol of a file's top-level code that defines no name. All of the file depends on it."""
+from redfirst.core.code import WHOLE_FILE, Source, Unit
 
 DECAY = 0.5
 DEEPEST = 5
@@ -56,7 +53,7 @@ class Mentions:
     def users(self, path: str, symbol: str) -> list[Node]:
         nodes = self.nodes(path)
         if symbol == WHOLE_FILE:
-            return nodes
+            return [node for node in nodes if not _is_alias(node.unit)]
         token = "." + symbol.rpartition(".")[2]
         self._unpack(token)
         return [*self._uses[path].get(symbol, ()), *self._anywhere.get(token, ())]
