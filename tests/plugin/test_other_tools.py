@@ -81,7 +81,8 @@ def test_patched_time_files_and_directories(throwaway):
             lazy_c.work()
         import eager
     """
-    conftest = "import freezegun\nfreezegun.freeze_time('2002-02-02').start()"
+    conftest = "import freezegun\nice = freezegun.freeze_time('2002-02-02')\nice.start()\n"
+    conftest += "def pytest_collection_finish(): ice.stop()"
     modules = {f"{name}.py": "def work():\n    return 1" for name in ("lazy_a", "lazy_b", "lazy_c", "eager")}
     throwaway.write(modules, {"test_it.py": tests, "data.txt": "real", "conftest.py": conftest})
     throwaway.plugins.append("fakefs")
