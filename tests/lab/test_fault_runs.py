@@ -218,12 +218,19 @@ def test_one_off_work_is_not_taken_for_a_loop(lab):
 
 
 def test_the_projects_own_pytest_options_do_no_harm(lab):
-    del lab.environment["PYTEST_DISABLE_PLUGIN_AUTOLOAD"]
     files = {
         "pytest.ini": "[pytest]\naddopts = -x -n 2 --cov=m --redfirst\nfilterwarnings = error\n",
         "m.py": "def f(n): return n + 1\n",
         "test_m.py": "import m\ndef test_a(): assert m.f(1) == 2\ndef test_b(): assert m.f(2) == 3\n",
     }
     lab.write("p", files)
-    lab.run("faults", "p", "--operators", "arithmetic", "--check", 0, command=lab.pytest[:3])
+    lab.run(
+        "faults",
+        "p",
+        "--operators",
+        "arithmetic",
+        "--check",
+        0,
+        command=[*lab.pytest, "-p", "xdist", "-p", "pytest_cov"],
+    )
     assert lab.matrix() == {"f:arithmetic:1": {"test_a": "failure", "test_b": "failure"}}

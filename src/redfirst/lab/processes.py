@@ -55,7 +55,7 @@ def last_words(log: Path) -> str:
     """The line of a failed command's output that is likeliest to say why."""
     with log.open("rb") as file:
         file.seek(max(log.stat().st_size - 20_000, 0))
-        text = re.sub(r"\x1b\[[0-9;]*m", "", file.read().decode(errors="replace"))
+        text = re.sub(r"\x1b\[[0-9;]*m|INTERNALERROR> ", "", file.read().decode(errors="replace"))
     lines = [line.strip() for line in text.splitlines() if line.strip()]
     raised = [line.lstrip("E ") for line in lines if re.match(r"(E +)?[\w.]+(Error|Exception)\b", line)]
     compiled = [line for line in lines if re.search(r"\.(java|kt):", line) and _TELLING.search(line)]
