@@ -113,9 +113,13 @@ class _Case:
 
     def leads(self, change: Change, edits_of: Callable[[Record], Sequence[Edit]]) -> list[_Lead]:
         leads: dict[str, _Lead] = {}
+        # Of code that was moved and edited, the new place is the one to look at.
+        arrived = {edit.symbol for edit in change.edits() if edit.status == "added"} - {""}
         for index, test in enumerate(self._failing):
             frames = self._failures[index].frames
             for edit in edits_of(test):
+                if edit.status == "deleted" and edit.symbol in arrived:
+                    continue
                 if edit.name not in leads:
                     leads[edit.name] = _Lead(edit, list(_trails(edit, change)))
                 lead = leads[edit.name]

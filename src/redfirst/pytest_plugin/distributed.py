@@ -90,10 +90,16 @@ class Worker:
         ordering.arrange = self._spread
         self._config.pluginmanager.register(observer, "redfirst-observer")
         self._config.pluginmanager.register(ordering, "redfirst-ordering")
+        self._config.pluginmanager.register(self, "redfirst-worker")
 
     def _send(self, message: Message, report: pytest.TestReport) -> None:
-        setattr(report, ATTRIBUTE, [*self._outbox, message])
-        self._outbox = []
+        vars(report).setdefault(ATTRIBUTE, []).append(message)
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        # What was collected rides on the first report.
+        while self._outbox:
+            self._send(self._outbox.pop(), report)
 
     def _spread(self, items: list[pytest.Item], plan: Plan) -> list[pytest.Item]:
         """xdist first hands each worker a run of consecutive tests. Deal the best ones over those runs."""

@@ -6,7 +6,7 @@ import sys
 from importlib.machinery import SourceFileLoader
 
 from redfirst.python.cache import Cache, source_digest
-from redfirst.python.outline import UNREADABLE, WHOLE_FILE, Outline
+from redfirst.python.outline import WHOLE_FILE, Outline
 from redfirst.python.project import Project
 from redfirst.python.real import read
 from redfirst.python.recorder import Loaded, Recorder
@@ -100,7 +100,7 @@ class Prober(Recorder):
             digest = source_digest(source)
             key = ascii((digest, filename, sys.flags.optimize, key))
             fields, code = self.cache.get(filename, "rewritten" if rewrite else "probed", key, build)
-        except (*UNREADABLE, OSError, Warning):
+        except Exception:  # Python will raise it again in its own way, if it is the file's fault.
             return None
         finally:
             self._leave()

@@ -60,6 +60,7 @@ class Project:
 
 def scan(root: str, extra: list[str], excluded: list[str]) -> Project:
     """List the files under the root and the `extra` paths, leaving out environments and hidden folders."""
+    excluded = [*excluded, os.path.dirname(__file__)]  # A recorder cannot record itself.
     paths: set[str] = set()
     followed = {os.path.realpath(root)}
     pending = [(root, "")]
