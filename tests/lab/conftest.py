@@ -19,6 +19,7 @@ class Lab:
     def __init__(self, home):
         self.home, self.out = home, home / "out"
         self.environment = {**os.environ, "XDG_CACHE_HOME": str(home / "cache"), "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
+        self.environment.pop("REDFIRST_CHILDREN", None)  # Recording every forked mutant would slow these tests.
 
     def write(self, folder, files):
         for name, text in files.items():
