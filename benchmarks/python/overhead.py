@@ -49,6 +49,8 @@ def measure(python, tree, name, rounds, modes):
     harness.pytest(python, tree, [*arguments, "--collect-only", *harness.only()], pythonpath)
     harness.copy_state(None, tree)
     first = harness.pytest(python, tree, [*arguments, *OURS], pythonpath)
+    if not first.tests:
+        raise SystemExit(first.output)
     runs = {mode: [] for mode in modes}
     for turn in range(rounds):
         for mode, (flags, is_fresh) in modes.items():
@@ -58,7 +60,7 @@ def measure(python, tree, name, rounds, modes):
                 runs[mode].append(harness.pytest(python, tree, [*arguments, *flags], pythonpath))
     runs["redfirst, first run, analysing the source"] = [first]
     plain = min(runs.pop("plain"))
-    print(name, f"plain {plain.cpu:.2f} s, {len(plain.tests)} tests", file=sys.stderr)
+    print(name, len(plain.tests), "tests", [round(min(r).cpu, 2) for r in [[plain], *runs.values()]], file=sys.stderr)
     return {mode: (min(found).cpu / plain.cpu, min(found).peak_mb / plain.peak_mb) for mode, found in runs.items()}
 
 
@@ -77,7 +79,9 @@ def main():
     args = parser.parse_args()
     version = re.search(r"\d+\.\d+", subprocess.check_output([args.python, "-V"], text=True))[0]
     folder = args.work / f"overhead-{version}"
-    python = harness.environment(folder / "env", ["pytest", "pytest-cov", "pytest-testmon"], args.python)
+    # click's tests ask for its metadata; the code that they run is the unpacked one.
+    requirements = ["pytest", "pytest-cov", "pytest-testmon", f"click=={SUITES['click'][0]}"]
+    python = harness.environment(folder / "env", requirements, args.python)
     results = []
     for name, (release, *_) in SUITES.items():
         shutil.rmtree(folder / name, ignore_errors=True)

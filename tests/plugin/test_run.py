@@ -38,6 +38,15 @@ def test_two_faults_are_two_causes(recorded_shop):
     assert found == {"shop/price.py::rounded": 3, "shop/cart.py::count": 1}
 
 
+def test_a_signature_that_no_longer_fits_is_the_suspect_though_it_never_starts(recorded_shop):
+    recorded_shop.edit("shop/price.py", "def label(cents)", "def label(cents, currency)")
+    recorded_shop.edit("shop/cart.py", "sum(items)", "sum(items, 0)")
+    recorded_shop.pytest(status=1)
+    assert [(cause["suspects"][0], len(cause["tests"])) for cause in recorded_shop.causes()] == [
+        ("shop/price.py::label", 2)
+    ]
+
+
 def test_fold_keeps_one_traceback_and_every_summary_line(recorded_shop):
     recorded_shop.edit(*BREAK_ROUNDING)
     done = recorded_shop.pytest("--redfirst-fold", status=1)

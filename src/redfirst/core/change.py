@@ -36,6 +36,8 @@ class Edit(NamedTuple):
     """The same code was deleted in one place and added in another."""
     block_lines: Sequence[int] = ()
     """Where the new blocks begin."""
+    dropped: Sequence[str] = ()
+    """The names that the old version mentioned and the new one does not."""
 
 
 def align(old: Sequence[int], new: Sequence[int]) -> Iterator[Stretch]:
@@ -112,6 +114,7 @@ def _changed(source: Source, old: Unit, old_ids: Sequence[int], new: Unit, new_i
     return _whole(source, new, new_ids)._replace(
         lines=len(lines),
         steps=steps,
+        dropped=sorted({use.rpartition(".")[2] for use in set(old.uses).difference(new.uses)}),
         old_blocks=sorted(old_blocks),
         new_blocks=sorted(new_blocks),
         block_lines=[line for block, line in zip(new_ids, new.block_lines, strict=False) if block in new_blocks],

@@ -116,7 +116,7 @@ class _Case:
         # Of code that was moved and edited, the new place is the one to look at.
         arrived = {edit.symbol for edit in change.edits() if edit.status == "added"} - {""}
         for index, test in enumerate(self._failing):
-            frames = self._failures[index].frames
+            frames, message = self._failures[index].frames, self._failures[index].message.partition("\n")[0]
             for edit in edits_of(test):
                 if edit.status == "deleted" and edit.symbol in arrived:
                     continue
@@ -127,9 +127,13 @@ class _Case:
                 for trail in lead.trails:
                     if trail.ids.intersect(ran):
                         trail.failing.add(index)
-                if edit.name in frames or edit.name == test.listing.unit:
+                # A call that no longer fits a signature fails before the function starts, and names it.
+                is_called = bool(edit.symbol) and f" {edit.symbol}() " in message
+                if is_called or edit.name in frames or edit.name == test.listing.unit:
                     lead.in_traceback.add(index)
                     lead.trails[1].failing.add(index)
+                elif index in lead.trails[1].failing and any(f"'{name}'" in message for name in edit.dropped):
+                    lead.in_traceback.add(index)
                 # An edit can also do its harm by sending a test past the blocks that it used to run.
                 if index in lead.trails[1].failing and any(block in test.ran for block in edit.old_blocks):
                     lead.trails[0].failing.add(index)
