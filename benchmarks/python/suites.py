@@ -9,13 +9,14 @@ import subjects
 
 # name: version, what it stands for, requirements, path of the package, pytest's arguments, a module to edit
 SUITES = {
-    "django-filter": ("25.1", "Django", ["django<6", "djangorestframework", "pytest-django"], ".",
+    "django-filter": ("25.1", "Django", ["django<6", "djangorestframework", "pytz", "pytest-django"], ".",
                       ["tests", "--ds=tests.settings"], "django_filters/utils.py"),
     "async-lru": ("2.0.5", "asyncio", ["pytest-asyncio", "pytest-timeout"], ".",
-                  ["tests", "-oaddopts="], "async_lru/__init__.py"),
+                  ["tests", "-oaddopts=", "-oasyncio_default_fixture_loop_scope=function"], "async_lru/__init__.py"),
     "numpy-financial": ("1.0.0", "NumPy", ["numpy"], ".", ["numpy_financial"], "numpy_financial/_financial.py"),
-    "boltons": ("25.0.0", "doctests", [], ".", ["--doctest-modules", "boltons", "tests"], "boltons/iterutils.py"),
-    "idna": ("3.7", "over 5,000 tests", [], ".", ["tests"], "idna/core.py"),
+    "boltons": ("25.0.0", "doctests", ["pytest<9"], ".",
+                ["--doctest-modules", "boltons", "tests"], "boltons/iterutils.py"),
+    "idna": ("3.11", "over 5,000 tests", [], ".", ["tests"], "idna/core.py"),
     "jinja2": ("3.1.6", "templates", ["markupsafe", "trio"], "src", ["tests"], "src/jinja2/filters.py"),
     "toolz": ("1.0.0", "introspection", [], ".", ["--doctest-modules", "toolz"], "toolz/itertoolz.py"),
     "flask": ("3.1.1", "fixtures, files", ["flask[async,dotenv]==3.1.1", "pytest<9"], "src",
@@ -44,7 +45,9 @@ def main():
         tree = folder / "tree"
         shutil.rmtree(tree, ignore_errors=True)
         shutil.copytree(subjects.fetch(name, version, args.work / "sdists"), tree)
-        harness.pytest(python, tree, [*arguments, "--redfirst"], pythonpath)
+        first = harness.pytest(python, tree, [*arguments, "--redfirst"], pythonpath)
+        if not first.tests:
+            raise SystemExit(first.output)
         harness.copy_state(tree, folder / "recorded")
         touch(tree / module)
         plain, ours = [], []
