@@ -60,6 +60,7 @@ def only(*tools):
 def variables(tree, pythonpath):
     found = {**os.environ, "PYTHONHASHSEED": "0", "TIMELINE": str(tree.parent / f"{tree.name}-timeline.json")}
     found["PYTHONPATH"] = os.pathsep.join([*([str(tree / pythonpath)] if pythonpath else []), str(HERE / "plugin")])
+    found["COVERAGE_CORE"] = "ctrace"  # Its default core on 3.14 cannot tell tests apart.
     found.pop("PYTHONDONTWRITEBYTECODE", None)  # or every run recompiles the whole suite
     return found
 

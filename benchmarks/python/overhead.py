@@ -31,10 +31,12 @@ SUITES = {
     ),
 }
 OURS = [*harness.only("redfirst"), "--redfirst"]
+AFTER_EDIT = "redfirst, recording every test after an edit"
 # name: arguments, and whether each run starts with no stored state
 MODES = {
     "plain": (harness.only(), True),
-    "redfirst, recording every test": (OURS, True),
+    "redfirst, recording every test into an empty store": (OURS, True),
+    AFTER_EDIT: (OURS, False),
     "redfirst, nothing changed": (OURS, False),
 }
 PEERS = {
@@ -57,6 +59,9 @@ def measure(python, tree, name, rounds, modes):
             if turn == 0 or mode not in PEERS:
                 if is_fresh:
                     harness.copy_state(None, tree)
+                if mode == AFTER_EDIT:
+                    with (tree / pythonpath / name.replace("-", "_") / "__init__.py").open("a") as module:
+                        module.write(f"_edit = {turn}\n")
                 runs[mode].append(harness.pytest(python, tree, [*arguments, *flags], pythonpath))
     runs["redfirst, first run, analysing the source"] = [first]
     plain = min(runs.pop("plain"))
