@@ -219,7 +219,8 @@ def test_one_off_work_is_not_taken_for_a_loop(lab):
 
 def test_the_projects_own_pytest_options_do_no_harm(lab):
     files = {
-        "pytest.ini": "[pytest]\naddopts = -x -n 2 --cov=m --redfirst -p no:asyncio -p no:randomly\nfilterwarnings = error\n",
+        "pytest.ini": "[pytest]\naddopts = -x -n 2 --cov=m --redfirst -p no:asyncio -p no:randomly\n"
+        "filterwarnings = error\n",
         "m.py": "def f(n): return n + 1\n",
         "test_m.py": "import m\ndef test_a(): assert m.f(1) == 2\ndef test_b(): assert m.f(2) == 3\n",
     }
