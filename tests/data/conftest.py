@@ -1,4 +1,5 @@
 import json
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -82,7 +83,8 @@ class Project:
         return self.capsys.readouterr().err
 
     def python(self, *words):
-        return subprocess.run([sys.executable, "-B", *words], capture_output=True, text=True, check=False)
+        env = os.environ | {"PYTEST_ADDOPTS": "-p no:randomly"}
+        return subprocess.run([sys.executable, "-B", *words], env=env, capture_output=True, text=True, check=False)
 
     def break_rounding(self):
         self.write("shop.py", SHOP["shop.py"].replace("int(cents + 0.5)", "int(cents)"))
