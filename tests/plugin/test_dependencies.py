@@ -222,6 +222,24 @@ def test_children_and_threads_are_credited(throwaway):
         assert runner.endswith((f"test_{way}", f"[{way}]"))
 
 
+def test_a_child_that_serves_many_tests_is_credited_to_each(throwaway):
+    work = "def step(n):\n    if n:\n        return 1\ndef task(count):\n    return [step(n) for n in range(count)]"
+    tests = """
+        import multiprocessing, pytest, work
+        @pytest.fixture(scope="session")
+        def pool():
+            with multiprocessing.get_context("spawn").Pool(1) as pool:
+                yield pool
+        def test_first(pool): pool.apply(work.task, [5000])
+        def test_idle(pool): pool.apply(work.task, [0])
+        def test_later(pool): pool.apply(work.task, [5000])
+    """
+    throwaway.write({"work.py": work, "test_it.py": tests}).pytest(status=0)
+    assert throwaway.covering("step") == {"test_first", "test_later"}
+    coverage = throwaway.coverage()
+    assert ("work.py::step", 1) in coverage["test_it.py::test_first"] & coverage["test_it.py::test_later"]
+
+
 def test_a_file_that_tests_write_is_no_change(throwaway):
     test = "import os\ndef test_log():\n    open('log.txt').close()\n    with open('log.txt', 'ab') as f: f.write(b'x')"
     throwaway.write({"log.txt": "", "test_it.py": test}).pytest(status=0)

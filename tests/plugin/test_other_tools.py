@@ -252,3 +252,12 @@ def test_a_pass_after_a_rerun_is_flaky_and_holds_no_front(throwaway):
     throwaway.pytest(status=1)
     throwaway.edit(*BREAK_ROUNDING)
     assert throwaway.pytest(status=1).order[0] in ROUNDING_TESTS
+
+
+@pytest.mark.skipif(sys.version_info >= (3, 12), reason="only probes alter a function's code")
+def test_numba_can_compile_a_function_of_another_module(throwaway):
+    work = "def double(n):\n    if n:\n        return 2 * n\n    return 0\ndef other():\n    return 1"
+    fast = "import numba, work\ndouble = numba.njit(work.double)"
+    tests = "import fast, work\ndef test_fast(): assert fast.double(2) == 4\ndef test_other(): assert work.other()"
+    throwaway.write({"work.py": work, "fast.py": fast, "test_it.py": tests}).pytest(status=0)
+    assert throwaway.covering("work.py::other") == {"test_other"}

@@ -19,7 +19,7 @@ class Stretch:
     """A test, or one set-up or tear-down of a shared fixture, without the stretches inside it."""
 
     def __init__(self) -> None:
-        self.hits: set[int] = set()
+        self.hits: tuple[int, ...] = ()
         self.seconds = 0.0
 
 
@@ -42,6 +42,7 @@ class Observer:
         self._instances: dict[pytest.FixtureDef[Any], str] = {}
         self._broken: dict[pytest.FixtureDef[Any], BaseException] = {}
         self._item: pytest.Item | None = None
+        self._calls: list[pytest.CallInfo[None]] = []
         self._fixtures: list[str] = []
         self._outcome: Outcome | None = None
         self._failure: Failure | None = None
@@ -101,40 +102,43 @@ class Observer:
         begin()
         return end_set_up
 
-    @pytest.hookimpl(wrapper=True, tryfirst=True)
-    def pytest_runtest_makereport(
-        self, item: pytest.Item, call: "pytest.CallInfo[None]"
-    ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
-        report = yield
-        with self._guard:
-            if call.when == "teardown" and self._instances:
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtest_makereport(self, item: pytest.Item, call: "pytest.CallInfo[None]") -> None:
+        self._calls.append(call)  # Only its report tells whether it failed, and other plugins may yet fill it in.
+        if self._instances and call.when == "teardown":
+            with self._guard:
                 # Those that it declares, of which one may have failed, and those that it asked for as it ran.
                 declared = getattr(getattr(item, "_fixtureinfo", None), "name2fixturedefs", {}).values()
                 used = {definitions[-1] for definitions in declared}
                 used.update(getattr(getattr(item, "_request", None), "_fixture_defs", {}).values())
                 self._fixtures = [self._instances[fixture] for fixture in used if fixture in self._instances]
-            if report.failed and self._failure is None and call.excinfo:
-                error = call.excinfo.value
-                fixture = next(
-                    (f"{f.baseid}::{f.argname}" for f, raised in self._broken.items() if raised is error), ""
-                )
-                self._failure = self._failures.describe(error, fixture)
-        return report
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        outcome: str = report.outcome
+        if outcome == "passed" and report.when == "setup":
+            return
         with self._guard:
-            outcome: str = report.outcome
             if outcome == "rerun":
                 self._was_rerun = True
             elif outcome == "failed":
                 self._outcome = "failed"
-                self._failure = self._failure or Failure(self._failures.relative(report.longreprtext.strip()))
+                self._failure = self._failure or self._failure_in(report)
             elif report.when == "call" or outcome == "skipped":
                 ended: Outcome = "passed" if outcome == "passed" else "skipped"
-                self._outcome = max(self._outcome or ended, ended, key=SEVERITY.index)
-            if report.when == "teardown" and self._outcome and self._item:
-                self._finish(self._item, self._outcome, report)
+                self._outcome = max(self._outcome, ended, key=SEVERITY.index) if self._outcome else ended
+            if report.when == "teardown":
+                self._calls = []
+                if self._outcome and self._item:
+                    self._finish(self._item, self._outcome, report)
+
+    def _failure_in(self, report: pytest.TestReport) -> Failure:
+        calls = (call for call in reversed(self._calls) if call.when == report.when and call.start == report.start)
+        excinfo = next((call.excinfo for call in calls), None)
+        if excinfo is None:
+            return Failure(self._failures.relative(report.longreprtext.strip()))
+        fixtures = (f"{f.baseid}::{f.argname}" for f, raised in self._broken.items() if raised is excinfo.value)
+        return self._failures.describe(excinfo.value, next(fixtures, ""))
 
     def _finish(self, item: pytest.Item, outcome: Outcome, report: pytest.TestReport) -> None:
         stretch = self._close(reopen=True)
@@ -154,8 +158,7 @@ class Observer:
         stretch.seconds += Real.clock() - self._since
         if self._recording:
             self._recording.children.collect()
-            hits = self._recording.recorder.harvest()
-            stretch.hits = stretch.hits | hits if stretch.hits else hits
+            stretch.hits += self._recording.recorder.harvest()
         self._since = Real.clock()
 
     def _close(self, reopen: bool) -> Stretch:

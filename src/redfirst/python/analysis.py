@@ -6,8 +6,8 @@ import zlib
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from redfirst.python.blocks import Body, Draft, Function, docstring, first_line, header_tokens
-from redfirst.python.outline import WHOLE_FILE, Outline, Starts
+from redfirst.python.blocks import Block, Body, Draft, Function, docstring, first_line, header_tokens
+from redfirst.python.outline import WHOLE_FILE, Lines, Outline, Starts
 from redfirst.python.tokens import fingerprint
 
 ACCESSORS = ("setter", "deleter")
@@ -34,11 +34,8 @@ class Analysis:
         for draft in self.drafts.values():
             entry = draft.blocks[0].index
             for body in draft.bodies:
-                lines: dict[int, tuple[int, ...]] = {}
-                for span, block in [*body.leaders, *(body.followers if body.suspends and body.leaders else ())]:
-                    for line in span:
-                        lines[line] = (*lines.get(line, ()), block.index)
-                starts[body.line, body.name] = body.first.index, entry if body.suspends else -1, lines
+                statements = [*body.leaders, *body.followers] if body.suspends else []
+                starts[body.line, body.name] = body.first.index, _by_line(body.leaders), _by_line(statements)
             if len(draft.bodies) > 1 or any(body.suspends for body in draft.bodies):
                 entries.update({block.index: entry for block in draft.blocks[1:]})
         spans = [(span.start, span.stop, name) for name, draft in self.drafts.items() for span in draft.spans]
@@ -158,6 +155,14 @@ class Analysis:
             draft = self._define(_inside(owner, "__doc__"), _span(node.body[0]), "", lines)
             draft.spans.clear()
             draft.tokenizer.uses.add(owner)
+
+
+def _by_line(statements: Sequence[tuple[range, Block]]) -> Lines:
+    lines: Lines = {}
+    for span, block in statements:
+        for line in span:
+            lines[line] = (*lines.get(line, ()), block.index)
+    return lines
 
 
 def _inside(owner: str, name: str) -> str:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import marshal
 import sys
 import zlib
@@ -15,7 +16,7 @@ if TYPE_CHECKING:
     from typing import Any
 
 # Raise this whenever the analysis or the probes change, so that no stale entry or stored outline is used.
-ANALYSIS = 1
+ANALYSIS = 3
 
 
 def source_digest(source: bytes) -> str:
@@ -40,7 +41,13 @@ class Cache:
                 return marshal.loads(stored[len(header) :])
         except OSError:
             pass
-        value = self.building(build)
+        collects = gc.isenabled()
+        gc.disable()  # A syntax tree is all new objects, which would set off one full collection after another.
+        try:
+            value = self.building(build)
+        finally:
+            if collects:
+                gc.enable()
         if self.spare_folder is not None:
             content = marshal.dumps(value)
             try:

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 VARIABLE = "REDFIRST_CHILDREN"
 SETUP = "setup"
-MOST_BLOCKS = 1 << 22
+BELL = "bell"
 
 
 def start() -> None:
@@ -70,6 +70,7 @@ def follow_forks(recorder: Recorder, folder: str, is_active: Callable[[], bool])
     import mmap
 
     from redfirst.python.real import Real, write
+    from redfirst.python.recorder import MOST_BLOCKS
 
     def line(file: Loaded) -> bytes:
         return f"{file.base} {file.size} {file.digest} {file.path}\0".encode(errors="surrogateescape")
@@ -88,9 +89,10 @@ def follow_forks(recorder: Recorder, folder: str, is_active: Callable[[], bool])
             with Real.FileIO(f"{stem}.hits", "w+") as hits:
                 hits.truncate(MOST_BLOCKS)
                 recorder.divert(memoryview(mmap.mmap(hits.fileno(), MOST_BLOCKS)))
+            append(f"{stem}.files", recorder.loaded)
+            write(f"{folder}{Real.separator}{BELL}", b"\1", "r+")
         except OSError:
             return
-        append(f"{stem}.files", recorder.loaded)
         recorder.on_load = lambda file: append(f"{stem}.files", [file])
 
     if hasattr(os, "register_at_fork"):

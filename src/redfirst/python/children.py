@@ -1,13 +1,14 @@
 """The parent's side of recording in child processes."""
 
 import marshal
+import mmap
 import os
 import shutil
 import tempfile
 from contextlib import suppress
 from itertools import compress
 
-from redfirst.python.child import SETUP, VARIABLE, follow_forks
+from redfirst.python.child import BELL, SETUP, VARIABLE, follow_forks
 from redfirst.python.real import Real, read, write
 from redfirst.python.recorder import Recorder
 
@@ -21,20 +22,29 @@ class Children:
         self._active = True
         setup = recorder.project.root, recorder.project.paths, recorder.cache.spare_folder
         write(os.path.join(self._folder, SETUP), marshal.dumps(setup))
+        # Each new child sets this byte, which is far cheaper to read after every test than the folder.
+        with Real.FileIO(os.path.join(self._folder, BELL), "w+") as bell:
+            bell.truncate(1)
+            self._bell = mmap.mmap(bell.fileno(), 1)
         os.environ[VARIABLE] = self._folder
         follow_forks(recorder, self._folder, lambda: self._active)
 
     def collect(self) -> None:
         """Add what children have run since the last call to the recorder's hits."""
+        if not self._active or not self._bell[0] or Real.getpid() != self._owner:
+            return
+        self._bell[0] = 0
         with suppress(OSError):
             for name in Real.listdir(self._folder):
-                if name.endswith(".files") and Real.getpid() == self._owner:
+                if name.endswith(".files"):
                     has_ended = _has_ended(int(name.partition("-")[0]))
                     stem = f"{self._folder}{Real.separator}{name.removesuffix('.files')}"
                     self._read(stem)
                     if has_ended:
                         Real.unlink(f"{stem}.files")
                         Real.unlink(f"{stem}.hits")
+                    else:
+                        self._bell[0] = 1
 
     def close(self) -> None:
         if self._active and Real.getpid() == self._owner:
@@ -42,6 +52,7 @@ class Children:
             os.environ.pop(VARIABLE, None)
             if self._outer:
                 os.environ[VARIABLE] = self._outer
+            self._bell.close()
             shutil.rmtree(self._folder, ignore_errors=True)
 
     def _read(self, stem: str) -> None:

@@ -7,11 +7,16 @@ from typing import Any
 
 from redfirst.python.analysis import Analysis
 
+Gaps = dict[int, "int | Gaps | None"]
+"""What a code object's constants lack, by place: a block's number, the sink (None), or what nested code lacks."""
+
+GAP = " ".join(("\0redfirst", "gap"))  # Not a literal, which would be filled in if this file were probed.
+
 
 def compile_with_probes(
-    source: bytes, filename: str, placeholder: str, rewrite: Callable[[ast.Module, bytes], None] | None
-) -> tuple[object, CodeType]:
-    """The fields of the module's outline, and its code with `placeholder` where the holder belongs."""
+    source: bytes, filename: str, rewrite: Callable[[ast.Module, bytes], None] | None
+) -> tuple[object, CodeType, Gaps]:
+    """The fields of the module's outline, its code, and the gaps in that."""
     tree = ast.parse(source, filename)
     analysis = Analysis(tree, source)
     fields = analysis.outline().fields()
@@ -20,7 +25,7 @@ def compile_with_probes(
         for statements, beside, after, block, line in draft.probes:
             # A probe shares the line of its statement, so that tracers and debuggers see no new line.
             at: dict[str, Any] = {"lineno": line, "end_lineno": line, "col_offset": 0, "end_col_offset": 0}
-            target = ast.Subscript(_hits(placeholder, at), ast.Constant(block.index, **at), ast.Store(), **at)
+            target = ast.Subscript(_hits(at), ast.Constant(f"{GAP}{block.index}", **at), ast.Store(), **at)
             probe = ast.Assign([target], ast.Constant(1, **at), **at)
             insertions.setdefault(id(statements), (statements, {}))[1][beside, after] = probe
     for statements, probes in insertions.values():
@@ -32,11 +37,23 @@ def compile_with_probes(
     for draft in analysis.drafts.values():
         for node in draft.tokenizer.lambdas:
             at = {name: getattr(node.body, name) for name in ("lineno", "end_lineno", "col_offset", "end_col_offset")}
-            setter = ast.Attribute(_hits(placeholder, at), "__setitem__", ast.Load(), **at)
-            call = ast.Call(setter, [ast.Constant(draft.blocks[0].index, **at), ast.Constant(1, **at)], [], **at)
+            setter = ast.Attribute(_hits(at), "__setitem__", ast.Load(), **at)
+            number = ast.Constant(f"{GAP}{draft.blocks[0].index}", **at)
+            call = ast.Call(setter, [number, ast.Constant(1, **at)], [], **at)
             node.body = ast.BoolOp(ast.Or(), [call, node.body], **at)
-    return fields, compile(tree, filename, "exec", dont_inherit=True)
+    code = compile(tree, filename, "exec", dont_inherit=True)
+    return fields, code, _gaps(code)
 
 
-def _hits(placeholder: str, at: dict[str, Any]) -> ast.expr:
-    return ast.Attribute(ast.Constant(placeholder, **at), "hits", ast.Load(), **at)
+def _hits(at: dict[str, Any]) -> ast.expr:
+    return ast.Attribute(ast.Constant(GAP, **at), "hits", ast.Load(), **at)
+
+
+def _gaps(code: CodeType) -> Gaps:
+    gaps: Gaps = {}
+    for place, value in enumerate(code.co_consts):
+        if isinstance(value, str) and value.startswith(GAP):
+            gaps[place] = None if value == GAP else int(value.removeprefix(GAP))
+        elif isinstance(value, CodeType) and (inner := _gaps(value)):
+            gaps[place] = inner
+    return gaps

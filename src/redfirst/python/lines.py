@@ -23,7 +23,7 @@ def blocks_by_line(text: bytes, outline: Outline, source: Source) -> dict[int, s
         for line in in_bodies.intersection(unit.step_lines) if unit.kind == "function" else ():
             blocks[line].add(ids[0])
     starts: Starts = marshal.loads(outline.packed_starts)
-    for _, _, opened in starts.values():
+    for _, opened, _ in starts.values():
         for line in opened.keys() & blocks.keys():
             blocks[line].update(source.ids[index] for index in opened[line])
     return dict(blocks)

@@ -6,16 +6,17 @@ One tool sees each code object start once, to find the project's. A second recor
 from __future__ import annotations
 
 import marshal
+import opcode
 import sys
 
 from redfirst.python.cache import Cache
-from redfirst.python.outline import WHOLE_FILE, Starts
+from redfirst.python.outline import WHOLE_FILE, Lines, Starts
 from redfirst.python.project import Project
 from redfirst.python.recorder import Recorder
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterable
+    from collections.abc import Callable, Iterable
     from types import CodeType
     from typing import Any
 
@@ -25,8 +26,36 @@ monitoring: Any = getattr(sys, "monitoring", None)
 TOOLS = (4, 5, 3)
 
 # Switching an event off makes it free for the rest of a test, but switching it on again costs
-# about as much as a hundred events. So a test's first events leave everything switched on.
-PATIENCE = 1500
+# as much as dozens of events. So a test's first events leave everything switched on.
+PATIENCE = 1000
+
+IS_FUNCTION = 1  # CO_OPTIMIZED, which the body of a class lacks.
+RESUME = opcode.opmap["RESUME"]
+
+
+class Armed:
+    """A code object, the events that we want of it, and the blocks that they mean."""
+
+    __slots__ = ("calls", "code", "events", "first", "lines", "resumed")
+
+    def __init__(self, code: CodeType, base: int, first: int, leaders: Lines, statements: Lines) -> None:
+        events = monitoring.events
+        self.code = code
+        self.events = events.PY_START | (events.PY_RESUME if statements else 0) | (events.LINE if leaders else 0)
+        self.first = (base + first,)
+        self.calls = 0
+        self.lines: Lines = {}
+        self.resumed: Lines = {}
+        """By offset, the blocks in which a generator comes back."""
+        wanted = set(leaders.values())
+        for start, end, line in code.co_lines() if leaders or statements else ():
+            # Of a statement's lines, the first in the bytecode is the first to run, and the rest tell nothing new.
+            if line in leaders and leaders[line] in wanted:
+                wanted.remove(leaders[line])
+                self.lines[line] = tuple([base + block for block in leaders[line]])
+            if line in statements:
+                blocks = tuple([base + block for block in statements[line]])
+                self.resumed.update((at, blocks) for at in range(start, end, 2) if code.co_code[at] == RESUME)
 
 
 class Monitor(Recorder):
@@ -35,8 +64,9 @@ class Monitor(Recorder):
         self._finder, self._tool = self.free_tools()[:2]
         self._starts: dict[int, Starts] = {}
         # By address, since equal code objects may be different ones. The entry keeps the object alive.
-        self._armed: dict[int, tuple[tuple[int], tuple[int], dict[int, tuple[int, ...]], CodeType, int]] = {}
-        self._spent: set[int] = set()
+        self._armed: dict[int, Armed] = {}
+        self._spent: set[Armed] = set()
+        self._log: list[int] = []
 
     @staticmethod
     def free_tools() -> list[int]:
@@ -46,7 +76,7 @@ class Monitor(Recorder):
         super().start()
         monitoring.use_tool_id(self._finder, "redfirst finder")
         monitoring.use_tool_id(self._tool, "redfirst")
-        self._listen()
+        self._listen(self._log.extend)
         monitoring.register_callback(self._finder, monitoring.events.PY_START, self._found)
         monitoring.set_events(self._finder, monitoring.events.PY_START)
 
@@ -54,74 +84,97 @@ class Monitor(Recorder):
         if monitoring.get_tool(self._tool) == "redfirst" and self._finder >= 0:
             super().stop()
             monitoring.set_events(self._finder, 0)
-            for *_, code, _ in list(self._armed.values()):
-                monitoring.set_local_events(self._tool, code, 0)
+            for armed in list(self._armed.values()):
+                monitoring.set_local_events(self._tool, armed.code, 0)
             monitoring.free_tool_id(self._finder)
             monitoring.free_tool_id(self._tool)
             self._finder = -1
             self._spent.clear()
+            self._starts.clear()
 
-    def harvest(self) -> set[int]:
+    def harvest(self) -> tuple[int, ...]:
         self._rearm()
+        logged = self._log[:]
+        del self._log[: len(logged)]  # Another thread may be adding to it.
+        if logged:
+            self.sink.hits.update(dict.fromkeys(logged))
         return super().harvest()
 
     def divert(self, marks: memoryview) -> None:
         super().divert(marks)
-        self._listen()
+        self._log.clear()
+        self._listen(self.mark)
+        monitoring.register_callback(self._tool, monitoring.events.PY_START, self._started_in_child)
         self._rearm()
 
     def _rearm(self) -> None:
         set_events, tool, spent = monitoring.set_local_events, self._tool, self._spent
         while spent:
-            *_, code, events = self._armed[spent.pop()]
-            set_events(tool, code, 0)
-            set_events(tool, code, events)
+            armed = spent.pop()
+            set_events(tool, armed.code, 0)
+            set_events(tool, armed.code, armed.events)
         self._renew()
 
-    def _listen(self) -> None:
+    def _listen(self, note: Callable[[Iterable[int]], None]) -> None:
         # These run for every event, so all that they need is local. id() would raise an audit event.
-        armed, mark, spend, address, disable = (
-            self._armed,
-            self.mark,
-            self._spent.add,
-            object.__hash__,
-            monitoring.DISABLE,
-        )
+        by_address, spend, address, disable = self._armed, self._spent.add, object.__hash__, monitoring.DISABLE
         patience = PATIENCE
+        latest = Armed(self._listen.__code__, 0, 0, {}, {})
 
         def renew() -> None:
             nonlocal patience
             patience = PATIENCE
 
         def started(code: CodeType, offset: int) -> object:
-            nonlocal patience
-            mark(armed[address(code)][0])
+            nonlocal patience, latest
+            armed = latest = by_address[address(code)]
+            note(armed.first)
             if patience:
                 patience -= 1
                 return None
-            spend(address(code))
+            spend(armed)
             return disable
 
         def resumed(code: CodeType, offset: int) -> object:
-            mark(armed[address(code)][1])
-            spend(address(code))
+            nonlocal patience, latest
+            armed = latest = by_address[address(code)]
+            note(armed.resumed.get(offset, ()))
+            if patience:
+                patience -= 1
+                return None
+            spend(armed)
             return disable
 
         def line(code: CodeType, number: int) -> object:
-            nonlocal patience
-            blocks: Iterable[int] | None = armed[address(code)][2].get(number)
-            if blocks:
-                mark(blocks)
+            nonlocal patience, latest
+            armed = latest
+            if armed.code is not code:
+                armed = latest = by_address[address(code)]
+            if blocks := armed.lines.get(number):
+                note(blocks)
                 if patience:
                     patience -= 1
                     return None
-                spend(address(code))
+                spend(armed)
             return disable
 
         self._renew = renew
         events = monitoring.events
         for event, callback in ((events.PY_START, started), (events.PY_RESUME, resumed), (events.LINE, line)):
             monitoring.register_callback(self._tool, event, callback)
+
+    def _started_in_child(self, code: CodeType, offset: int) -> object:
+        """A child may serve many tests. Its parent clears the marks after each, so a clear one calls for re-arming."""
+        armed = self._armed[object.__hash__(code)]
+        if not self.sink.hits[armed.first[0]]:
+            armed.calls = 0
+            self._rearm()
+            self.mark(armed.first)
+        armed.calls += 1
+        if armed.calls < PATIENCE:
+            return None
+        self._spent.add(armed)
+        return monitoring.DISABLE
 
     def _found(self, code: CodeType, offset: int) -> object:
         try:
@@ -142,14 +195,13 @@ class Monitor(Recorder):
         if is_module:
             self.mark((base,))
             return
+        if not code.co_flags & IS_FUNCTION:
+            return
         if base not in self._starts:
             self._starts[base] = marshal.loads(file.outline.packed_starts)
-        start = self._starts[base].get((code.co_firstlineno, code.co_name))
-        if start:
-            first, resumed, lines = start
-            events = monitoring.events.PY_START | (monitoring.events.PY_RESUME if resumed >= 0 else 0)
-            events |= monitoring.events.LINE if lines and self.blocks else 0
-            opened = {number: tuple(base + block for block in blocks) for number, blocks in lines.items()}
-            self._armed[object.__hash__(code)] = (base + first,), (base + resumed,), opened, code, events
-            self.mark((base + first,))
-            monitoring.set_local_events(self._tool, code, events)
+        if start := self._starts[base].get((code.co_firstlineno, code.co_name)):
+            first, leaders, statements = start
+            armed = Armed(code, base, first, leaders if self.blocks else {}, statements)
+            self._armed[object.__hash__(code)] = armed
+            self.mark(armed.first)
+            monitoring.set_local_events(self._tool, code, armed.events)

@@ -10,9 +10,10 @@ import zlib
 
 WHOLE_FILE = "<module>"
 
-Starts = dict[tuple[int, str], tuple[int, int, dict[int, tuple[int, ...]]]]
-"""For each code object, by first line and name: its first block, the block to mark when it is
-resumed or else -1, and the blocks that each line opens."""
+Lines = dict[int, tuple[int, ...]]
+Starts = dict[tuple[int, str], tuple[int, Lines, Lines]]
+"""For each code object, by first line and name: its first block, the blocks that each line opens,
+and if it can be suspended, the blocks that each line lies in."""
 
 # What parsing or compiling raises for a file that Python itself would refuse, or that is nested too deeply.
 UNREADABLE = (SyntaxError, ValueError, RecursionError, MemoryError, OverflowError)

@@ -9,41 +9,25 @@ from redfirst.python.cache import Cache, source_digest
 from redfirst.python.outline import WHOLE_FILE, Outline
 from redfirst.python.project import Project
 from redfirst.python.real import read
-from redfirst.python.recorder import Loaded, Recorder
+from redfirst.python.recorder import EVENTS, Recorder, Sink
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     import ast
     from collections.abc import Callable, Iterator
-    from types import CodeType
-    from typing import Any
+    from types import CodeType, FrameType, FunctionType
 
-PLACEHOLDER = " ".join(("\0redfirst", "holder"))  # Not a literal, which would be replaced if this file were probed.
+    from redfirst.python.insertion import Gaps
 
 # These compile functions from their bytecode, and a probe makes them fail.
 COMPILERS = (b"numba", b"torch.compile", b"_dynamo", b"marshal.dumps")
-
-
-class Holder:
-    """A constant in probed code. A probe is `holder.hits[block] = 1`, so it needs no global."""
-
-    __slots__ = ("file", "hits")
-
-    def __init__(self, file: Loaded) -> None:
-        self.file = file
-        self.hits: Any = {}
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        # A function pickled by value must also run where redfirst is not installed.
-        return type, ("Holder", (), {"hits": {}})
+JIT = "numba"
 
 
 class Prober(Recorder):
     def __init__(self, project: Project, cache: Cache) -> None:
         super().__init__(project, cache)
-        self._holders: dict[int, Holder] = {}
         self._probed: dict[str, CodeType] = {}
-        self._marks: memoryview | None = None
         self._undo: Callable[[], None] = lambda: None
 
     def start(self) -> None:
@@ -52,6 +36,8 @@ class Prober(Recorder):
 
         def get_code(loader: SourceFileLoader, fullname: str) -> CodeType | None:
             __tracebackhide__ = True
+            if fullname == JIT:
+                EVENTS.add("object.__getattr__")  # It is too frequent to heed in other suites.
             # A subclass has its own way to compile.
             code = self.probed(loader.path) if type(loader) is SourceFileLoader else None
             return code or plain(loader, fullname)
@@ -62,23 +48,13 @@ class Prober(Recorder):
 
         setattr(SourceFileLoader, "get_code", get_code)  # noqa: B010
         self._undo = undo
+        if JIT in sys.modules:
+            EVENTS.add("object.__getattr__")
         self._probe_earlier_imports()
 
     def stop(self) -> None:
         super().stop()
         self._undo()
-
-    def harvest(self) -> set[int]:
-        for holder in [holder for holder in tuple(self._holders.values()) if holder.hits]:
-            hits, holder.hits = holder.hits, {}
-            self.hits.update(map(holder.file.base.__add__, tuple(hits)))
-        return super().harvest()
-
-    def divert(self, marks: memoryview) -> None:
-        super().divert(marks)
-        self._marks = marks
-        for holder in self._holders.values():
-            self._share(holder)
 
     def probed(
         self, filename: str, rewrite: Callable[[ast.Module, bytes], None] | None = None, key: str = ""
@@ -92,22 +68,20 @@ class Prober(Recorder):
             if any(compiler in source for compiler in COMPILERS):
                 return None
 
-            def build() -> tuple[object, CodeType]:
+            def build() -> tuple[object, CodeType, Gaps]:
                 from redfirst.python.insertion import compile_with_probes
 
-                return compile_with_probes(source, filename, PLACEHOLDER, rewrite)
+                return compile_with_probes(source, filename, rewrite)
 
             digest = source_digest(source)
             key = ascii((digest, filename, sys.flags.optimize, key))
-            fields, code = self.cache.get(filename, "rewritten" if rewrite else "probed", key, build)
+            fields, code, gaps = self.cache.get(filename, "rewritten" if rewrite else "probed", key, build)
+            file = self.register(path, digest, Outline(*fields))
         except Exception:  # Python will raise it again in its own way, if it is the file's fault.
             return None
         finally:
             self._leave()
-        file = self.register(path, digest, Outline(*fields))
-        if file.base not in self._holders:
-            self._holders[file.base] = self._share(Holder(file))
-        code = self._probed[filename] = _with_holder(code, self._holders[file.base])
+        code = self._probed[filename] = _linked(code, gaps, self.sink, file.base)
         return code
 
     def executed(self, code: CodeType) -> None:
@@ -119,11 +93,12 @@ class Prober(Recorder):
                 # A script, or a module left without probes: it counts as one unit.
                 self.mark(range(file.base, file.base + file.size))
 
-    def _share(self, holder: Holder) -> Holder:
-        start, end = holder.file.base, holder.file.base + holder.file.size
-        if self._marks is not None and end <= len(self._marks):
-            holder.hits = self._marks[start:end]
-        return holder
+    def inspected(self, function: FunctionType, reader: FrameType) -> None:
+        """Take the probes out of a function that another module hands to the JIT."""
+        if reader.f_globals.get("__name__", "").partition(".")[0] == JIT and self.sink in function.__code__.co_consts:
+            probed = function.__code__
+            module = compile(read(probed.co_filename), probed.co_filename, "exec", dont_inherit=True)
+            function.__code__ = next((code for code in _nested(module) if _place(code) == _place(probed)), probed)
 
     def _probe_earlier_imports(self) -> None:
         """Give probes to the functions of modules loaded before us, such as a project's own pytest plugin."""
@@ -131,15 +106,18 @@ class Prober(Recorder):
         for module in list(sys.modules.values()):
             filename = vars(module).get("__file__") if type(module) is type(sys) else None
             if isinstance(filename, str) and (code := self.probed(filename)):
-                twins.update({(filename, c.co_firstlineno, c.co_qualname): c for c in _nested(code)})
+                twins.update({_place(inner): inner for inner in _nested(code)})
         if twins:
             import gc
 
             for function in [found for found in gc.get_objects() if type(found) is type(_nested)]:
-                old = function.__code__
-                twin = twins.get((old.co_filename, old.co_firstlineno, old.co_qualname))
-                if twin and (twin.co_freevars, twin.co_varnames) == (old.co_freevars, old.co_varnames):
+                if twin := twins.get(_place(function.__code__)):
                     function.__code__ = twin
+
+
+def _place(code: CodeType) -> object:
+    """Equal for a function's code with and without probes."""
+    return code.co_filename, code.co_firstlineno, code.co_qualname, code.co_freevars, code.co_varnames
 
 
 def _nested(code: CodeType) -> Iterator[CodeType]:
@@ -149,13 +127,11 @@ def _nested(code: CodeType) -> Iterator[CodeType]:
             yield from _nested(constant)
 
 
-def _with_holder(code: CodeType, holder: Holder) -> CodeType:
-    constants = [
-        _with_holder(value, holder)
-        if type(value) is type(code)
-        else holder
-        if type(value) is str and value == PLACEHOLDER
-        else value
-        for value in code.co_consts
-    ]
+def _linked(code: CodeType, gaps: Gaps, sink: Sink, base: int) -> CodeType:
+    constants = list(code.co_consts)
+    for place, gap in gaps.items():
+        if isinstance(gap, int):
+            constants[place] = base + gap
+        else:
+            constants[place] = sink if gap is None else _linked(constants[place], gap, sink, base)
     return code.replace(co_consts=tuple(constants))

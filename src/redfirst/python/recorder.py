@@ -17,9 +17,10 @@ from redfirst.python.real import read
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable, Iterable
-    from types import CodeType, FrameType
+    from types import CodeType, FrameType, FunctionType
     from typing import Any
 
+MOST_BLOCKS = 1 << 22
 # Of a larger data file, only this much is compared.
 MOST_DATA_BYTES = 1 << 24
 WRITING = os.O_WRONLY | os.O_RDWR
@@ -48,6 +49,19 @@ def _size(filename: str, stat: Callable[[str], os.stat_result] = os.stat) -> int
     return found.st_size
 
 
+class Sink:
+    """Takes hits as `sink.hits[block] = 1`. Probed code holds it as a constant, and so needs no global."""
+
+    __slots__ = ("hits",)
+
+    def __init__(self) -> None:
+        self.hits: Any = {}
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # A function pickled by value must also run where redfirst is not installed.
+        return type, ("Sink", (), {"hits": {}})
+
+
 class Recorder:
     def __init__(self, project: Project, cache: Cache) -> None:
         self.project = project
@@ -59,8 +73,7 @@ class Recorder:
         """Pairs of a data file and a unit that opened it."""
         self.written: dict[str, None] = {}
         self.unreadable: set[str] = set()
-        self.hits: set[int] = set()
-        self.mark: Callable[[Iterable[int]], None] = self.hits.update
+        self.sink = Sink()
         self.on_load: Callable[[Loaded], None] = lambda file: None
         self._latest: dict[str, Loaded] = {}
         self._entries: dict[int, int] = {}
@@ -78,30 +91,33 @@ class Recorder:
         if self in _audited:
             _audited.remove(self)
 
-    def harvest(self) -> set[int]:
+    def mark(self, blocks: Iterable[int]) -> None:
+        for block in blocks:
+            self.sink.hits[block] = 1
+
+    def harvest(self) -> tuple[int, ...]:
         """The blocks hit since the last harvest."""
-        hits = self.hits.copy()  # Another thread may be adding to it.
-        self.hits -= hits
-        entries = self._entries
-        hits.update([entries[block] for block in hits if block in entries])
-        return hits
+        hits = self.sink.hits
+        if type(hits) is not dict:
+            return ()  # A fork that runs tests: its parent reads the marks.
+        self.sink.hits = {}
+        for block in self._entries.keys() & hits.keys():
+            hits[self._entries[block]] = 1
+        return tuple(hits)
 
     def divert(self, marks: memoryview) -> None:
         """From now on set `marks[block]`, where a parent process reads it."""
-
-        def mark(blocks: Iterable[int]) -> None:
-            for block in blocks:
-                if block < len(marks):
-                    marks[block] = 1
-
-        self.mark = mark
+        self.sink.hits = marks
         self._lock = _thread.RLock()  # A thread that held it did not survive the fork.
 
     def register(self, path: str, digest: str, outline: Outline | None) -> Loaded:
         with self._lock:
             file = self._latest.get(path)
             if file is None or file.digest != digest:
-                file = self._latest[path] = Loaded(path, digest, self._size, outline)
+                file = Loaded(path, digest, self._size, outline)
+                if self._size + file.size > MOST_BLOCKS:
+                    raise OverflowError(f"this process has loaded over {MOST_BLOCKS} blocks")
+                self._latest[path] = file
                 self._size += file.size
                 self.loaded.append(file)
                 if outline:
@@ -141,6 +157,9 @@ class Recorder:
     def executed(self, code: CodeType) -> None:
         """A module's code is about to run."""
 
+    def inspected(self, function: FunctionType, reader: FrameType) -> None:
+        """Someone is about to read a function's code."""
+
     def opened(self, name: object, flags: int) -> None:
         filename = name if type(name) is str else _fspath(name) if hasattr(name, "__fspath__") else ""
         if not isinstance(filename, str) or filename.endswith(NOT_DATA) or _thread.get_ident() in self._inside:
@@ -166,7 +185,7 @@ class Recorder:
 # An audit hook cannot be removed, so there is one for all the recorders of a process.
 _audited: list[Recorder] = []
 _hooked: list[bool] = []
-_EVENTS = frozenset(("open", "exec"))
+EVENTS = {"open", "exec"}
 
 
 def _fspath(name: Any) -> object:
@@ -174,13 +193,15 @@ def _fspath(name: Any) -> object:
 
 
 def _audit(event: str, arguments: tuple[Any, ...]) -> None:
-    if event in _EVENTS:
+    if event in EVENTS and (event != "object.__getattr__" or arguments[1] == "__code__"):
         for recorder in _audited:
             try:
                 if event == "open":
                     recorder.opened(arguments[0], arguments[2])
-                else:
+                elif event == "exec":
                     recorder.executed(arguments[0])
+                else:
+                    recorder.inspected(arguments[0], sys._getframe(1))
             except Exception:  # It would surface in the test that opened the file.
                 continue
 

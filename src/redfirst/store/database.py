@@ -98,6 +98,7 @@ class Store:
 
     def _format(self, connection: sqlite3.Connection) -> int:
         """The file's format number, or 0 for an empty file."""
+        connection.execute("PRAGMA cache_size = 64")  # Each page is needed once, and we share the tests' memory.
         (application,) = connection.execute("PRAGMA application_id").fetchone()
         (found,) = connection.execute("PRAGMA user_version").fetchone()
         if found > schema.FORMAT and application == schema.APPLICATION_ID:
