@@ -8,13 +8,14 @@ from jvm.projects import JUNIT4, notices
 MAIN = {
     "Rates": """public class Rates {
         public static final int INLINED = 40;
+        public static final long WIDE = 1L;
         static final int[] TABLE = {load()};
         static final java.util.List<String> NAMES = java.util.List.of("tea");
         static int load() { return 7; }
         static String name() { return NAMES.get(0); }
         static int other() { return 1; }
     }""",
-    "Shape": "public class Shape { int sides() { return 4; } }",
+    "Shape": "public class Shape { int sides() { return 4; } int twice() { int n = 2; return n * Rates.INLINED; } }",
     "Square": "public class Square extends Shape { /* more */ }",
     "Key": "public class Key { /* more */ }",
     "Memo": """public class Memo {
@@ -30,6 +31,8 @@ BODIES = {
     "table1": "assertEquals(7, Rates.TABLE[0]);",
     "table2": "assertEquals(7, Rates.TABLE[0]);",
     "inlined": "assertEquals(40, Rates.INLINED);",
+    "inlinedElsewhere": "assertEquals(80, new Shape().twice());",
+    "wide": "assertEquals(1, Rates.WIDE);",
     "named": 'assertEquals("tea", Rates.name());',
     "square": "assertEquals(4, new Square().sides());",
     "key": "assertNotEquals(new Key(), new Key());",
@@ -81,7 +84,8 @@ def test_shared_work_is_credited_to_all_who_depend_on_it(recorded):
     ("file", "old", "new", "broken", "suspect"),
     [
         ("Rates.java", '"tea"', '"rum"', ["named"], "p.Rates#NAMES"),
-        ("Rates.java", "= 40", "= 41", ["inlined"], "p.Tinlined#test"),
+        ("Rates.java", "= 40", "= 41", ["inlined", "inlinedElsewhere"], "p.Rates#INLINED"),
+        ("Rates.java", "= 1L", "= 2L", ["wide"], "p.Rates#WIDE"),
         ("Square.java", "/* more */", "int sides() { return 3; }", ["square"], "p.Square#sides"),
         ("Key.java", "/* more */", "public boolean equals(Object other) { return true; }", ["key"], "p.Key#equals"),
         ("Memo.java", "return 5", "return 6", ["memo1", "memo2"], "p.Memo#work"),

@@ -38,6 +38,10 @@ class Edit(NamedTuple):
     """Where the new blocks begin."""
     dropped: Sequence[str] = ()
     """The names that the old version mentioned and the new one does not."""
+    swaps: Sequence[tuple[int, int]] = ()
+    """If all that changed is some steps for others, those pairs."""
+    copy_of: Sequence[str] = ()
+    """The edited constants that explain all of this edit, because a compiler copied them here."""
 
 
 def align(old: Sequence[int], new: Sequence[int]) -> Iterator[Stretch]:
@@ -82,6 +86,20 @@ def mark_moves(edits: list[Edit]) -> list[Edit]:
     return [edit._replace(moved=edit.status != "changed" and edit.version in moved) for edit in edits]
 
 
+def mark_copies(edits: list[Edit]) -> list[Edit]:
+    """Flag the units in which a constant's old value gave way to its new one, and nothing else happened."""
+    constants: dict[tuple[int, int], list[str]] = {}
+    for edit in edits:
+        if edit.kind == "definition" and len(edit.swaps) == 1:
+            constants.setdefault(edit.swaps[0], []).append(edit.name)
+    return [
+        edit._replace(copy_of=[name for swap in edit.swaps for name in constants[swap]])
+        if edit.kind == "function" and edit.swaps and constants.keys() >= set(edit.swaps)
+        else edit
+        for edit in edits
+    ]
+
+
 def _whole(source: Source, unit: Unit, ids: Sequence[int]) -> Edit:
     return Edit(
         unit.name,
@@ -111,7 +129,9 @@ def _changed(source: Source, old: Unit, old_ids: Sequence[int], new: Unit, new_i
             steps += max(len(removed), len(inserted))
             # A replaced stretch counts once, by its longer side.
             lines |= max(_lines(new, inserted, True), _lines(old, removed, False), key=len)
+    pairs = zip(old.steps, new.steps, strict=True) if len(old.steps) == len(new.steps) else ()
     return _whole(source, new, new_ids)._replace(
+        swaps=sorted({pair for pair in pairs if pair[0] != pair[1]}),
         lines=len(lines),
         steps=steps,
         dropped=sorted({use.rpartition(".")[2] for use in set(old.uses).difference(new.uses)}),

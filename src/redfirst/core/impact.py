@@ -66,6 +66,9 @@ def measure(ledger: Ledger, present: int, snapshots: set[int | None]) -> Change:
         hidden = edit.id not in everything or any(block in ledger.imported for block in edit.old_blocks)
         readers = [name for version in ledger.versions(edit.path).values() for name in version.readers]
         found[edit.name] = [link for link in links(edit, mentions, readers, seen, hidden) if link.id in seen]
+    for edit in edits:
+        for constant in edit.copy_of:
+            found[constant].append(Link(edit.id, edit.name, 1.0, True))
     change.links = found
     return change
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from pyroaring import BitMap, FrozenBitMap
 
-from redfirst.core.change import Edit, align, diff, mark_moves
+from redfirst.core.change import Edit, align, diff, mark_copies, mark_moves
 from redfirst.core.code import NOTHING, Source, Unit, pack
 from redfirst.core.findings import LastRun
 from redfirst.core.suite import Record, Suite
@@ -124,7 +124,7 @@ class Ledger:
             if pair not in self._diffs:
                 self._diffs[pair] = diff(*pair)
             edits += self._diffs[pair]
-        return mark_moves(edits)
+        return mark_copies(mark_moves(edits))
 
     def suite(self, tests: Sequence[Record] | None = None) -> Suite:
         """These tests, or all, with the ids of the code under test in any version that is kept."""

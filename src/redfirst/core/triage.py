@@ -118,7 +118,7 @@ class _Case:
         for index, test in enumerate(self._failing):
             frames, message = self._failures[index].frames, self._failures[index].message.partition("\n")[0]
             for edit in edits_of(test):
-                if edit.status == "deleted" and edit.symbol in arrived:
+                if edit.copy_of or (edit.status == "deleted" and edit.symbol in arrived):
                     continue
                 if edit.name not in leads:
                     leads[edit.name] = _Lead(edit, list(_trails(edit, change)))

@@ -33,6 +33,7 @@ import org.objectweb.asm.tree.VarInsnNode;
 final class Body {
     /** Tells the core that a method may keep a result, so that later callers depend on code that they skip. */
     private static final String CACHE = "cache";
+    private static final Object[] SMALL_WIDE_CONSTANTS = {0L, 1L, 0F, 1F, 2F, 0D, 1D};
 
     final Blocks blocks;
     final List<String> steps = new ArrayList<>();
@@ -97,7 +98,7 @@ final class Body {
         Object constant = constantOf(node);
         if (constant != null) {
             uses.addAll(family.definitions.constantsEqualTo(constant));
-            return Text.of(constant);
+            return Text.literal(constant);
         }
         if (node instanceof TableSwitchInsnNode || node instanceof LookupSwitchInsnNode) {
             return spellSwitch(node);
@@ -109,6 +110,9 @@ final class Body {
         int opcode = node.getOpcode();
         if (opcode >= Opcodes.ICONST_M1 && opcode <= Opcodes.ICONST_5) {
             return opcode - Opcodes.ICONST_0;
+        }
+        if (opcode >= Opcodes.LCONST_0 && opcode <= Opcodes.DCONST_1) {
+            return SMALL_WIDE_CONSTANTS[opcode - Opcodes.LCONST_0];
         }
         if (opcode == Opcodes.BIPUSH || opcode == Opcodes.SIPUSH) {
             return ((IntInsnNode) node).operand;

@@ -34,7 +34,7 @@ final class Definitions {
     /** The compiler copies constants into their users, so a user can be recognised only by the value. */
     void noteConstants(ClassNode type) {
         for (FieldNode field : type.fields) {
-            if (field.value != null && !Arrays.asList(-1, 0, 1, "").contains(field.value)) {
+            if (field.value != null && !Arrays.asList(-1, 0, 1, 0L, 1L, 0F, 1F, 0D, 1D, "").contains(field.value)) {
                 constants.computeIfAbsent(field.value, value -> new ArrayList<>()).add(symbol(type.name, field.name));
             }
         }
@@ -108,7 +108,8 @@ final class Definitions {
             if ((field.access & (Opcodes.ACC_STATIC | Opcodes.ACC_SYNTHETIC)) == Opcodes.ACC_STATIC) {
                 String name = type.name.replace('/', '.') + "#" + field.name;
                 Unit unit = new Unit(name, "definition", symbol(type.name, field.name));
-                unit.step(declaration(field), 0);
+                unit.declare(declaration(field));
+                unit.step(Text.literal(field.value), 0); // Spelled as its copies are, so the core can match them.
                 units.put(field.name, unit);
             }
         }

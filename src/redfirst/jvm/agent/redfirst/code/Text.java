@@ -29,6 +29,12 @@ final class Text {
         return (method.startsWith("<") ? simple(owner) : "") + method + descriptor;
     }
 
+    /** Spells a number by its value alone, since a constant's copies are widened to whatever type is needed. */
+    static String literal(Object value) {
+        boolean inexact = value instanceof Long && (long) ((Long) value).doubleValue() != (Long) value;
+        return value instanceof Number && !inexact ? "=" + ((Number) value).doubleValue() : of(value);
+    }
+
     static String of(Object value) {
         if (value instanceof Handle) {
             Handle handle = (Handle) value;
