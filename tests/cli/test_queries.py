@@ -1,3 +1,6 @@
+import os
+import sys
+
 import pytest
 from throwaway import BREAK_ROUNDING, SHOP, Project
 
@@ -108,3 +111,12 @@ def test_a_wrong_setting_names_the_valid_values(tmp_path, text, expected):
     (tmp_path / "redfirst.toml").write_text(text + "\n")
     with pytest.raises(UserError, match=expected):
         settings.load(tmp_path)
+
+
+@pytest.mark.parametrize("command", [["order"], ["changes"], ["run", "--", "java", "-version"], ["import", "--help"]])
+def test_commands_need_no_pytest(recorded_shop, need, command):
+    need("java")
+    recorded_shop.env["XDG_CACHE_HOME"] = os.devnull  # The agent cannot be built, so java runs at once without it.
+    script = "import sys; sys.modules['pytest'] = None; from redfirst.cli import main; sys.exit(main())"
+    done = recorded_shop.run(sys.executable, "-c", script, *command)
+    assert done.status == 0, done

@@ -5,7 +5,8 @@ import difflib
 import gc
 import json
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -63,18 +64,24 @@ def project(args: argparse.Namespace) -> tuple[Path, Settings]:
     return root, configuration.load(root, given)
 
 
-def open_run(args: argparse.Namespace) -> Run:
-    """The store as a run that has seen no files yet. It must exist; nothing is written unless asked."""
-    root, settings = project(args)
-    store = Store(settings.store_under(root))
-    # Loading makes many objects and no cycles, and the collector would scan them again and again.
+@contextmanager
+def bulk_loading() -> Iterator[None]:
+    """Records are many objects and no cycles, and the collector would scan them again and again."""
     gc.disable()
     try:
-        ledger = store.load()
+        yield
     finally:
         gc.freeze()
         gc.set_threshold(200_000)
         gc.enable()
+
+
+def open_run(args: argparse.Namespace) -> Run:
+    """The store as a run that has seen no files yet. It must exist; nothing is written unless asked."""
+    root, settings = project(args)
+    store = Store(settings.store_under(root))
+    with bulk_loading():
+        ledger = store.load()
     if not ledger.records and not ledger.last_run:
         raise UserError(
             f"there is no record in {store.path}; run `pytest --redfirst` or `redfirst run -- mvn test` first, "

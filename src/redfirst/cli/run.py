@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 
 from redfirst import settings
-from redfirst.cli.common import add_options, given_options, notify
+from redfirst.cli.common import add_options, bulk_loading, given_options, notify
 from redfirst.errors import UserError
 from redfirst.options import OPTIONS
 from redfirst.run import Run
@@ -35,4 +35,6 @@ def main(args: argparse.Namespace) -> int:
     if not adapter.recognises(command):
         raise UserError(f"{command[0]!r} is not a test command that redfirst knows; try {EXAMPLES}")
     root = adapter.find_root(command, Path.cwd())
-    return adapter.run_build(Run(root, settings.load(root, given), "jvm", notify), command)
+    with bulk_loading():
+        run = Run(root, settings.load(root, given), "jvm", notify)
+    return adapter.run_build(run, command)
