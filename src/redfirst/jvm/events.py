@@ -1,5 +1,6 @@
 """Follow one JVM's tests through the agent's events, and settle each test's outcome."""
 
+import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -33,14 +34,16 @@ class Frame:
     last_test: "Frame | None" = None
     seconds: float | None = None
     hits: BitMap | None = None
-    """None if it never ran, or the JVM died before saying."""
+    """None if it never ran, or the JVM died before saying. All runs of one test share theirs."""
     skipped: bool = False
     thrown: Thrown | None = None
     fixture: str = ""
+    path: tuple["Frame", ...] = ()
+    """For a scope, those around it and then itself."""
 
-    def scopes(self) -> list["Frame"]:
+    def scopes(self) -> tuple["Frame", ...]:
         """Outermost first."""
-        return [*self.parent.scopes(), self.parent] if self.parent else []
+        return self.parent.path if self.parent else ()
 
 
 class Events:
@@ -54,18 +57,19 @@ class Events:
         self.latest = time.monotonic()
         """When a test or a scope last began or ended."""
         self._on_failure = on_failure
-
-    def receive(self, operation: str, fields: dict[str, Any]) -> None:
-        self.latest = time.monotonic()
-        handlers: dict[str, Callable[..., None]] = {
+        self._hits: dict[tuple[str, str], BitMap] = {}
+        self._handlers: dict[str, Callable[..., None]] = {
             "scope": self._scope,
             "test": self._test,
             "skipped": self._skipped,
             "failure": self._failure,
             "end": self._end,
         }
-        if operation in handlers:
-            handlers[operation](**fields)
+
+    def receive(self, operation: str, fields: dict[str, Any]) -> None:
+        self.latest = time.monotonic()
+        if operation in self._handlers:
+            self._handlers[operation](**fields)
 
     def running(self) -> list[Frame]:
         """The innermost frames that have begun and not ended."""
@@ -85,12 +89,14 @@ class Events:
 
     def _scope(self, number: int, parent: int, name: str, tests: list[str]) -> None:
         frame = Frame(name, self.open.get(parent), self.module, False, waiting=dict.fromkeys(tests))
+        frame.path = (*frame.scopes(), frame)
         self.open[number] = frame
         self.scopes.append(frame)
 
     def _test(self, number: int, parent: int, name: str, variant: str) -> None:
         self.overlapped |= any(frame.is_test for frame in self.open.values())
-        self.open[number] = self._add(Frame(name, self.open.get(parent), self.module, variant=variant))
+        frame = Frame(sys.intern(name), self.open.get(parent), self.module, variant=sys.intern(variant))
+        self.open[number] = self._add(frame)
 
     def _skipped(self, name: str) -> None:
         self._add(Frame(name, None, self.module, skipped=True))
@@ -118,11 +124,18 @@ class Events:
         return [self._unrun(name, scope, fixture=fixture) for name in list(scope.waiting)]
 
     def _unrun(self, name: str, scope: Frame, skipped: bool = False, fixture: str = "") -> Frame:
-        return self._add(Frame(name, scope, self.module, hits=BitMap(), skipped=skipped, fixture=fixture))
+        return self._add(Frame(name, scope, self.module, hits=self._hits_of(name), skipped=skipped, fixture=fixture))
+
+    def _hits_of(self, test: str) -> BitMap:
+        if (self.module, test) not in self._hits:
+            self._hits[self.module, test] = BitMap()
+        return self._hits[self.module, test]
 
     def _end(self, number: int, nanos: int, hits: list[int], skipped: bool, finished: bool) -> None:
         frame = self.open.pop(number) if finished else self.open[number]
-        frame.seconds, frame.hits, frame.skipped = nanos / 1e9, BitMap(hits), skipped
+        frame.seconds, frame.skipped = nanos / 1e9, skipped
+        frame.hits = self._hits_of(frame.name) if frame.is_test else BitMap()
+        frame.hits.update(hits)
         if skipped and not frame.last_test:
             for name in list(frame.waiting):
                 self._unrun(name, frame, skipped=True)

@@ -14,6 +14,8 @@ def first_inversion(
     Within a build a class runs whole, at the place of its best test. The tool that hands out classes knows
     that only from the plan, and JUnit from the tests that it really has, so either may have decided.
     """
+    if len(set(of_test.values())) < 2:
+        return None
     best: dict[tuple[str, ...], int] = {}
     groups: dict[tuple[tuple[str, ...], bool], dict[tuple[str, ...], None]] = {}
     for test in tests:

@@ -23,8 +23,8 @@ class Jvm:
         self.classes: dict[str, Class] = {}
         self.events = Events(lambda test: session.announce(test, self.classes))
         self.events.module = module
-        self.ran: dict[Frame, FrozenBitMap] = {}
-        """What each test ran, once the JVM has ended."""
+        self.ran: dict[tuple[str, str], FrozenBitMap] = {}
+        """What each test ran, by module and name, once the JVM has ended."""
         self.began = time.time()
         self.ended = float("inf")
         self.recorded_any = False
@@ -40,9 +40,7 @@ class Jvm:
         self._probes = Probes(self.classes, session.run.settings.level == "method")
         self._folders: list[Folder] = []
         self._testing_since = float("inf")
-
-    def receive(self, operation: str, fields: dict[str, Any]) -> object:
-        handlers: dict[str, Callable[..., object]] = {
+        self._handlers: dict[str, Callable[..., object]] = {
             "folders": lambda entry: [str(folder.path) for folder in self._session.folders([entry])],
             "class": lambda name, folder, checksum, base: self._loaded.append((name, folder, checksum, base)),
             "file": lambda path, entry, probe: self._files.append((path, entry, probe)),
@@ -54,8 +52,10 @@ class Jvm:
             "stop": self._stop,
             "job": lambda: self._job,
         }
-        if operation in handlers:
-            return handlers[operation](**fields)
+
+    def receive(self, operation: str, fields: dict[str, Any]) -> object:
+        if operation in self._handlers:
+            return self._handlers[operation](**fields)
         self.events.receive(operation, fields)
         return None
 
@@ -123,7 +123,13 @@ class Jvm:
     def _credit(self) -> None:
         """Give each test what it ran, and what the classes and suites around it ran outside their tests."""
         shared = {scope: self._probes.credited(scope.hits or BitMap(), [scope.name]) for scope in self.events.scopes}
+        for scope in self.events.scopes:  # Outer ones come first.
+            if scope.parent:
+                shared[scope] = shared[scope].union(shared[scope.parent])
+        tests: dict[tuple[str, str], tuple[BitMap, set[Frame]]] = {}
         for test in self.events.tests:
             if test.hits is not None and self.recorded_any:
-                own = self._probes.credited(test.hits, [test.name.partition("#")[0]])
-                self.ran[test] = own.union(*map(shared.__getitem__, test.scopes()))
+                tests.setdefault((test.module, test.name), (test.hits, set()))[1].update(test.scopes()[-1:])
+        for (module, name), (hits, scopes) in tests.items():
+            own = self._probes.credited(hits, [name.partition("#")[0]])
+            self.ran[module, name] = own.union(*map(shared.__getitem__, scopes))

@@ -96,7 +96,8 @@ def _take_results(session: Session, jvms: Sequence[Jvm]) -> dict[str, Listing]:
                     listings[qualified(first.module, name)] = ranks.listing(name)
             continue
         name = qualified(first.module, first.name)
-        ran = [homes[frame].ran[frame] for frame in verdict.frames if frame in homes[frame].ran]
+        key = first.module, first.name
+        ran = [jvm.ran[key] for jvm in set(map(homes.__getitem__, verdict.frames)) if key in jvm.ran]
         failure = failure_of(verdict.failed, homes[verdict.failed or first].classes)
         every = FrozenBitMap().union(*ran) if ran else None
         session.run.take(Result(name, verdict.outcome, verdict.seconds, every, failure))

@@ -9,14 +9,19 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from io import BufferedReader
 from pathlib import Path
 from typing import Any, Protocol
 
 from redfirst.jvm.commands import quoted
-from redfirst.jvm.toolchain import Agent
+from redfirst.jvm.toolchain import DIRECTIVES, Agent
 
 # How long a JVM that outlives its build may hold up our exit.
 LINGER_SECONDS = 2.0
+# Waking us for each of a stream of events costs the JVM more than a quick test does, so they gather meanwhile.
+MANY_EVENTS = 8
+NAP_SECONDS = 0.005
+CHUNK = 1 << 16
 
 
 class Peer(Protocol):
@@ -37,7 +42,7 @@ def serving(
     with server.socket, tempfile.TemporaryDirectory(prefix="redfirst-") as folder:
         option = f"-javaagent:{agent.jar}={folder}"
         address = {"port": server.socket.getsockname()[1], "token": server.token}
-        values = {**settings, **address, "jar": agent.tools, "option": quoted(option)}
+        values = {**settings, **address, "jar": agent.tools, "directives": DIRECTIVES, "option": quoted(option)}
         # JSON's escapes are also those of Java's properties.
         lines = [f"{key}={json.dumps(str(value))[1:-1]}\n" for key, value in values.items()]
         Path(folder, "agent.properties").write_text("".join(lines))
@@ -83,24 +88,33 @@ class _Server:
             thread.join()
 
     def _talk(self, connection: socket.socket) -> None:
-        with connection, connection.makefile("rb") as lines, suppress(OSError):
-            if not hmac.compare_digest(lines.readline(100).strip(), self.token.encode()):
+        with connection, connection.makefile("rb") as stream, suppress(OSError):
+            if not hmac.compare_digest(stream.readline(100).strip(), self.token.encode()):
                 return
             with self._lock:
                 peer = self._meet()
             try:
                 with suppress(ConnectionError):
-                    for line in lines:
-                        if line.endswith(b"\n"):  # A JVM that crashes may leave half a line.
-                            self._answer(connection, peer, line)
+                    self._follow(connection, stream, peer)
                 with self._lock:
                     peer.close()
             except Exception as error:
                 # Hanging up makes the agent stand aside, so the build goes on as it would without us.
                 self._notify(f"a test JVM goes on unordered and unrecorded: {error or repr(error)}")
 
-    def _answer(self, connection: socket.socket, peer: Peer, line: bytes) -> None:
-        with self._lock:
-            answer = peer.receive(*json.loads(line))
-        if answer is not None:
-            connection.sendall(json.dumps(answer, separators=(",", ":")).encode() + b"\n")
+    def _follow(self, connection: socket.socket, stream: BufferedReader, peer: Peer) -> None:
+        unfinished = bytearray()  # A JVM that crashes may leave half a line.
+        quiet = 0
+        while chunk := stream.read1(CHUNK):
+            unfinished += chunk
+            if b"\n" not in chunk:
+                continue
+            *lines, unfinished = unfinished.split(b"\n")
+            for message in json.loads(b"[" + b",".join(lines) + b"]"):
+                with self._lock:
+                    answer = peer.receive(*message)
+                quiet = quiet + 1 if answer is None else 0
+                if answer is not None:
+                    connection.sendall(json.dumps(answer, separators=(",", ":")).encode() + b"\n")
+            if quiet > MANY_EVENTS and len(chunk) < CHUNK // 2:
+                time.sleep(NAP_SECONDS)

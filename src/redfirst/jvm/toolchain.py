@@ -14,6 +14,7 @@ from redfirst.errors import UserError
 from redfirst.jvm import commands
 
 SOURCES = Path(__file__).parent / "agent"
+DIRECTIVES = SOURCES / "directives.json"
 ASM_VERSION = "9.11.1"
 ASM_SHA256 = {
     "asm": "ae4e6e10d59d0a1500317764b21881ad883f8550e33c66e6142f7032c6fb566c",

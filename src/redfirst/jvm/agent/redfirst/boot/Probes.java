@@ -1,21 +1,24 @@
 package redfirst.boot;
 
+import java.nio.ByteBuffer;
+import java.nio.ByteOrder;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
 
 /**
- * Which blocks have run since the last drain. First hits are listed, so a drain costs what the test touched
- * and not what the JVM has loaded.
+ * Which blocks have run since the last drain. A probe is one store, since a call or a branch in every block
+ * doubles the work of the JIT compiler. A drain scans eight probes at a time.
  */
 public final class Probes {
     public static final int CAPACITY = 1 << 21;
 
-    // Final and of fixed size, so that the JIT turns a probe into one load and one branch.
-    private static final boolean[] SEEN = new boolean[CAPACITY];
+    /** Final and of fixed size, so that the JIT needs no check of bounds. */
+    public static final byte[] SEEN = new byte[CAPACITY];
+
+    private static final ByteBuffer WORDS = ByteBuffer.wrap(SEEN).order(ByteOrder.nativeOrder());
     private static final List<Shared> OPEN = new ArrayList<>();
     private static final List<Shared> CLOSED = new ArrayList<>();
-    private static final Ids FRESH = new Ids();
     private static final Ids SET_ASIDE = new Ids();
     private static int reserved;
 
@@ -50,19 +53,6 @@ public final class Probes {
     }
 
     private Probes() {}
-
-    public static void hit(int id) {
-        if (!SEEN[id]) {
-            first(id);
-        }
-    }
-
-    private static synchronized void first(int id) {
-        if (!SEEN[id]) {
-            FRESH.add(id);
-            SEEN[id] = true;
-        }
-    }
 
     /** Returns the first of {@code count} new ids, or -1 if there is no room. */
     public static synchronized int reserve(int count) {
@@ -109,17 +99,31 @@ public final class Probes {
     }
 
     private static void rearm() {
-        for (int i = 0; i < FRESH.size; i++) {
-            int id = FRESH.ids[i];
-            SEEN[id] = false;
-            SET_ASIDE.add(id);
-            for (int j = OPEN.size() - 1; j >= 0; j--) {
-                OPEN.get(j).hits.add(id);
-                if (OPEN.get(j).sealed) {
-                    break;
+        for (int word = nextWord(0); word < reserved; word = nextWord(word + Long.BYTES)) {
+            for (int id = word; id < word + Long.BYTES; id++) {
+                if (SEEN[id] != 0) {
+                    SEEN[id] = 0;
+                    setAside(id);
                 }
             }
         }
-        FRESH.size = 0;
+    }
+
+    private static int nextWord(int from) {
+        int word = from;
+        for (int end = reserved; word < end && WORDS.getLong(word) == 0; ) {
+            word += Long.BYTES;
+        }
+        return word;
+    }
+
+    private static void setAside(int id) {
+        SET_ASIDE.add(id);
+        for (int i = OPEN.size() - 1; i >= 0; i--) {
+            OPEN.get(i).hits.add(id);
+            if (OPEN.get(i).sealed) {
+                break;
+            }
+        }
     }
 }

@@ -31,8 +31,9 @@ final class Junit3 {
                 session.recorder.close(self);
                 return null;
             case CASE:
-                session.rankTests(testsOf(first), false, null);
-                return session.reasonToSkip(testsOf(first)) == null ? null : self;
+                Set<String> tests = testsOf(first);
+                session.rankTests(tests, false, null);
+                return session.reasonToSkip(tests) == null ? null : self;
             case CASE_STARTED:
                 if (Reflect.isA(first, CASE)) {
                     session.recorder.openTest(first, null, nameOf(first), methodOf(first));

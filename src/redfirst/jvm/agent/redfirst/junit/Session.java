@@ -13,6 +13,7 @@ import java.util.Comparator;
 import java.util.List;
 import java.util.Map;
 import java.util.Properties;
+import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.function.ToIntFunction;
 import java.util.jar.JarFile;
@@ -43,6 +44,8 @@ final class Session {
     private final Properties settings;
     private final Instrumentation instrumentation;
     private final Map<String, Integer> ranks = new ConcurrentHashMap<>();
+    /** Declared orders that have been reported. A suite may hold the same one thousands of times. */
+    private final Set<Collection<String>> wholes = ConcurrentHashMap.newKeySet();
     private ClassLoader announced;
 
     Session(Properties settings, Instrumentation instrumentation) {
@@ -51,7 +54,7 @@ final class Session {
         records = Boolean.parseBoolean(settings.getProperty("record"));
         failsFast = Boolean.parseBoolean(settings.getProperty("fail_fast"));
         channel = new Channel(settings);
-        project = new Project(channel, settings.getProperty("root"));
+        project = new Project(channel, settings);
         recorder = new Recorder(channel, project);
     }
 
@@ -63,6 +66,7 @@ final class Session {
         }
         announced = loader;
         ranks.keySet().removeIf(name -> !replaying);
+        wholes.clear();
         channel.send("launch", "seen", Launch.describe(loader));
         channel.flush();
         if (!testing) {
@@ -103,7 +107,7 @@ final class Session {
     void rankTests(Collection<String> tests, boolean whole, Map<String, String> parameters)
             throws ReflectiveOperationException {
         begin();
-        if (!replaying && (whole || !ranks.keySet().containsAll(tests))) {
+        if (!replaying && (whole && wholes.add(tests) || !ranks.keySet().containsAll(tests))) {
             List<String> names = new ArrayList<>(tests);
             Map<String, ?> answer = channel.ask("rank_tests", "names", names, "whole", whole, "parameters", parameters);
             for (int i = 0; answer != null && i < names.size(); i++) {

@@ -10,6 +10,7 @@ import org.objectweb.asm.MethodTooLargeException;
 import org.objectweb.asm.Opcodes;
 import org.objectweb.asm.tree.AbstractInsnNode;
 import org.objectweb.asm.tree.ClassNode;
+import org.objectweb.asm.tree.FieldInsnNode;
 import org.objectweb.asm.tree.FrameNode;
 import org.objectweb.asm.tree.InsnList;
 import org.objectweb.asm.tree.InsnNode;
@@ -100,7 +101,7 @@ final class Instrumenter {
 
     /** {@code code} holds this method's version of each original instruction, or is null if that is unknown. */
     private static void probe(MethodNode method, Blocks blocks, List<AbstractInsnNode> code, int first) {
-        method.maxStack += 2;
+        method.maxStack += 3;
         if (code == null) {
             method.instructions.insert(hit(first));
             return;
@@ -119,8 +120,10 @@ final class Instrumenter {
 
     private static InsnList hit(int id) {
         InsnList probe = new InsnList();
+        probe.add(new FieldInsnNode(Opcodes.GETSTATIC, PROBES, "SEEN", "[B"));
         probe.add(id <= Short.MAX_VALUE ? new IntInsnNode(Opcodes.SIPUSH, id) : new LdcInsnNode(id));
-        probe.add(call("hit", "(I)V"));
+        probe.add(new InsnNode(Opcodes.ICONST_1));
+        probe.add(new InsnNode(Opcodes.BASTORE));
         return probe;
     }
 

@@ -11,13 +11,16 @@ import java.security.ProtectionDomain;
 import java.util.Collections;
 import java.util.List;
 import java.util.Map;
+import java.util.Properties;
 import java.util.WeakHashMap;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.atomic.AtomicLong;
+import java.util.concurrent.atomic.AtomicReference;
 import java.util.zip.CRC32;
 import java.util.zip.ZipEntry;
 import java.util.zip.ZipFile;
 import redfirst.boot.Probes;
+import redfirst.util.Jit;
 
 /** Gives probes to the project's classes as they load, and to its other files as tests open them. */
 public final class Project {
@@ -26,13 +29,17 @@ public final class Project {
 
     private final Channel channel;
     private final String root;
+    /** Null once given. A JVM that loads none of the project's classes has no need of them. */
+    private final AtomicReference<String> directives;
     private final Map<String, List<String>> folders = new ConcurrentHashMap<>();
     /** The first probe of each class and file. Mocking libraries have a class transformed again. */
     private final Map<String, Integer> probes = new ConcurrentHashMap<>();
     private final Map<ClassLoader, Boolean> seesProbes = Collections.synchronizedMap(new WeakHashMap<>());
 
-    public Project(Channel channel, String root) {
+    public Project(Channel channel, Properties settings) {
         this.channel = channel;
+        directives = new AtomicReference<>(settings.getProperty("directives"));
+        String root = settings.getProperty("root");
         this.root = root.endsWith(File.separator) ? root : root + File.separator;
     }
 
@@ -61,6 +68,10 @@ public final class Project {
     private byte[] instrument(ClassLoader loader, String name, String folder, byte[] disk, byte[] bytes) {
         if (!canSeeProbes(loader)) {
             throw new IllegalStateException(loader.getClass().getName() + " hides the boot class path");
+        }
+        String file = directives.getAndSet(null);
+        if (file != null) {
+            Jit.direct(file);
         }
         Instrumenter instrumenter = new Instrumenter(disk, bytes);
         CRC32 checksum = new CRC32();
@@ -157,7 +168,7 @@ public final class Project {
                 probes.put(path + "!" + inner, id);
             }
             if (id >= 0) {
-                Probes.hit(id);
+                Probes.SEEN[id] = 1;
             }
         }
     }

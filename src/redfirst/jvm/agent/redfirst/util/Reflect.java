@@ -18,12 +18,16 @@ public final class Reflect {
     /** Lets us open packages of named modules. */
     public static volatile Instrumentation instrumentation;
 
-    private static final ClassValue<Map<String, Method>> METHODS = new ClassValue<Map<String, Method>>() {
+    private static final Found<Method> METHODS = new Found<>();
+    private static final Found<Field> FIELDS = new Found<>();
+
+    /** Each class's members that were asked for, by name. */
+    private static final class Found<T> extends ClassValue<Map<String, T>> {
         @Override
-        protected Map<String, Method> computeValue(Class<?> type) {
+        protected Map<String, T> computeValue(Class<?> type) {
             return new ConcurrentHashMap<>();
         }
-    };
+    }
 
     private Reflect() {}
 
@@ -41,10 +45,15 @@ public final class Reflect {
 
     /** Finds a field by any of the names that it has had. */
     public static Field field(Class<?> owner, String... names) throws ReflectiveOperationException {
+        Field known = FIELDS.get(owner).get(names[0]);
+        if (known != null) {
+            return known;
+        }
         for (Class<?> type = owner; type != null; type = type.getSuperclass()) {
             for (Field field : type.getDeclaredFields()) {
                 if (Arrays.asList(names).contains(field.getName())) {
-                    return opened(field);
+                    FIELDS.get(owner).put(names[0], opened(field));
+                    return field;
                 }
             }
         }
