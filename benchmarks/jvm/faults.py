@@ -1,7 +1,7 @@
 """Seed one fault among five harmless edits, and see how soon each order fails and what is blamed.
 
-The failures and the triage come from a real replay of every test that runs an edited method. The orders come from
-the code that answers the agent, and the time shares add up the test durations of a separate clean run.
+The failures and the triage come from a real replay, in the default order, of every test that runs an edited method.
+The order inside the build is that of a real Maven run with --fail-fast. Time shares add up a clean run's durations.
 """
 
 import json
@@ -14,13 +14,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 from pyroaring import FrozenBitMap
-from recording import opened, recorded
+from recording import TEST, opened, recorded
 from subjects import REDFIRST, SUBJECTS, call, parser, prepared, table
 
 from redfirst.core.metrics import time_to_first_failure
 from redfirst.jvm import launch, toolchain
 from redfirst.jvm.classes import Class
-from redfirst.jvm.ranks import as_built
 from redfirst.run import Run
 from redfirst.store.database import Store
 
@@ -98,11 +97,10 @@ def cases(original: Path) -> Iterator[dict[str, float] | None]:
         if not compiles(project, edits):
             continue
         run, _ = opened(project, clean)
-        records = list(run.ledger.records.values())
-        interleaved = run.preview(records, interleave=True)
-        in_build = as_built(run, run.preview(records))
+        records = run.ledger.records
+        interleaved = run.preview(list(records.values()), interleave=True)
         edited = FrozenBitMap(edit.id for edit in interleaved.edits)
-        reaching = [record.name for record in records if edited.intersect(record.ran)]
+        reaching = [name for name in interleaved.tests if edited.intersect(records[name].ran)]
         (project / "case.txt").write_text("\n".join(reaching))
         store = Path(shutil.copy(clean, project / "case.db"))
         call(["timeout", TIMEOUT, *REDFIRST, "replay", "--store", str(store), "case.txt"], project)
@@ -111,6 +109,12 @@ def cases(original: Path) -> Iterator[dict[str, float] | None]:
             yield None
             continue
         failing = [name for name, letter in last.outcomes.items() if letter == "f"]
+        shutil.copy(clean, store)
+        call(["timeout", TIMEOUT, *REDFIRST, "run", "--fail-fast", "--store", str(store), "--", *TEST], project)
+        built = Store(store).load().last_run
+        assert built and built.causes, f"the build did not notice {edits[-1]}"
+        in_build = list(dict.fromkeys([*built.outcomes, *records]))
+        failing += built.causes[0].tests
         orders = (untreated.last_run.planned, failedfirst.last_run.planned, in_build, interleaved.tests)
         shares = (time_to_first_failure(order, failing, durations) or 0 for order in orders)
         blamed = [suspect.name for suspect in last.causes[0].suspects[:1]]

@@ -1,10 +1,12 @@
-"""CPU time and peak memory over plain pytest, beside pytest-cov and pytest-testmon."""
+"""CPU time and peak memory over plain pytest, beside pytest-cov and pytest-testmon. Linux only."""
 
+import os
 import re
 import shutil
 import statistics
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import harness
 import subjects
@@ -31,47 +33,57 @@ SUITES = {
     ),
 }
 OURS = [*harness.only("redfirst"), "--redfirst"]
+EMPTY = "redfirst, recording every test into an empty store"
 AFTER_EDIT = "redfirst, recording every test after an edit"
-# name: arguments, and whether each run starts with no stored state
-MODES = {
-    "plain": (harness.only(), True),
-    "redfirst, recording every test into an empty store": (OURS, True),
-    AFTER_EDIT: (OURS, False),
-    "redfirst, nothing changed": (OURS, False),
-}
-PEERS = {
-    "pytest-cov with test contexts": ([*harness.only("cov"), "--cov=.", "--cov-context=test", "--cov-report="], True),
-    "pytest-testmon": ([*harness.only("testmon"), "--testmon-noselect"], True),
+UNCHANGED = "redfirst, nothing changed"
+COLD = "redfirst, first run, analysing the source"
+MODES = {EMPTY: OURS, AFTER_EDIT: OURS, UNCHANGED: OURS}
+ONCE = {
+    COLD: OURS,
+    "pytest-cov with test contexts": [*harness.only("cov"), "--cov=.", "--cov-context=test", "--cov-report="],
+    "pytest-testmon": [*harness.only("testmon"), "--testmon-noselect"],
 }
 
 
-def measure(python, tree, name, rounds, modes):
-    """Each mode's least CPU time over the rounds, since noise only adds, and its memory, over plain pytest's."""
+def side_by_side(*jobs):
+    """Run them at once on one core. A virtual machine's speed drifts, and so they all meet the same."""
+    cores = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, {min(cores)})
+    try:
+        with ThreadPoolExecutor(len(jobs)) as pool:
+            return list(pool.map(lambda job: harness.pytest(*job), jobs))
+    finally:
+        os.sched_setaffinity(0, cores)
+
+
+def measure(python, release, folder, name, rounds, modes):
+    """Each mode's median CPU time and memory over those of a plain run beside it."""
     _, pythonpath, arguments = SUITES[name]
-    harness.pytest(python, tree, [*arguments, "--collect-only", *harness.only()], pythonpath)
-    harness.copy_state(None, tree)
-    first = harness.pytest(python, tree, [*arguments, *OURS], pythonpath)
-    if not first.tests:
-        raise SystemExit(first.output)
-    runs = {mode: [] for mode in modes}
+    plain_tree, tree = folder / f"{name}-plain", folder / name
+    for copy in (plain_tree, tree):
+        shutil.rmtree(copy, ignore_errors=True)
+        shutil.copytree(release, copy)
+        harness.pytest(python, copy, [*arguments, *harness.only()], pythonpath)  # Leaves the bytecode.
+    plain = python, plain_tree, [*arguments, *harness.only()], pythonpath
+    ratios = {mode: [] for mode in modes}
     for turn in range(rounds):
-        for mode, (flags, is_fresh) in modes.items():
-            if turn == 0 or mode not in PEERS:
-                if is_fresh:
-                    harness.copy_state(None, tree)
-                if mode == AFTER_EDIT:
-                    with (tree / pythonpath / name.replace("-", "_") / "__init__.py").open("a") as module:
-                        module.write(f"_edit = {turn}\n")
-                runs[mode].append(harness.pytest(python, tree, [*arguments, *flags], pythonpath))
-    runs["redfirst, first run, analysing the source"] = [first]
-    plain = min(runs.pop("plain"))
-    print(name, len(plain.tests), "tests", [round(min(r).cpu, 2) for r in [[plain], *runs.values()]], file=sys.stderr)
-    return {mode: (min(found).cpu / plain.cpu, min(found).peak_mb / plain.peak_mb) for mode, found in runs.items()}
+        for mode in [COLD, *(mode for mode in modes if mode != COLD)] if turn == 0 else MODES:
+            if mode not in (AFTER_EDIT, UNCHANGED):
+                harness.copy_state(None, tree)
+            if mode == AFTER_EDIT:
+                module = tree / pythonpath / name.replace("-", "_") / "__init__.py"
+                module.write_text(module.read_text() + f"_edit = {turn}\n")
+            base, run = side_by_side(plain, (python, tree, [*arguments, *modes[mode]], pythonpath))
+            if not run.tests or run.tests.keys() != base.tests.keys():
+                raise SystemExit(run.output)
+            ratios[mode].append((run.cpu / base.cpu, run.peak_mb / base.peak_mb))
+    print(name, len(base.tests), "tests", f"{base.cpu:.1f} s", file=sys.stderr)
+    return {mode: [statistics.median(each) for each in zip(*found, strict=True)] for mode, found in ratios.items()}
 
 
 def idle_milliseconds(python):
     """What pytest loads of redfirst when it is installed but off."""
-    code = "import pytest, time; t = time.perf_counter(); import redfirst.pytest_plugin as p; "
+    code = "import pytest, time; t = time.perf_counter(); import redfirst.pytest_plugin.entry as p; "
     code += "p.pytest_addoption(pytest.Parser(_ispytest=True)); print(time.perf_counter() - t)"
     return min(1000 * float(subprocess.check_output([python, "-c", code])) for _ in range(5))
 
@@ -87,12 +99,11 @@ def main():
     # click's tests ask for its metadata; the code that they run is the unpacked one.
     requirements = ["pytest", "pytest-cov", "pytest-testmon", f"click=={SUITES['click'][0]}"]
     python = harness.environment(folder / "env", requirements, args.python)
-    results = []
-    for name, (release, *_) in SUITES.items():
-        shutil.rmtree(folder / name, ignore_errors=True)
-        shutil.copytree(subjects.fetch(name, release, args.work / "sdists"), folder / name)
-        if args.rounds:
-            results.append(measure(python, folder / name, name, args.rounds, MODES if args.no_peers else MODES | PEERS))
+    modes = MODES | ({COLD: OURS} if args.no_peers else ONCE)
+    results = [
+        measure(python, subjects.fetch(name, release, args.work / "sdists"), folder, name, args.rounds, modes)
+        for name, (release, *_) in SUITES.items()
+    ]
     rows = [
         [
             mode,
@@ -100,7 +111,7 @@ def main():
             f"{statistics.geometric_mean(result[mode][0] for result in results):.2f}",
             f"{max(result[mode][1] for result in results):.2f}",
         ]
-        for mode in (results[0] if results else ())
+        for mode in modes
     ]
     harness.print_table([f"Python {version}", *SUITES, "Geometric mean", "Peak memory, worst"], rows)
     print(f"Installed but off: {idle_milliseconds(python):.1f} ms")
