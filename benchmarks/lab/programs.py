@@ -9,15 +9,16 @@ for `redfirst lab prioritization --study` and `redfirst lab inclusion --study`.
 import argparse
 import json
 import re
+import runpy
 import shutil
 import subprocess
 import sys
-import tarfile
 import tempfile
 import zipfile
 from pathlib import Path
 
 CHECKOUT = Path(__file__).resolve().parents[2]
+sdist = runpy.run_path(str(CHECKOUT / "benchmarks/python/subjects.py"))["fetch"]
 REQUIREMENTS = ["pytest==8.3.5", "simplejson", "pytz", "tzdata", "packaging"]
 PYTHON = {
     "click": (["8.0.0", "8.0.2", "8.1.0", "8.1.4", "8.2.1"], ["tests", "-k", "not pager"]),
@@ -53,20 +54,6 @@ POM = """<project>
 DEPENDENCY = (
     "<dependency><groupId>{}</groupId><artifactId>{}</artifactId><version>{}</version><scope>test</scope></dependency>"
 )
-
-
-def sdist(project: str, version: str, releases: Path) -> Path:
-    target = releases / f"{project}-{version}"
-    if not target.is_dir():
-        with tempfile.TemporaryDirectory(dir=releases) as scratch:
-            pip = [sys.executable, "-m", "pip", "download", "--quiet", "--no-deps", "--dest", scratch]
-            subprocess.run([*pip, "--no-binary", project, f"{project}=={version}"], check=True)
-            (archive,) = Path(scratch).glob("*.tar.gz")
-            with tarfile.open(archive) as tar:
-                tar.extractall(Path(scratch, "unpacked"), filter="data")
-            (root,) = Path(scratch, "unpacked").iterdir()
-            root.rename(target)
-    return target
 
 
 def unpack_artifact(coordinates: str, destination: Path) -> None:

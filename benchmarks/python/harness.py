@@ -7,6 +7,7 @@ import shutil
 import subprocess
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
 
@@ -85,6 +86,17 @@ def pytest(python, tree, arguments, pythonpath="."):
     failure = ran["first_failure"] and ran["first_failure"] - started
     cpu = usage.ru_utime + usage.ru_stime
     return Measured(cpu, wall, usage.ru_maxrss / 1024, ran["tests"], failure, process.returncode, text)
+
+
+def side_by_side(*jobs):
+    """Run several `pytest` jobs at once on one core. A virtual machine's speed drifts, and so they all meet the same."""
+    cores = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, {min(cores)})
+    try:
+        with ThreadPoolExecutor(len(jobs)) as pool:
+            return list(pool.map(lambda job: pytest(*job), jobs))
+    finally:
+        os.sched_setaffinity(0, cores)
 
 
 def redfirst(python, tree, *arguments, pythonpath="."):

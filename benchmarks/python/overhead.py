@@ -1,12 +1,10 @@
 """CPU time and peak memory over plain pytest, beside pytest-cov and pytest-testmon. Linux only."""
 
-import os
 import re
 import shutil
 import statistics
 import subprocess
 import sys
-from concurrent.futures import ThreadPoolExecutor
 
 import harness
 import subjects
@@ -45,17 +43,6 @@ ONCE = {
 }
 
 
-def side_by_side(*jobs):
-    """Run them at once on one core. A virtual machine's speed drifts, and so they all meet the same."""
-    cores = os.sched_getaffinity(0)
-    os.sched_setaffinity(0, {min(cores)})
-    try:
-        with ThreadPoolExecutor(len(jobs)) as pool:
-            return list(pool.map(lambda job: harness.pytest(*job), jobs))
-    finally:
-        os.sched_setaffinity(0, cores)
-
-
 def measure(python, release, folder, name, rounds, modes):
     """Each mode's median CPU time and memory over those of a plain run beside it."""
     _, pythonpath, arguments = SUITES[name]
@@ -73,7 +60,7 @@ def measure(python, release, folder, name, rounds, modes):
             if mode == AFTER_EDIT:
                 module = tree / pythonpath / name.replace("-", "_") / "__init__.py"
                 module.write_text(module.read_text() + f"_edit = {turn}\n")
-            base, run = side_by_side(plain, (python, tree, [*arguments, *modes[mode]], pythonpath))
+            base, run = harness.side_by_side(plain, (python, tree, [*arguments, *modes[mode]], pythonpath))
             if not run.tests or run.tests.keys() != base.tests.keys():
                 raise SystemExit(run.output)
             ratios[mode].append((run.cpu / base.cpu, run.peak_mb / base.peak_mb))
