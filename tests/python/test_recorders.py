@@ -128,3 +128,16 @@ def test_the_text_of_a_failed_assertion_shows_no_probe(throwaway):
     ]
     assert "assert [1] == [2]" in texts[0]
     assert texts[0] == texts[1]
+
+
+def test_endless_recursion_ends_where_it_would_without_us(throwaway):
+    test = """
+        import traceback, pytest
+        def down(n):
+            return down(n)
+        def test_it():
+            with pytest.raises(RecursionError) as caught:
+                down(1)
+            assert traceback.extract_tb(caught.tb)[-1].line == "return down(n)"
+    """
+    throwaway.write({"test_it.py": test}).pytest(status=0)

@@ -27,7 +27,10 @@ TOOLS = (4, 5, 3)
 
 # Switching an event off makes it free for the rest of a test, but switching it on again costs
 # as much as dozens of events. So a test's first events leave everything switched on.
-PATIENCE = 1000
+PATIENCE = 1500
+# A call uses up more, so that endless recursion has switched us off long before it overflows the stack.
+MOST_CALLS = 250
+CALL = PATIENCE // MOST_CALLS
 
 IS_FUNCTION = 1  # CO_OPTIMIZED, which the body of a class lacks.
 RESUME = opcode.opmap["RESUME"]
@@ -129,8 +132,8 @@ class Monitor(Recorder):
             nonlocal patience, latest
             armed = latest = by_address[address(code)]
             note(armed.first)
-            if patience:
-                patience -= 1
+            if patience > 0:
+                patience -= CALL
                 return None
             spend(armed)
             return disable
@@ -139,8 +142,8 @@ class Monitor(Recorder):
             nonlocal patience, latest
             armed = latest = by_address[address(code)]
             note(armed.resumed.get(offset, ()))
-            if patience:
-                patience -= 1
+            if patience > 0:
+                patience -= CALL
                 return None
             spend(armed)
             return disable
@@ -152,7 +155,7 @@ class Monitor(Recorder):
                 armed = latest = by_address[address(code)]
             if blocks := armed.lines.get(number):
                 note(blocks)
-                if patience:
+                if patience > 0:
                     patience -= 1
                     return None
                 spend(armed)
@@ -171,7 +174,7 @@ class Monitor(Recorder):
             self._rearm()
             self.mark(armed.first)
         armed.calls += 1
-        if armed.calls < PATIENCE:
+        if armed.calls < MOST_CALLS:
             return None
         self._spent.add(armed)
         return monitoring.DISABLE
