@@ -89,7 +89,7 @@ def pytest(python, tree, arguments, pythonpath="."):
 
 
 def side_by_side(*jobs):
-    """Run several `pytest` jobs at once on one core. A virtual machine's speed drifts, and so they all meet the same."""
+    """Run several `pytest` jobs at once on one core. A virtual machine's speed drifts, and so all meet the same."""
     cores = os.sched_getaffinity(0)
     os.sched_setaffinity(0, {min(cores)})
     try:

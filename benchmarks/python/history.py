@@ -43,8 +43,12 @@ def main():
         step(None)
     shares = [f"{statistics.mean(found):.1f}%" for found in (first, again)]
     harness.print_table([f"{len(first)} faults", "First time", "Coming back"], [["Mean time share", *shares]])
-    after_flake = [place for place, flaked in zip(places[1:], flakes, strict=False) if flaked]
-    print(f"The flaky test failed in {sum(flakes)} of {len(flakes)} runs. Its place in the runs after: {after_flake}")
+    print(f"The flaky test failed in {sum(flakes)} of {len(flakes)} runs.")
+    for outcome, failed in (("failure", True), ("pass", False)):
+        after = [place for place, flaked in zip(places[1:], flakes, strict=False) if flaked == failed]
+        print(
+            f"After a {outcome}, its median place was {statistics.median(after)}; it was first {after.count(1)} times."
+        )
 
 
 if __name__ == "__main__":

@@ -132,6 +132,11 @@ class Run:
         budget, shard = settings.budget, settings.shard
         if interleave:
             records = [replace(record, listing=record.listing._replace(scopes=())) for record in records]
+        if budget:
+            # A test that has passed on this very code must not use up one budget after another.
+            head, present = ranking.order[: ranking.urgent], self.present()
+            due = [i for i in head if records[i].snapshot != present or not records[i].history.endswith(PASSED)]
+            ranking = ranking._replace(order=list(dict.fromkeys([*due, *ranking.order])), urgent=len(due))
         plan = arranged(ranking, self.pinned(records), self.ledger.prices, budget, shard, self._splits())
         reach = {snapshot: change.reach(snapshot) for snapshot in {record.snapshot for record in records}}
         reaching = sum(reach[record.snapshot].intersect(record.ran) for record in records) if edits else 0
@@ -142,7 +147,7 @@ class Run:
         records, last, present = self.ledger.records, self.ledger.last_run or LastRun(), self.present()
         snapshots = {record.snapshot for record in records.values()}
         stale = {snapshot for snapshot in snapshots if snapshot is None or self.ledger.edits(snapshot, present)}
-        unreached = (name for name in [*last.planned, *last.left_out] if name not in last.outcomes)
+        unreached = (name for name in [*last.planned, *last.waiting] if name not in last.outcomes)
         return list(dict.fromkeys([*(name for name in records if records[name].snapshot in stale), *unreached]))
 
     def triage(self, last: LastRun) -> None:
@@ -177,11 +182,15 @@ class Run:
             if name in self.results:  # New tests are numbered in the suite's order, not in the run's.
                 ledger.record(name).listing = self._listings[name]
         records = [ledger.record(name) for name in self.results]
-        change = self.change([record for record in records if record.failure])
+        recovered = [r for r in records if r.history.endswith(FAILED) and self.results[r.name].outcome == "passed"]
+        flakes = set() if self.unknown or self.given else outcomes.flakes(ledger, recovered, present)
         for record, result in zip(records, self.results.values(), strict=True):
-            outcomes.remember(record, result, present, self.before, change, last.stamp)
+            outcomes.remember(record, result, present, self.before, record.name in flakes, last.stamp)
             last.outcomes[record.name] = LETTERS[result.outcome]
         ledger.arrange(list(self._listings))
+        earlier = ledger.last_run
+        still = set(earlier.waiting if earlier and earlier.waiting and present == ledger.latest else last.left_out)
+        last.waiting = [name for name in last.left_out if name in still]
         self.triage(last)
         if not last.edits and self.before is not None and self._load_errors:
             last.edits = ledger.edits(self.before, present)

@@ -64,14 +64,14 @@ def test_replay_runs_exactly_a_file(broken, tmp_path, text):
 
 
 def test_replay_names_the_line_that_is_wrong(broken):
-    assert "line 2: no recorded test is '99'" in broken.redfirst("replay", "-", stdin="1\n99\n", status=2).output
+    assert "line 2: no recorded test has the id 99" in broken.redfirst("replay", "-", stdin="1\n99\n", status=2).output
 
 
 def test_causes_for_ci(broken):
     assert f"**Read first:** `{HALF_UP}`" in broken.redfirst("triage", "--format", "markdown").output
     error, warning = broken.redfirst("triage", "--format", "github").stdout.splitlines()
     assert error.startswith("::error file=tests/test_price.py,line=11,title=read first%3A tests/test_price.py%3A%3A")
-    assert warning.startswith("::warning file=shop/price.py,line=2,")
+    assert warning.startswith("::warning file=shop/price.py,line=5,")
 
 
 def test_users_text_stays_text_in_ci(tmp_path):

@@ -43,7 +43,7 @@ def test_a_failing_run_by_keyboard(shop, opened):
     expect(page.locator("h1")).to_have_text("4 failures, 1 likely cause")
     expect(page.locator(".cause .big")).to_have_text("tests/test_shop.py::test_rounded")
     expect(page.locator(".cause pre")).to_contain_text("assert 0 == 1")
-    expect(page.locator(".suspects li").first).to_contain_text("rounded shop.py:1 · changed")
+    expect(page.locator(".suspects li").first).to_contain_text("rounded shop.py:2 · changed")
     expect(page.locator(".cause .node")).to_have_count(3)
     expect(page.locator(".cause .edge")).to_have_count(2)
 

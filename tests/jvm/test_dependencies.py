@@ -23,6 +23,13 @@ MAIN = {
         static int get() { if (kept == null) { kept = work(); } return kept; }
         static int work() { return 5; }
     }""",
+    "Lazy": """public class Lazy {
+        static int kept;
+        static int get() throws Exception {
+            if (kept == 0) { kept = Lazy.class.getResourceAsStream("/lazy.txt").read(); }
+            return kept;
+        }
+    }""",
     "Sink": "public class Sink { static final Runnable TASK = () -> done(); static void done() { } }",
     "Spawned": "public class Spawned { public static void main(String[] args) { } }",
 }
@@ -38,6 +45,8 @@ BODIES = {
     "key": "assertNotEquals(new Key(), new Key());",
     "memo1": "assertEquals(5, Memo.get());",
     "memo2": "assertEquals(5, Memo.get());",
+    "lazy1": "assertEquals('1', Lazy.get());",
+    "lazy2": "assertEquals('1', Lazy.get());",
     "thread": "Thread thread = new Thread(Sink.TASK); thread.start(); thread.join();",
     "resource": "assertEquals('1', getClass().getResourceAsStream(\"/rate.txt\").read());",
     "file": 'assertEquals("1", Files.readString(Path.of("src/test/data/plain.txt")));',
@@ -55,6 +64,7 @@ def recorded(new_project):
         text = f"public class {owner} {{ @Test public void test() throws Exception {{ Log.ran(); {BODIES[name]} }} }}"
         project.tests(JUNIT4 + "import java.nio.file.*;", **{owner: text})
     project.write("src/test/resources/rate.txt", "1")
+    project.write("src/test/resources/lazy.txt", "1")
     project.write("src/test/data/plain.txt", "1")
     project.compile()
     assert notices(run(project)) == []
@@ -90,6 +100,7 @@ def test_shared_work_is_credited_to_all_who_depend_on_it(recorded):
         ("Key.java", "/* more */", "public boolean equals(Object other) { return true; }", ["key"], "p.Key#equals"),
         ("Memo.java", "return 5", "return 6", ["memo1", "memo2"], "p.Memo#work"),
         ("rate.txt", "1", "2", ["resource"], "src/test/resources/rate.txt"),
+        ("lazy.txt", "1", "2", ["lazy1", "lazy2"], "src/test/resources/lazy.txt"),
         ("plain.txt", "1", "2", ["file"], "src/test/data/plain.txt"),
     ],
 )

@@ -30,6 +30,9 @@ def test_fail_fast_skips_the_rest_and_leaves_it_pending(new_project, style):
     assert [test for test in project.ran if test.startswith("B")] == project.ran[-1:]
     assert f"s: p.{project.ran[-1]}\n" in output.partition("first failure after")[2]
     assert list(project.outcomes()) == project.ran
+    run("--fail-fast", status=1)
+    assert project.query("changes")["pending"]
+    assert project.query("why", project.ran[-1])["last_run"]["of"] > len(project.ran)
 
 
 def test_repeated_budgets_reach_every_test(new_project):

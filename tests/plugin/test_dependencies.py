@@ -134,6 +134,10 @@ def test_the_broken_test_is_among_the_first_three(recorded, tmp_path, test):
     assert [cause["suspects"][0] for cause in project.causes()] == [unit]
 
 
+def test_the_tests_that_cover_a_constant_are_those_that_use_it(recorded):
+    assert recorded.covering("settings.py::RATE") == {"test_derived"}
+
+
 def test_harmless_edits_move_nothing(recorded, tmp_path):
     project = recorded.copy(tmp_path / "moved")
     own = project.plain().ids
@@ -266,3 +270,52 @@ def test_growing_and_unstable_parameters(throwaway):
     (throwaway.root / "tests/test_z.py").unlink()
     throwaway.pytest(status=0)
     assert len(throwaway.json("tests")["tests"]) == 8
+
+
+def test_a_file_that_a_test_rewrites_and_restores_is_still_an_input(throwaway):
+    tests = """
+        from pathlib import Path
+        FILE = Path("rate.txt")
+        def test_rewrites():
+            text = FILE.read_text()
+            FILE.write_text("0"), FILE.write_text(text)
+        def test_reads():
+            assert FILE.read_text() == "2"
+    """
+    throwaway.write({"rate.txt": "2", "test_it.py": tests}).pytest(status=0)
+    throwaway.write({"rate.txt": "3"}).pytest(status=1)
+    assert [cause["suspects"] for cause in throwaway.causes()] == [["rate.txt"]]
+
+
+def test_code_that_mentions_a_cache_does_not_draw_in_all_its_callers_or_their_failures(throwaway):
+    work = """
+        _cache = {}
+        def date(text):
+            return int(text)
+        def merge(a, b):
+            return a + b
+        def parse(text):
+            _cache.clear()
+            return date(text) if text.isdigit() else text
+        def load(text):
+            return parse(text)
+    """
+    tests = """
+        import pytest, work
+        @pytest.mark.parametrize("text", "123")
+        def test_date(text): assert work.load(text) == int(text)
+        def test_merge(): assert work.merge(work.load("a"), "b") == "ab"
+        def test_text(): assert work.load("a") == "a"
+    """
+    throwaway.write(BYSTANDERS, {"work.py": work, "tests/test_it.py": tests}).pytest(status=0)
+    throwaway.edit("work.py", "int(text)", "-int(text)")
+    throwaway.edit("work.py", "a + b", "b + a")
+    assert "date  work.py:4" in throwaway.pytest(status=1).output
+    causes = [(cause["suspects"][0], len(cause["tests"])) for cause in throwaway.causes()]
+    assert causes == [("work.py::date", 3), ("work.py::merge", 1)]
+
+
+def test_an_import_of_a_renamed_function_has_that_as_its_suspect(recorded_shop):
+    recorded_shop.edit("shop/price.py", "def label", "def caption")
+    recorded_shop.pytest(status=2)
+    assert [cause["suspects"] for cause in recorded_shop.causes()] == [["shop/price.py::label"]]

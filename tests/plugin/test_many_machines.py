@@ -104,6 +104,7 @@ def test_repeated_budgets_reach_every_test(throwaway):
     reached = set(done.ids)
     for _ in range(6):
         reached.update(throwaway.pytest("--redfirst-budget=45%").ids if len(reached) < 12 else ())
+        assert len(throwaway.json("tests", "--pending")["tests"]) == 12 - len(reached)
     assert len(reached) == 12
 
 
@@ -156,3 +157,25 @@ def test_early_keeps_the_status_of_a_lone_test_and_of_a_collection_error(slow_to
     assert slow_to_collect.pytest("--redfirst-early", "-k", "half_up", status=1).order == ["test_rounds_half_up"]
     slow_to_collect.write({"tests/test_b.py": "import nowhere"})
     assert "1 error during collection" in slow_to_collect.pytest("--redfirst-early", status=2).output
+
+
+def test_merging_keeps_the_data_files_that_only_one_shard_opened(throwaway):
+    tests = "".join(f"def test_{name}(): assert open('{name}.txt').read()\n" for name in "ab")
+    throwaway.write({"a.txt": "a", "b.txt": "b", "test_it.py": tests})
+    for shard in "12":
+        throwaway.pytest(f"--redfirst-shard={shard}/2", f"--redfirst-store=.stores/{shard}.db", status=0)
+    throwaway.redfirst("merge", "--check", ".stores/1.db", ".stores/2.db")
+    changes = throwaway.json("changes")
+    assert (changes["changes"], changes["pending"]) == ([], [])
+
+
+def test_a_shard_without_the_main_switch_gets_a_notice(recorded_shop):
+    assert "needs --redfirst too" in recorded_shop.plain("--redfirst-shard=1/2").output
+
+
+def test_a_mended_failure_does_not_use_up_later_budgets(recorded_shop):
+    recorded_shop.edit(*BREAK_ROUNDING)
+    recorded_shop.pytest(status=1)
+    recorded_shop.write(SHOP).pytest(status=0)
+    recorded_shop.pytest("-k", " or ".join(FAILING), status=0)
+    assert recorded_shop.pytest("--redfirst-budget=1%", status=0).order[0] not in FAILING

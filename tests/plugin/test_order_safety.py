@@ -161,3 +161,18 @@ def test_recheck_tells_real_from_flaky(throwaway):
     before = throwaway.store.read_bytes()
     assert [found["verdict"] for found in throwaway.json("recheck", "--repeats=2")["rechecks"]] == ["real", "flaky"]
     assert throwaway.store.read_bytes() == before
+
+
+@pytest.mark.parametrize(
+    ("outcomes", "edits"), [("pfpf", "--e-"), ("pfpfpf", "-eeeee")], ids=["unexplained", "relapses"]
+)
+def test_a_flaky_test_that_reaches_changes_does_not_hold_the_front(throwaway, outcomes, edits):
+    flaky = "import os, work\ndef test_flaky():\n    assert work.step() and os.environ['NOW'] == 'p'"
+    throwaway.write(SHOP, WORK, {"tests/test_z.py": flaky})
+    for outcome, edit in zip(outcomes, edits, strict=True):
+        if edit == "e":
+            throwaway.edit("work.py", "return ", "return 1 * ")
+        throwaway.env["NOW"] = outcome
+        throwaway.pytest(status=int(outcome == "f"))
+    throwaway.edit(*BREAK_ROUNDING)
+    assert throwaway.pytest(status=1).order[0] != "test_flaky"

@@ -18,7 +18,7 @@ def test_a_break_runs_first_and_is_named(recorded_shop):
         "read first  tests/test_price.py::test_rounds_half_up\n            AssertionError: assert 104 == 105"
         in done.output
     )
-    assert "suspect     rounded  shop/price.py:2  (changed; run by 3 of 3 failing tests, 1 of 3 passing)" in done.output
+    assert "suspect     rounded  shop/price.py:5  (changed; run by 3 of 3 failing tests, 1 of 3 passing)" in done.output
 
 
 def test_the_suspect_outlasts_reruns_and_later_edits(recorded_shop):

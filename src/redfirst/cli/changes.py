@@ -47,9 +47,8 @@ def main(args: argparse.Namespace) -> int:
         details = [counted(edit.lines, "line")] if edit.lines else []
         details += [counted(edit.steps, "instruction")] if ledger.runner == "jvm" and edit.steps else []
         if edit.block_lines and edit.kind == "function":
-            details.append(
-                f"{counted(len(edit.block_lines), 'block')} at line {', '.join(map(str, edit.block_lines[:6]))}"
-            )
+            places = ", ".join(map(str, sorted(set(edit.block_lines))[:6]))
+            details.append(f"{counted(len(edit.block_lines), 'block')} at line {places}")
         details += ["moved"] if edit.moved else []
         details += [f"run by {counted(int(str(row['tests'])), 'test')}"] if row["tests"] else []
         print(f"  {edit.status:<8} {printable(edit.name)}" + (f"  ({'; '.join(details)})" if details else ""))

@@ -4,6 +4,7 @@ import argparse
 import difflib
 import gc
 import json
+import re
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -12,6 +13,7 @@ from typing import Any
 
 from redfirst import settings as configuration
 from redfirst.core.change import Edit
+from redfirst.core.code import Source, Unit
 from redfirst.core.impact import Change
 from redfirst.core.ledger import Ledger
 from redfirst.core.suite import Record
@@ -107,6 +109,8 @@ def find_test(ledger: Ledger, text: str) -> Record:
         return found[0]
     if found:
         raise UserError(f"{text!r} could be {_listed(record.name for record in found)}; give the whole id")
+    if text.isdecimal():
+        raise UserError(f"no recorded test has the id {text}; see `redfirst tests`")
     near = [name for name in ledger.records if text in name] or difflib.get_close_matches(text, ledger.records)
     raise UserError(
         f"no recorded test is {text!r}; " + (f"did you mean {_listed(near)}?" if near else "see `redfirst tests`")
@@ -115,22 +119,30 @@ def find_test(ledger: Ledger, text: str) -> Record:
 
 def find_units(ledger: Ledger, text: str) -> list[Edit]:
     """The unit of this name, or else all whose names end in it, each as if it were edited."""
+    if found := _units(ledger, text):
+        return found
+    near = _units(ledger, re.split("[.:#/]", text)[-1] or text)
+    spelling = "spell it as src/pkg/mod.py::Class.method or pkg.Class#method(descriptor), or give an ending of that"
+    advice = f"did you mean {_listed(edit.name for edit in near)}?" if near else spelling
+    raise UserError(f"no recorded function is {text!r}; {advice}")
+
+
+def _units(ledger: Ledger, text: str) -> list[Edit]:
     for source in reversed(ledger.sources.values()):
         for unit, ids in source.numbered() if source.holds(text) else ():
             if unit.name == text:
-                return [Edit(text, ids[0], "changed", unit.kind, source.path, unit.line)]
+                return [_as_edit(source, unit, ids[0])]
     found: dict[str, Edit] = {}
     for source in ledger.sources.values():
         if source.may_hold(text) or ("#" in text and source.outline) or (ledger.runner == "jvm" and source.outline):
             for unit, ids in source.numbered():
                 if unit.name == text or _ends_in(unit.name.partition("(")[0], text) or _ends_in(unit.name, text):
-                    found[unit.name] = Edit(unit.name, ids[0], "changed", unit.kind, source.path, unit.line)
-    if not found:
-        raise UserError(
-            f"no recorded function is {text!r}; spell it as src/pkg/mod.py::Class.method or "
-            "pkg.Class#method(descriptor), or give an ending of that"
-        )
+                    found[unit.name] = _as_edit(source, unit, ids[0])
     return [found[text]] if text in found else list(found.values())
+
+
+def _as_edit(source: Source, unit: Unit, number: int) -> Edit:
+    return Edit(unit.name, number, "changed", unit.kind, source.path, unit.line, symbol=unit.symbol)
 
 
 def notify(message: str) -> None:

@@ -2,9 +2,10 @@
 
 import argparse
 
-from pyroaring import FrozenBitMap
+from pyroaring import BitMap
 
 from redfirst.cli.common import add_json, add_options, find_units, notify, open_run, print_json, print_lines
+from redfirst.core.reach import Mentions, links
 from redfirst.errors import UserError
 from redfirst.report.text import printable
 
@@ -14,7 +15,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "function",
         metavar="FUNCTION",
-        help="src/pkg/mod.py::Class.method, pkg.Class#method(descriptor), an ending of either, or a data file",
+        help="src/pkg/mod.py::Class.method, pkg.Class#method(descriptor), an ending of one, a constant or a file",
     )
     add_options(parser)
     add_json(parser)
@@ -27,8 +28,10 @@ def main(args: argparse.Namespace) -> int:
     if len({unit.name.partition("(")[0] for unit in units}) > 1:
         choices = ", ".join(printable(unit.name) for unit in units[:8])
         raise UserError(f"{args.function!r} could be {choices}{', ...' if len(units) > 8 else ''}; give the whole name")
-    ids = FrozenBitMap(unit.id for unit in units)
-    functions = ledger.suite(()).functions
+    ids, functions = BitMap(unit.id for unit in units), ledger.suite(()).functions
+    if units[0].kind == "definition":  # No test runs a constant; they run the code that uses it.
+        seen = BitMap().union(*(test.ran for test in ledger.records.values()))
+        ids.update(link.id for link in links(units[0], Mentions(ledger.files(ledger.latest)), (), seen, hidden=True))
     tests = [
         test for test in ledger.records.values() if ids.intersect(test.ran) or ids.intersect(test.failing or test.ran)
     ]

@@ -47,6 +47,8 @@ def main(args: argparse.Namespace) -> int:
 
 def _named(ledger: Ledger, word: str) -> list[str]:
     if word in ledger.records or (word != "-" and not os.path.isfile(word)):
+        if word not in ledger.records and word.lower().endswith((".txt", ".csv", ".tsv")):
+            raise UserError(f"there is no file {printable(word)}; give a file of tests, or their names or ids")
         return _tests_in(ledger, word)
     try:
         if word != "-" and os.path.getsize(word) > LARGEST_FILE:
@@ -60,7 +62,7 @@ def _named(ledger: Ledger, word: str) -> list[str]:
             try:
                 names += _tests_in(ledger, line)
             except UserError as error:
-                raise UserError(f"{printable(word)}, line {number}: {error} Begin a comment with #.") from None
+                raise UserError(f"{printable(word)}, line {number}: {error} (a comment begins with #)") from None
     return names
 
 

@@ -25,6 +25,8 @@ def main(args: argparse.Namespace) -> int:
     command = [*args.words, "--", *args.command] if args.words and args.command else args.words or args.command
     if not command:
         raise UserError(f"name the command to run: {EXAMPLES}")
+    if len(command) == 1 and " " in command[0] and not Path(command[0]).exists():
+        raise UserError(f"give the command without quotes: redfirst run -- {command[0]}")
     given = given_options(args)
     if launch.recognises(command):
         settings.load(Path.cwd(), given)  # So that a wrong value is reported under the name that was typed.

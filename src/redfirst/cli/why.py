@@ -20,8 +20,8 @@ def main(args: argparse.Namespace) -> int:
     plan = next_plan(run)
     places = {}
     last = run.ledger.last_run
-    if last and test.name in last.reasons:
-        order = list(dict.fromkeys([*last.outcomes, *last.planned]))
+    order = list(dict.fromkeys([*last.outcomes, *last.planned])) if last else []
+    if last and test.name in last.reasons and test.name in order:
         places["last_run"] = {
             "position": order.index(test.name) + 1,
             "of": len(order),

@@ -38,6 +38,8 @@ class Edit(NamedTuple):
     """Where the new blocks begin."""
     dropped: Sequence[str] = ()
     """The names that the old version mentioned and the new one does not."""
+    first_line: int = 0
+    """Where the new version first differs, if that is known."""
     swaps: Sequence[tuple[int, int]] = ()
     """If all that changed is some steps for others, those pairs."""
     copy_of: Sequence[str] = ()
@@ -124,14 +126,17 @@ def _changed(source: Source, old: Unit, old_ids: Sequence[int], new: Unit, new_i
             new_blocks.update(_touched(new_ids, inserted))
     steps = 0
     lines: set[tuple[bool, int]] = set()
+    places: list[int] = []
     for equal, removed, inserted in align(old.steps, new.steps):
         if not equal:
             steps += max(len(removed), len(inserted))
+            places += new.step_lines[inserted.start : inserted.start + 1]
             # A replaced stretch counts once, by its longer side.
             lines |= max(_lines(new, inserted, True), _lines(old, removed, False), key=len)
     pairs = zip(old.steps, new.steps, strict=True) if len(old.steps) == len(new.steps) else ()
     return _whole(source, new, new_ids)._replace(
         swaps=sorted({pair for pair in pairs if pair[0] != pair[1]}),
+        first_line=next(filter(None, places), 0),
         lines=len(lines),
         steps=steps,
         dropped=sorted({use.rpartition(".")[2] for use in set(old.uses).difference(new.uses)}),

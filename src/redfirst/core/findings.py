@@ -48,3 +48,5 @@ class LastRun:
     causes: list[Cause] = field(default_factory=list)
     shards: dict[str, str] = field(default_factory=dict)
     """For each shard that ran, as `K/N`, the digest of its plan."""
+    waiting: list[str] = field(default_factory=list)
+    """Of the tests left out, those that every budget has left out since all tests last had their turn."""

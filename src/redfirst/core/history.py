@@ -1,14 +1,16 @@
 """What a test's recent outcomes say about its next one."""
 
-from redfirst.core.suite import FAILED, FLAKY, SKIPPED
+from redfirst.core.suite import FAILED, FLAKY, PASSED, SKIPPED
 
 LENGTH = 16
 DECAY = 0.8
 FLAKY_WEIGHT = 0.1
+# A broad test reaches some change in every run, so that only its record can give it away.
+FLAKY_RELAPSES = 3
 
 
 def is_flaky(history: str) -> bool:
-    return FLAKY in history
+    return FLAKY in history or history.count(PASSED + FAILED) >= FLAKY_RELAPSES
 
 
 def failed_last(history: str) -> bool:
@@ -23,8 +25,8 @@ def risk(history: str) -> float:
     return DECAY**age * (FLAKY_WEIGHT if is_flaky(history) else 1)
 
 
-def extended(history: str, letter: str, recovered_unaided: bool) -> str:
-    """Add an outcome. A failure that went away with no change to explain it was flaky."""
-    if recovered_unaided and history.endswith(FAILED):
+def extended(history: str, letter: str, was_flake: bool) -> str:
+    """Add an outcome. A failure that came or went with no change to explain it was flaky."""
+    if was_flake and history.endswith(FAILED):
         history = history[:-1] + FLAKY
     return (history + letter)[-LENGTH:]

@@ -100,6 +100,11 @@ class Ledger:
         self.touched_sources.add(source.number)
         self._diffs.clear()
 
+    def add_readers(self, source: Source, readers: Iterable[str]) -> None:
+        if new := set(readers).difference(source.readers):
+            source.readers = sorted(new.union(source.readers))
+            self.touched_sources.add(source.number)
+
     def snapshot(self, sources: Iterable[Source]) -> int:
         """The number of the snapshot that holds just these sources."""
         members = FrozenBitMap(source.number for source in sources)

@@ -47,12 +47,13 @@ def _one_run(runs: Sequence[LastRun]) -> LastRun:
     for run in reversed(runs[:-1]):
         if parts[0].shards and run.shards and not any(run.shards.keys() & part.shards for part in parts):
             parts.append(run)
-    whole = replace(parts[0], planned=[], reasons={}, outcomes={}, left_out=[], shards={})
+    whole = replace(parts[0], planned=[], reasons={}, outcomes={}, left_out=[], waiting=[], shards={})
     for part in sorted(parts, key=lambda run: sorted(run.shards)):
         whole.planned += part.planned
         whole.reasons |= part.reasons
         whole.outcomes |= part.outcomes
         whole.left_out += part.left_out
+        whole.waiting += part.waiting
         whole.shards |= part.shards
         whole.edits = list({edit.name: edit for edit in [*whole.edits, *part.edits]}.values())
     return whole
@@ -90,11 +91,21 @@ def absorb(target: Ledger, other: Ledger, names: Iterable[str] | None = None) ->
     target.imported |= translated(other.imported, other.latest) or FrozenBitMap()
     target.runner = target.runner or other.runner
     target.prices = target.prices | other.prices if is_later else other.prices | target.prices
+    ends = [target.latest, snapshots.get(other.latest or 0)]
+    target.latest = _joined(target, *(ends if is_later else ends[::-1]))
     if is_later:
         target.notes = target.notes | other.notes
-        target.latest = snapshots.get(other.latest or 0, target.latest)
         target.last_run = other.last_run or target.last_run
         target.arrange(list(other.records))
+
+
+def _joined(ledger: Ledger, earlier: int | None, later: int | None) -> int | None:
+    """The later snapshot, with the data files that only the earlier one's tests happened to open."""
+    if later is None:
+        return earlier
+    files = ledger.files(later)
+    missing = (source for path, source in ledger.files(earlier).items() if path not in files)
+    return ledger.snapshot([*files.values(), *(s for s in missing if s.units and s.units[0].kind == "data")])
 
 
 def _adopt(target: Ledger, source: Source) -> Source:
@@ -102,9 +113,7 @@ def _adopt(target: Ledger, source: Source) -> Source:
     if twin.outline is None and source.outline is not None:
         target.describe(twin, source.units)
         twin.under_test = source.under_test
-    if not set(source.readers) <= set(twin.readers):
-        twin.readers = sorted({*twin.readers, *source.readers})
-        target.touched_sources.add(twin.number)
+    target.add_readers(twin, source.readers)
     return twin
 
 

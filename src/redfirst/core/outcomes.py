@@ -1,13 +1,16 @@
 """Write results into the records, and triage the failures among them."""
 
 from collections.abc import Collection, Sequence
+from functools import cache
+
+from pyroaring import FrozenBitMap
 
 from redfirst.core import history
 from redfirst.core.change import Edit
 from redfirst.core.findings import Cause
 from redfirst.core.impact import Change, measure
 from redfirst.core.ledger import Ledger
-from redfirst.core.suite import FAILED, LETTERS, Failure, Record, Result
+from redfirst.core.suite import FAILED, LETTERS, PASSED, Failure, Record, Result
 from redfirst.core.triage import triage
 
 SEVERITY = ("skipped", "passed", "flaky", "failed")
@@ -26,15 +29,26 @@ def combined(first: Result, second: Result) -> Result:
     )
 
 
-def remember(record: Record, result: Result, present: int, before: int | None, change: Change, stamp: float) -> None:
+def flakes(ledger: Ledger, recovered: Sequence[Record], present: int) -> set[str]:
+    """Of the tests that failed last time and pass now, those whose failure came or went with no change in reach."""
+
+    @cache
+    def reach(old: int, new: int) -> FrozenBitMap:
+        return measure(ledger, new, {old}).reach(old)
+
+    def is_unexplained(test: Record, old: int | None, new: int | None) -> bool:
+        return bool(old and new and not reach(old, new).intersect(test.ran | (test.failing or test.ran)))
+
+    return {
+        test.name
+        for test in recovered
+        if is_unexplained(test, test.snapshot, present)
+        or (test.history.endswith(PASSED + FAILED) and is_unexplained(test, test.baseline, test.snapshot))
+    }
+
+
+def remember(record: Record, result: Result, present: int, before: int | None, was_flake: bool, stamp: float) -> None:
     """Update a record. `before` is the snapshot that a test failing on its first run is compared with."""
-    recovered_unaided = (
-        result.outcome == "passed"
-        and record.history.endswith(FAILED)
-        and record.snapshot is not None
-        and not change.unknown
-        and not change.reach(record.snapshot).intersect(record.ran | (record.failing or record.ran))
-    )
     if result.outcome == "failed":
         failure = result.failure or Failure()
         if record.failure is None or record.failure.site.rpartition(":")[0] != failure.site.rpartition(":")[0]:
@@ -58,7 +72,7 @@ def remember(record: Record, result: Result, present: int, before: int | None, c
         record.duration = result.duration if record.duration is None else (record.duration + result.duration) / 2
     if result.ran is not None or result.outcome == "skipped":
         record.snapshot = present
-    record.history = history.extended(record.history, LETTERS[result.outcome], recovered_unaided)
+    record.history = history.extended(record.history, LETTERS[result.outcome], was_flake)
     record.stamp = stamp
 
 

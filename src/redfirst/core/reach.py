@@ -1,5 +1,6 @@
 """Which code depends on an edit without running it: through constants, data, imports and caches."""
 
+import re
 from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
@@ -11,7 +12,9 @@ from redfirst.core.code import WHOLE_FILE, Source, Unit
 
 DECAY = 0.5
 DEEPEST = 5
+NEAR = 2
 MOST_LINKS = 2000
+CACHE = re.compile(r"(cache[sd]?|cached_?(property|method)|memo|memoi[sz]e\w*)$", re.IGNORECASE)
 
 
 class Link(NamedTuple):
@@ -103,9 +106,10 @@ def links(edit: Edit, mentions: Mentions, readers: Sequence[str], seen: Abstract
             continue
         visited.add(node.id)
         unit = node.unit
-        caches = unit.kind == "function" and _caches(unit)
+        # Names are matched loosely, so far from the edit a function that other tests run is more likely a namesake's.
+        caches = unit.kind == "function" and (depth <= NEAR or node.id not in seen) and _caches(unit)
         found.append(Link(node.id, unit.name, weight, firm or caches))
-        if depth < DEEPEST and (unit.kind != "function" or caches or node.id not in seen):
+        if depth < DEEPEST and (unit.kind != "function" or node.id not in seen):
             users = mentions.users(node.source.path, unit.symbol) if unit.symbol else []
             if _is_alias(unit):
                 queue.extendleft((user, weight, firm, depth) for user in users)
@@ -120,4 +124,4 @@ def _is_alias(unit: Unit) -> bool:
 
 
 def _caches(unit: Unit) -> bool:
-    return any("cache" in (word := use.lower()) or "memoi" in word for use in unit.uses)
+    return any(map(CACHE.search, unit.uses))

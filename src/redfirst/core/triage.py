@@ -68,10 +68,12 @@ def triage(
         leads = [lead for lead in ranked if case.score(lead, left)]
         if not leads:
             break
-        members = case.with_same_fixture(case.reached(leads[0], left), left)
+        members = case.with_same_fixture(case.explained(leads[0], leads[1:], left), left)
         others = sorted(leads[1:], key=lambda lead: -case.score(lead, members))
+        if case.firmly(leads[0], members):
+            others = [lead for lead in others if case.firmly(lead, members)]
         likely = [lead for lead in [leads[0], *others[: MOST_SUSPECTS - 1]] if case.score(lead, members)]
-        causes.append(case.cause(members, [case.suspect(lead) for lead in likely], by_change=True))
+        causes.append(case.cause(members, [case.suspect(lead, members) for lead in likely], by_change=True))
         left -= members
     for place, group in enumerate(sorted(case.alike(left), key=len, reverse=True)):
         suspects = case.common_code(group, locate) if place < MOST_SEARCHED else []
@@ -129,7 +131,8 @@ class _Case:
                         trail.failing.add(index)
                 # A call that no longer fits a signature fails before the function starts, and names it.
                 is_called = bool(edit.symbol) and f" {edit.symbol}() " in message
-                if is_called or edit.name in frames or edit.name == test.listing.unit:
+                is_missed = edit.status == "deleted" and f"'{edit.symbol.rpartition('.')[2]}'" in message
+                if is_called or is_missed or edit.name in frames or edit.name == test.listing.unit:
                     lead.in_traceback.add(index)
                     lead.trails[1].failing.add(index)
                 elif index in lead.trails[1].failing and any(f"'{name}'" in message for name in edit.dropped):
@@ -146,6 +149,9 @@ class _Case:
         for hits, count in Counter(tuple(ran & wanted) for ran in filter(wanted.intersect, self._passing)).items():
             for place in {place for block in hits for place in by_id[block]}:
                 trails[place].passing += count
+        for lead in leads.values():
+            if 2 * lead.trails[-1].passing > len(self._passing):
+                lead.trails[-1].failing.clear()  # A faint link that most passing tests share tells nothing.
         return list(leads.values())
 
     def score(self, lead: _Lead, among: set[int]) -> float:
@@ -159,17 +165,29 @@ class _Case:
         return best * (MOVED if lead.edit.moved else 1)
 
     def reached(self, lead: _Lead, among: set[int]) -> set[int]:
-        firm = {test for trail in lead.trails[:-1] for test in trail.failing & among}
-        return firm | lead.trails[-1].failing & among if firm else lead.trails[-1].failing & among
+        return self.firmly(lead, among) | lead.trails[-1].failing & among
+
+    def firmly(self, lead: _Lead, among: set[int]) -> set[int]:
+        return {test for trail in lead.trails[:-1] for test in trail.failing & among}
+
+    def explained(self, lead: _Lead, rivals: Sequence[_Lead], among: set[int]) -> set[int]:
+        """The tests that reach a lead, without those that do not run it and that another explains better."""
+        members = self.reached(lead, among)
+        direct = members & lead.trails[1].failing
+        for rival in rivals if direct else ():
+            if (rest := members - direct) and self.score(rival, rest) > self.score(lead, rest):
+                members -= self.reached(rival, rest)
+        return members
 
     def with_same_fixture(self, members: set[int], among: set[int]) -> set[int]:
         fixtures = {self._failures[test].fixture for test in members} - {""}
         return members | {test for test in among if self._failures[test].fixture in fixtures} if fixtures else members
 
-    def suspect(self, lead: _Lead) -> Suspect:
-        trail = max(lead.trails[1:], key=lambda trail: (len(trail.failing), trail.trust))
+    def suspect(self, lead: _Lead, members: set[int]) -> Suspect:
+        trail = max(lead.trails[1:], key=lambda trail: (len(trail.failing & members), trail.direct, trail.trust))
         edit = lead.edit
-        return Suspect(edit.name, edit.path, edit.line, edit.status, len(trail.failing), trail.passing, trail.direct)
+        line = edit.first_line or edit.line
+        return Suspect(edit.name, edit.path, line, edit.status, len(trail.failing), trail.passing, trail.direct)
 
     def alike(self, among: set[int]) -> list[list[int]]:
         """Group by fixture, by crash site, by inclusion, and by code that only failing tests run."""

@@ -12,11 +12,13 @@ from redfirst.core.suite import Outcome
 
 EXITED = "the JVM ended in the middle of it: System.exit, a crash or a timeout"
 
+Stack = Sequence[tuple[str, str, int]]
+"""Class, method and line, innermost first."""
+
 
 class Thrown(NamedTuple):
     message: str
-    stack: Sequence[tuple[str, str, int]] = ()
-    """Class, method and line, innermost first."""
+    stack: Stack = ()
     error: bool = True
 
 

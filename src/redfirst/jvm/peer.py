@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +11,8 @@ from pyroaring import BitMap, FrozenBitMap
 from redfirst.jvm import launch, resources
 from redfirst.jvm.classes import Class
 from redfirst.jvm.discovery import qualified
-from redfirst.jvm.events import EXITED, Events, Frame
+from redfirst.jvm.events import EXITED, Events, Frame, Stack
+from redfirst.jvm.failures import units_in
 from redfirst.jvm.layout import Folder
 from redfirst.jvm.probes import Probes
 from redfirst.jvm.ranks import Ranks
@@ -36,14 +38,14 @@ class Jvm:
         """The classes of the module being tested. Without forks, one JVM tests many."""
         self._ranks: Ranks | None = None
         self._loaded: list[tuple[str, str, int, int]] = []
-        self._files: list[tuple[str, str, int]] = []
+        self._files: list[tuple[str, str, int, Stack]] = []
         self._probes = Probes(self.classes, session.run.settings.level == "method")
         self._folders: list[Folder] = []
         self._testing_since = float("inf")
         self._handlers: dict[str, Callable[..., object]] = {
             "folders": lambda entry: [str(folder.path) for folder in self._session.folders([entry])],
             "class": lambda name, folder, checksum, base: self._loaded.append((name, folder, checksum, base)),
-            "file": lambda path, entry, probe: self._files.append((path, entry, probe)),
+            "file": lambda path, entry, probe, stack: self._files.append((path, entry, probe, stack)),
             "shared": self._probes.add_shared,
             "notice": self._session.notice,
             "launch": self._launched,
@@ -116,9 +118,10 @@ class Jvm:
                 self.recorded_any = True
             elif found:
                 session.notice(f"{name} was compiled again during the run, so it is not recorded")
-        for path, entry, probe in self._files:
+        for path, entry, probe, stack in self._files:
             if source := resources.opened(session.run, path, entry, self._folders, self._testing_since):
                 self._probes.add_file(probe, source.ids[0])
+                session.run.ledger.add_readers(source, islice(units_in(stack, self.classes), 1))
 
     def _credit(self) -> None:
         """Give each test what it ran, and what the classes and suites around it ran outside their tests."""

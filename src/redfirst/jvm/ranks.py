@@ -119,7 +119,7 @@ class Ranks:
         if not listings:
             return
         plan = run.order({qualified(self.module, name): place for name, place in listings.items()})
-        for line in terminal.headline(plan, run.settings):
+        for line in terminal.headline(plan, run.settings, whole_classes=True):
             run.notify(f"{self.module}: {line}" if self.module else line)
         order = self._pinned([split(name)[1] for name in as_built(run, plan)])
         # Class files do not show JUnit's own order, so keeping it takes equal ranks.

@@ -13,6 +13,7 @@ from redfirst.jvm.failures import failure_of
 from redfirst.jvm.order_check import first_inversion
 from redfirst.jvm.peer import Jvm
 from redfirst.jvm.session import Session
+from redfirst.report.text import counted
 
 # JUnit reports a class that it cannot run as a test of one of these names.
 STAND_INS = ("#initializationError", "#warning")
@@ -36,7 +37,10 @@ def finish(session: Session, jvms: Sequence[Jvm]) -> None:
         ]
     )
     # Classes ran whole, so the order to explain and to replay is the one that was seen.
-    run.last.planned = list(run.results)
+    unreached = _unreached(session, own_order)
+    run.last.planned = [*run.results, *unreached]
+    if unreached and session.failed and run.settings.fail_fast:
+        run.notify(f"--fail-fast left out {counted(len(unreached), 'test')}; see redfirst tests --pending")
     run.last.left_out = [name for name in run.last.left_out if name not in run.results]
     run.conclude()
     for name, listing in listings.items():
@@ -48,6 +52,14 @@ def finish(session: Session, jvms: Sequence[Jvm]) -> None:
     if not run.settings.readonly:
         for captured in session.launches.values():
             launch.save(captured)
+
+
+def _unreached(session: Session, offered: Sequence[str]) -> list[str]:
+    """The planned tests that the build meant to run and did not, as against those that its filters keep out."""
+    run, found = session.run, set(offered)
+    entered = {top_level(name) for name in found}
+    waiting = {qualified(r.module, name) for r in session.ranks.values() for name in r.offered_classes} - entered
+    return [n for n in run.last.planned if n not in run.results and (n in found or top_level(n) in waiting)]
 
 
 def doubts(session: Session, jvms: Sequence[Jvm]) -> Iterator[str]:

@@ -42,6 +42,14 @@ def pytest_load_initial_conftests(early_config: pytest.Config, args: list[str]) 
         args.append("-n0")  # An exact order needs one process.
 
 
+@pytest.hookimpl(optionalhook=True)
+def pytest_report_collectionfinish(config: pytest.Config) -> list[str]:
+    options = config.option
+    if (options.redfirst_shard or options.redfirst_budget) and not (options.redfirst or options.no_redfirst):
+        return ["redfirst: every test runs, since a shard or a budget needs --redfirst too"]
+    return []
+
+
 def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line("markers", "redfirst_keep_order: keep this module or class together, in written order")
     _start(config, config.option)

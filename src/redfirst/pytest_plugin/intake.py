@@ -49,12 +49,11 @@ class Intake:
     def finish(self) -> None:
         """Hand over the results, now that the shared fixtures have been torn down too, and triage them."""
         run = self.run
-        for path in self._written:  # The tests' own output is no input of theirs.
-            run.files.pop(path, None)
-        for path, reader in sorted(self._readers):
-            if (source := run.files.get(path)) and reader not in source.readers:
-                source.readers = [*source.readers, reader]
-                run.ledger.touched_sources.add(source.number)
+        for path, reader in self._readers:
+            if source := run.files.get(path):
+                run.ledger.add_readers(source, [reader])
+        for path in self._written:
+            self.workspace.drop_if_output(path)
         if self._imported:
             run.ledger.imported = FrozenBitMap(self._imported | run.ledger.imported)
         for scope, fixtures in self._seconds.items():

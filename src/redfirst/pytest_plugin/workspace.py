@@ -73,6 +73,14 @@ class Workspace:
             units = sources.units(path, rows) if rows else [sources.data_unit(path, digest)]
         return self.run.describe(path, digest, units, self.roles.under_test(path))
 
+    def drop_if_output(self, path: str) -> None:
+        """A file that tests write is an input only if they also read it, and leave it as they found it."""
+        source = self.run.files.get(path)
+        with suppress(OSError):
+            if source and source.readers and source.digest == data_digest(self.project.filename(path)):
+                return
+        self.run.files.pop(path, None)
+
     def compare_with(self, texts: Mapping[str, bytes | None]) -> None:
         """Take the project with these earlier texts, None for a file that did not exist, as what came before."""
         run, ledger = self.run, self.run.ledger

@@ -167,9 +167,11 @@ class Recorder:
         path = self.project.path_of(filename)
         if path is None:
             return
+        # The event comes before the opening, so this is the content from before any test wrote to it.
+        file = self._latest.get(path) or (None if path in self.written else self.load(path, filename))
         if flags & WRITING:
             self.written[path] = None
-        elif path not in self.written and (file := self._latest.get(path) or self.load(path, filename)):
+        elif file:
             self.mark((file.base,))
             self._note_reader(path, sys._getframe(2))
 

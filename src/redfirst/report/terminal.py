@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from redfirst.core.change import Edit
 from redfirst.core.findings import Cause, LastRun, Suspect
+from redfirst.core.ledger import IMPORTED_PATHS
 from redfirst.core.plan import Plan
 from redfirst.core.suite import FLAKY, PASSED
 from redfirst.report.text import counted, first_line, printable, short_name
@@ -16,7 +17,7 @@ NOUNS = {"function": "function", "definition": "definition", "data": "data file"
 INDENT = " " * 12
 
 
-def headline(plan: Plan, settings: Settings) -> list[str]:
+def headline(plan: Plan, settings: Settings, whole_classes: bool = False) -> list[str]:
     """The lines to print, each after `redfirst: `, before the tests run."""
     tests = counted(plan.listed, "test")
     if plan.cold and plan.edits and settings.order == "smart":
@@ -25,7 +26,8 @@ def headline(plan: Plan, settings: Settings) -> list[str]:
         line = f"no record yet for {tests}"
     elif plan.edits:
         line = f"{changed(plan.edits)}; {plan.reaching} of {tests} reach {'it' if len(plan.edits) == 1 else 'them'}"
-        line += " and run first" if settings.order == "smart" and plan.reaching else ""
+        if settings.order == "smart" and plan.reaching:
+            line += ", and their classes run first" if whole_classes else " and run first"
     else:
         line = f"no code changed for {tests}"
     lines = [line if settings.order == "smart" else f"{line}; order {settings.order}"]
@@ -56,7 +58,10 @@ def left_out(run: LastRun) -> list[str]:
     if not run.left_out:
         return []
     count = counted(len(run.left_out), "test")
-    return [f"redfirst: the budget left out {count}; they stay pending for later runs: redfirst tests --pending"]
+    if not run.waiting:
+        return [f"redfirst: the budget left out {count}, which all ran in the last few runs"]
+    some = "they stay" if run.waiting == run.left_out else f"{len(run.waiting)} of them stay"
+    return [f"redfirst: the budget left out {count}; {some} pending for later runs: redfirst tests --pending"]
 
 
 def causes(run: LastRun, whole: bool = False) -> Iterator[str]:
@@ -72,11 +77,15 @@ def causes(run: LastRun, whole: bool = False) -> Iterator[str]:
         for rank, suspect in enumerate(suspects):
             where = printable(f"{suspect.path}:{suspect.line}" if suspect.line else suspect.path)
             name = short_name(suspect.name)
+            if suspect.path.startswith(IMPORTED_PATHS):
+                name = where = printable(suspect.name)
             label = "or          " if rank else "suspect     "
             yield f"{label}{name if name == where else f'{name}  {where}'}  ({evidence(suspect, run)})"
+        if cause.site and not suspects:
+            yield f"raised at   {printable(cause.site)}"
         if cause.unexplained:
             yield INDENT + "reaches no change, so it is possibly flaky or order-dependent: redfirst recheck"
-        yield from _others(cause, whole)
+        yield from _others(cause, whole, is_loading=cause.read_first not in run.outcomes)
     if len(shown) < len(run.causes):
         yield ""
         yield f"{counted(len(run.causes) - len(shown), 'more likely cause')}: redfirst triage"
@@ -92,14 +101,15 @@ def evidence(suspect: Suspect, run: LastRun) -> str:
     )
 
 
-def _others(cause: Cause, whole: bool) -> Iterator[str]:
+def _others(cause: Cause, whole: bool, is_loading: bool) -> Iterator[str]:
     others = [test for test in cause.tests if test != cause.read_first]
     if whole:
-        specific = set(cause.most_specific)
+        specific = set(() if is_loading else cause.most_specific)
         for place, test in enumerate(sorted(others, key=lambda test: test not in specific)):
             label = INDENT if place else "also fails  "
             yield label + printable(test) + ("  (also most specific)" if test in specific else "")
     elif others:
         way = "in the same set-up" if cause.basis == "fixture" else "through the same code"
+        noun, way = ("more file", "to load") if is_loading else ("more test", way)
         verb = "fails" if len(others) == 1 else "fail"
-        yield f"{INDENT}{counted(len(others), 'more test')} {verb} {way}: redfirst triage"
+        yield f"{INDENT}{counted(len(others), noun)} {verb} {way}: redfirst triage"

@@ -54,15 +54,19 @@ public final class Frame {
         for (int depth = 0; cause.getCause() != null && depth < MOST_CAUSES; depth++) {
             cause = cause.getCause();
         }
+        String message = spell(thrown) + (cause == thrown ? "" : "\nCaused by: " + spell(cause));
+        return Json.object("message", message, "stack", stackOf(cause), "error", !(thrown instanceof AssertionError)
+                && !thrown.getClass().getName().startsWith("junit.framework."));
+    }
+
+    static List<Object> stackOf(Throwable thrown) {
         List<Object> stack = new ArrayList<>();
-        for (StackTraceElement frame : cause.getStackTrace()) {
+        for (StackTraceElement frame : thrown.getStackTrace()) {
             if (stack.size() < DEEPEST_STACK) {
                 stack.add(Arrays.asList(frame.getClassName(), frame.getMethodName(), frame.getLineNumber()));
             }
         }
-        String message = spell(thrown) + (cause == thrown ? "" : "\nCaused by: " + spell(cause));
-        return Json.object("message", message, "stack", stack, "error", !(thrown instanceof AssertionError)
-                && !thrown.getClass().getName().startsWith("junit.framework."));
+        return stack;
     }
 
     private static String spell(Throwable thrown) {

@@ -164,7 +164,7 @@ public final class Project {
         if (path.startsWith(root)) {
             Integer id = probes.get(path + "!" + inner);
             if (id == null && (id = Probes.reserve(1)) >= 0) {
-                channel.send("file", "path", path, "entry", inner, "probe", id);
+                channel.send("file", "path", path, "entry", inner, "probe", id, "stack", Frame.stackOf(new Throwable()));
                 probes.put(path + "!" + inner, id);
             }
             if (id >= 0) {
