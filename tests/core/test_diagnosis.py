@@ -4,6 +4,7 @@ import random
 
 from pyroaring import FrozenBitMap
 
+from redfirst.core import reach
 from redfirst.core.change import Edit, align
 from redfirst.core.code import Unit
 from redfirst.core.impact import Change
@@ -75,3 +76,20 @@ def test_bisection_finds_exactly_the_polluters():
         verdict = recheck(lambda ran, g=guilty, t=trials: t.append(1) or not g <= set(ran), [], tests, 2)
         assert (verdict.kind, set(verdict.polluted_by)) == ("order-dependent", guilty)
         assert len(trials) <= 26
+
+
+def test_mentions_are_the_same_whether_searched_for_or_all_unpacked():
+    ledger, rng = Ledger(), random.Random(0)
+    names = [f"f{n}" for n in range(3 * reach.MOST_SEARCHES)]
+    units = {
+        f"m{file}": [Unit(f"m{file}::C.{name}", symbol=f"C.{name}", uses=[f".{rng.choice(names)}"]) for name in own]
+        for file in range(40)
+        for own in [rng.sample(names, 2)]
+    }
+    files = {path: ledger.source(path, "") for path in units}
+    for path, source in files.items():
+        ledger.describe(source, units[path])
+    mentions, every = reach.Mentions(files), [unit for own in units.values() for unit in own]
+    for name in names:
+        assert {n.unit.name for n in mentions.users("", name)} == {u.name for u in every if f".{name}" in u.uses}
+        assert {n.unit.name for n in mentions.namesakes(name)} == {u.name for u in every if u.symbol == f"C.{name}"}

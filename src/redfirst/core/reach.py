@@ -2,7 +2,7 @@
 
 import re
 from collections import deque
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from pyroaring import AbstractBitMap, BitMap
@@ -14,6 +14,8 @@ DECAY = 0.5
 DEEPEST = 5
 NEAR = 2
 MOST_LINKS = 2000
+# Searching the packed files is cheaper than unpacking them all only while the questions are few.
+MOST_SEARCHES = 30
 CACHE = re.compile(r"(cache[sd]?|cached_?(property|method)|memo|memoi[sz]e\w*)$", re.IGNORECASE)
 
 
@@ -41,7 +43,9 @@ class Mentions:
         self._nodes: dict[str, list[Node]] = {}
         self._uses: dict[str, dict[str, list[Node]]] = {}
         self._anywhere: dict[str, list[Node]] = {}
-        self._indexed = False
+        self._by_ending: dict[str, list[Node]] = {}
+        self._by_name: dict[str, list[Node]] = {}
+        self._searched: set[str] = set()
 
     def nodes(self, path: str) -> list[Node]:
         if path not in self._nodes:
@@ -49,6 +53,9 @@ class Mentions:
             found = [Node(source, unit, ids[0]) for unit, ids in source.numbered()] if source else []
             self._nodes[path], self._uses[path] = found, {}
             for node in found:
+                self._by_name.setdefault(node.unit.name, []).append(node)
+                if "." in node.unit.symbol:
+                    self._by_ending.setdefault(node.unit.symbol.rpartition(".")[2], []).append(node)
                 for use in node.unit.uses:
                     (self._anywhere if use.startswith(".") else self._uses[path]).setdefault(use, []).append(node)
         return self._nodes[path]
@@ -61,24 +68,22 @@ class Mentions:
         self._unpack(token)
         return [*self._uses[path].get(symbol, ()), *self._anywhere.get(token, ())]
 
-    def namesakes(self, symbol: str) -> Iterator[Node]:
+    def namesakes(self, symbol: str) -> list[Node]:
         """The methods that a method of this name may override."""
-        token = "." + symbol.rpartition(".")[2]
-        self._unpack(token)
-        return (node for nodes in self._nodes.values() for node in nodes if node.unit.symbol.endswith(token))
+        ending = symbol.rpartition(".")[2]
+        self._unpack(f".{ending}")
+        return self._by_ending.get(ending, [])
 
-    def named(self, name: str) -> Iterator[Node]:
+    def named(self, name: str) -> list[Node]:
         self._unpack(name)
-        return (node for nodes in self._nodes.values() for node in nodes if node.unit.name == name)
+        return self._by_name.get(name, [])
 
     def _unpack(self, text: str) -> None:
-        # Searching is cheaper than unpacking only while the questions are few.
-        everything = len(self._nodes) > len(self._files) // 4
-        if not self._indexed:
+        if len(self._searched) <= MOST_SEARCHES and text not in self._searched:
+            self._searched.add(text)
             for path, source in self._files.items():
-                if path not in self._nodes and (everything or source.may_hold(text)):
+                if path not in self._nodes and (len(self._searched) > MOST_SEARCHES or source.may_hold(text)):
                     self.nodes(path)
-            self._indexed = everything
 
 
 def links(edit: Edit, mentions: Mentions, readers: Sequence[str], seen: AbstractBitMap, hidden: bool) -> list[Link]:

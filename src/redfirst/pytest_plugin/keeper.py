@@ -18,6 +18,7 @@ from redfirst.pytest_plugin.messages import Collected, Message
 from redfirst.pytest_plugin.observer import Observer
 from redfirst.pytest_plugin.ordering import Deadline, Ordering, Replay
 from redfirst.pytest_plugin.recording import Recording
+from redfirst.python import collector
 from redfirst.report import terminal
 
 
@@ -122,7 +123,7 @@ class Keeper:
         self._display.hold()
         if self._guard.tripped:
             return
-        with self._guard:
+        with self._guard, collector.Paused():
             for name, failure in self._load_errors.items():
                 run.take_load_error(name or ".", failure)
             self._intake.finish()

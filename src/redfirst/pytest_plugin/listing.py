@@ -1,5 +1,6 @@
 """Where each of pytest's items stands: its file, class and function, and the shared fixtures around it."""
 
+import sys
 from collections.abc import Sequence
 from typing import Any
 
@@ -23,6 +24,7 @@ def name_of(item: pytest.Item) -> str:
 def listings(items: Sequence[pytest.Item], project: Project) -> list[Listing]:
     parameters: dict[object, int] = {}
     groups: dict[object, str] = {}
+    units: dict[object, str] = {}
     found = []
     for item in items:
         parent = item.parent
@@ -30,7 +32,10 @@ def listings(items: Sequence[pytest.Item], project: Project) -> list[Listing]:
             groups[parent] = _group(item)
         cls = parent.nodeid if isinstance(parent, pytest.Class) else ""
         module = item.nodeid.partition("::")[0]
-        found.append(Listing(module, cls, _unit(item, project), _scopes(item, parameters), groups[parent]))
+        function = (parent, item.originalname) if type(item) is pytest.Function else item  # The same for all its cases.
+        if function not in units:
+            units[function] = _unit(item, project)
+        found.append(Listing(sys.intern(module), cls, units[function], _scopes(item, parameters), groups[parent]))
     return found
 
 

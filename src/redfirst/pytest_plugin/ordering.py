@@ -11,6 +11,7 @@ from redfirst.pytest_plugin.declared import constrained
 from redfirst.pytest_plugin.guard import Guard
 from redfirst.pytest_plugin.listing import listings, name_of
 from redfirst.pytest_plugin.messages import Collected
+from redfirst.python import collector
 from redfirst.python.project import Project
 from redfirst.python.real import Real
 
@@ -47,7 +48,7 @@ class Ordering:
         # After the yield, every plain hook has selected and sorted. --lf, --ff and --nf still follow.
         yield
         if not self.is_suspended and not self._config.option.redfirst_replay:
-            with self._guard:
+            with self._guard, collector.Paused():
                 self.order(items, self._who_decides())
 
     def order(self, items: list[pytest.Item], as_listed: bool) -> None:

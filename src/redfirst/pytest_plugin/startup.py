@@ -17,6 +17,7 @@ from redfirst.pytest_plugin.intake import Intake
 from redfirst.pytest_plugin.keeper import Keeper
 from redfirst.pytest_plugin.recording import Recording
 from redfirst.pytest_plugin.workspace import RUNNER, Workspace, open_project
+from redfirst.python import collector
 from redfirst.run import Run
 
 RUNS_NO_TESTS = ("collectonly", "setuponly", "setupplan", "showfixtures", "show_fixtures_per_test", "help", "markers")
@@ -51,7 +52,7 @@ class Startup:
             *(getattr(options, n, None) for n in SELECTING),
         ]
         config.add_cleanup(self._stop_recording)
-        with self._guard:
+        with self._guard, collector.Paused():
             self._project, self._cache = open_project(config.rootpath, settings)
             self._cache.building = _building
             # An xdist worker hears from its controller only after conftest.py has been imported.

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import gc
 import marshal
 import sys
 import zlib
 
+from redfirst.python import collector
 from redfirst.python.outline import Outline, digest, outline_of
 from redfirst.python.real import Real, read, write
 
@@ -41,13 +41,8 @@ class Cache:
                 return marshal.loads(stored[len(header) :])
         except OSError:
             pass
-        collects = gc.isenabled()
-        gc.disable()  # A syntax tree is all new objects, which would set off one full collection after another.
-        try:
+        with collector.Paused():
             value = self.building(build)
-        finally:
-            if collects:
-                gc.enable()
         if self.spare_folder is not None:
             content = marshal.dumps(value)
             try:

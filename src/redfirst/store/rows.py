@@ -6,6 +6,7 @@ import struct
 import zlib
 from collections import Counter
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any
 
 from pyroaring import BitMap, FrozenBitMap
@@ -92,8 +93,13 @@ def _record(
         broken,
         stamp,
         None if failure is None else Failure(*json.loads(failure)),
-        UNLISTED if listing is None else Listing(*json.loads(listing)),
+        UNLISTED if listing is None else _listing(listing),
     )
+
+
+@lru_cache(maxsize=256)  # The cases of a test function stand together, and share their listing.
+def _listing(text: str) -> Listing:
+    return Listing(*json.loads(text))
 
 
 def _test_row(record: Record) -> tuple[Any, ...]:
