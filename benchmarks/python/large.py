@@ -2,12 +2,15 @@
 
 import json
 import shutil
+import statistics
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 
 import harness
 import subjects
 
-SUITE = ["networkx", "--doctest-modules"]
+NEEDS_NUMPY = "networkx/algorithms/approximation/density.py"
+SUITE = ["networkx", "--doctest-modules", f"--deselect={NEEDS_NUMPY}"]
 BREAK = (
     "networkx/algorithms/tree/recognition.py",
     "len(G) - 1 == G.number_of_edges()",
@@ -20,17 +23,26 @@ def early(python, tree, recorded):
         harness.copy_state(recorded, tree)
         return harness.pytest(python, tree, arguments)
 
-    quick = [run(*SUITE, "--redfirst", "--redfirst-early", "-x") for _ in range(3)]
-    test = quick[0].failing()[0]
-    by_hand = min(run(test, "--doctest-modules").first_failure for _ in range(3))
-    collection = run(*SUITE, "--collect-only").wall
-    whole, whole_early = run(*SUITE, "--redfirst"), run(*SUITE, "--redfirst", "--redfirst-early")
+    quick = [*SUITE, "--redfirst", "--redfirst-early", "-x"]
+    test = run(*quick).failing()[0]
+    pairs = [(run(test, "--doctest-modules").first_failure, run(*quick).first_failure) for _ in range(7)]
+    by_hand, first = map(statistics.median, zip(*pairs, strict=True))
+    collection = min(run(*SUITE, "--collect-only").wall for _ in range(2))
+    late = run(*SUITE, "--redfirst", "-x").first_failure
+    twin = tree.with_name("twin")
+    shutil.rmtree(twin, ignore_errors=True)
+    harness.copy_state(recorded, tree)
+    shutil.copytree(tree, twin)
+    harness.pytest(python, twin, [*SUITE, "--redfirst", "-x"])  # Probed code is cached by its path.
+    harness.copy_state(recorded, twin)
+    jobs = [(python, twin, [*SUITE, "--redfirst"]), (python, tree, [*SUITE, "--redfirst", "--redfirst-early"])]
+    with ThreadPoolExecutor() as pool:  # At once, on a core each, so that both meet the same machine.
+        whole, whole_early = pool.map(lambda job: harness.pytest(*job), jobs)
     if whole.tests.keys() != whole_early.tests.keys() or set(whole.failing()) != set(whole_early.failing()):
         raise SystemExit("--early changed the outcomes")
-    first = min(found.first_failure for found in quick)
     rows = [
         ["the failing test by hand", f"{by_hand:.2f} s", "1.00", ""],
-        ["`--redfirst`", f"{whole.first_failure:.2f} s", f"{whole.first_failure / by_hand:.2f}", f"{whole.wall:.0f} s"],
+        ["`--redfirst`", f"{late:.2f} s", f"{late / by_hand:.2f}", f"{whole.wall:.0f} s"],
         ["`--redfirst-early`", f"{first:.2f} s", f"{first / by_hand:.2f}", f"{whole_early.wall:.0f} s"],
     ]
     title = f"{len(whole.tests)} tests, collected in {collection:.1f} s"
@@ -48,7 +60,7 @@ items = [type("Item", (), {"nodeid": name})() for name in seconds]
 print(json.dumps([max(group.duration for group in way.value(count, items, seconds)) for way in Algorithms]))
 """
     rows = []
-    for count in (2, 4, 8):
+    for count in (2, 4, 8, 16):
         bound = max(sum(seconds.values()) / count, *seconds.values())
         parts = [harness.redfirst(python, tree, "order", "--json", f"--shard={k + 1}/{count}") for k in range(count)]
         if sorted(name for part in parts for name in part["order"]) != sorted(seconds):

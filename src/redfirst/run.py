@@ -91,9 +91,9 @@ class Run:
     def present(self) -> int:
         return self.ledger.snapshot(self.files.values())
 
-    def change(self, tests: Sequence[Record]) -> Change:
-        """What changed for each of these tests since it last ran."""
-        change = self.given or measure(self.ledger, self.present(), {test.snapshot for test in tests})
+    def change(self, tests: Sequence[Record], hasty: bool = False) -> Change:
+        """What changed for each of these tests since it last ran. A `hasty` look leaves out the faint links."""
+        change = self.given or measure(self.ledger, self.present(), {test.snapshot for test in tests}, lambda _: hasty)
         change.unknown = self.unknown and not self.given
         return change
 
@@ -114,11 +114,13 @@ class Run:
             last.shards[shard] = " ".join(sorted({*last.shards.get(shard, "").split(), plan.digest}))
         return plan
 
-    def preview(self, records: Sequence[Record], as_listed: bool = False, interleave: bool = False) -> Plan:
+    def preview(
+        self, records: Sequence[Record], as_listed: bool = False, interleave: bool = False, hasty: bool = False
+    ) -> Plan:
         """The plan for these records, without taking it as this run's. `interleave` ignores shared set-up."""
         settings = self.settings
         is_cold = not self.given and all(record.snapshot is None and not record.history for record in records)
-        change = self.change(records)
+        change = self.change(records, hasty)
         edits = self.ledger.edits(self.before, self.present()) if is_cold and self.before else change.edits()
         if as_listed:
             names = [record.name for record in records]

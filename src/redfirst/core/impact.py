@@ -1,6 +1,6 @@
 """The change as each test sees it, from that test's own snapshot to the present one."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from pyroaring import BitMap, FrozenBitMap
@@ -44,8 +44,13 @@ class Change:
         return FrozenBitMap(ids)
 
 
-def measure(ledger: Ledger, present: int, snapshots: set[int | None]) -> Change:
-    """The change from each of `snapshots` to the present, with the code that depends on it."""
+def measure(
+    ledger: Ledger, present: int, snapshots: set[int | None], only_runners: Callable[[Edit], bool] = lambda _: False
+) -> Change:
+    """The change from each of `snapshots` to the present, with the code that depends on it.
+
+    Following mentions is slow. `only_runners` picks the functions for which the tests that run them are enough.
+    """
     views: dict[int | None, Sequence[Edit]] = {
         snapshot: ledger.edits(snapshot, present) for snapshot in sorted(s for s in snapshots if s is not None)
     }
@@ -60,10 +65,12 @@ def measure(ledger: Ledger, present: int, snapshots: set[int | None]) -> Change:
     thorough = len(edits) * len(records) <= MOST_CACHE_WORK
     found = {}
     for edit in [edit for edit in edits if not edit.moved]:
+        hidden = edit.id not in everything or any(block in ledger.imported for block in edit.old_blocks)
+        if edit.kind == "function" and edit.status == "changed" and not hidden and only_runners(edit):
+            continue
         seen = everything
         if thorough and edit.id in everything:
             seen = _union([record for record in records if edit.id not in record.ran])
-        hidden = edit.id not in everything or any(block in ledger.imported for block in edit.old_blocks)
         readers = [name for version in ledger.versions(edit.path).values() for name in version.readers]
         found[edit.name] = [link for link in links(edit, mentions, readers, seen, hidden) if link.id in seen]
     for edit in edits:

@@ -87,7 +87,11 @@ def causes(
     """Triage against the change since each failing test last passed, or against a `given` one."""
     if not failing:
         return []
-    change = given or measure(ledger, present, {test.baseline for test in failing})
+
+    def all_run(edit: Edit) -> bool:
+        return all(edit.id in (test.failing or test.ran) for test in failing)
+
+    change = given or measure(ledger, present, {test.baseline for test in failing}, only_runners=all_run)
     change.unknown = change.unknown or unknown
     culpable: dict[tuple[int | None, int | None], Sequence[Edit]] = {}
 

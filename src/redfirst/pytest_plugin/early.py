@@ -10,12 +10,12 @@ from typing import Any
 import pytest
 from _pytest.runner import collect_one_node
 
-from redfirst.core.plan import Plan
 from redfirst.pytest_plugin.declared import constrained
 from redfirst.pytest_plugin.guard import Guard
 from redfirst.pytest_plugin.listing import listings
 from redfirst.pytest_plugin.ordering import Ordering
 from redfirst.pytest_plugin.workspace import Workspace
+from redfirst.python import collector
 
 MOST_TESTS = 20
 MOST_FILES = 5
@@ -106,7 +106,8 @@ class Early:
         if reason:
             run.notify(f"--early is off: {reason}")
             return []
-        plan: Plan = run.preview(records)
+        with collector.Paused():
+            plan = run.preview(records, hasty=True)
         bound = {
             name
             for record in run.pinned(records)
