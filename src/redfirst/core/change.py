@@ -38,6 +38,8 @@ class Edit(NamedTuple):
     """Where the new blocks begin."""
     dropped: Sequence[str] = ()
     """The names that the old version mentioned and the new one does not."""
+    kept_blocks: Sequence[int] = ()
+    """The blocks that both versions have, apart from the entry."""
     first_line: int = 0
     """Where the new version first differs, if that is known."""
     swaps: Sequence[tuple[int, int]] = ()
@@ -136,6 +138,7 @@ def _changed(source: Source, old: Unit, old_ids: Sequence[int], new: Unit, new_i
     pairs = zip(old.steps, new.steps, strict=True) if len(old.steps) == len(new.steps) else ()
     return _whole(source, new, new_ids)._replace(
         swaps=sorted({pair for pair in pairs if pair[0] != pair[1]}),
+        kept_blocks=sorted(set(old_ids[1:]).intersection(new_ids)),
         first_line=next(filter(None, places), 0),
         lines=len(lines),
         steps=steps,

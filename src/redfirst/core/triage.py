@@ -26,6 +26,7 @@ LINKED = 0.7
 FAINTLY_LINKED = 0.1
 MOVED = 0.3
 IN_TRACEBACK = 1.5
+REROUTES = 1.0
 PER_SHARED_WORD = 0.15
 
 Locate = Callable[[int], tuple[str, str, int] | None]
@@ -48,6 +49,8 @@ class _Lead:
     edit: Edit
     trails: list[_Trail]
     in_traceback: set[int] = field(default_factory=set)
+    rerouted: set[int] = field(default_factory=set)
+    """The tests that now enter an unedited block of it which they did not. A harmless edit leaves paths alone."""
 
 
 def triage(
@@ -137,6 +140,8 @@ class _Case:
                     lead.trails[1].failing.add(index)
                 elif index in lead.trails[1].failing and any(f"'{name}'" in message for name in edit.dropped):
                     lead.in_traceback.add(index)
+                if test.passing and any(block in ran and block not in test.passing for block in edit.kept_blocks):
+                    lead.rerouted.add(index)
                 # An edit can also do its harm by sending a test past the blocks that it used to run.
                 if index in lead.trails[1].failing and any(block in test.ran for block in edit.old_blocks):
                     lead.trails[0].failing.add(index)
@@ -160,7 +165,9 @@ class _Case:
             return 0.0
         if lead.in_traceback & among:
             best *= IN_TRACEBACK
-        first = self._failing[min(self.reached(lead, among))]
+        reached = self.reached(lead, among)
+        best *= 1 + REROUTES * len(lead.rerouted & among) / len(reached)
+        first = self._failing[min(reached)]
         best *= 1 + PER_SHARED_WORD * len(unit_words(lead.edit.name) & words(first.name) - {"test"})
         return best * (MOVED if lead.edit.moved else 1)
 
