@@ -2,6 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 EXTRAS ?= dev
 TESTS ?= tests
+PIP ?= $(VENV)/bin/python -m pip
 DEMO = .venv-demo
 RUN = PATH="$(abspath $(VENV))/bin:$$PATH"
 
@@ -27,7 +28,7 @@ demo-java: $(DEMO)/installed
 
 $(VENV)/installed: pyproject.toml
 	$(PYTHON) -m venv $(VENV)
-	$(VENV)/bin/python -m pip install --quiet --editable '.[$(EXTRAS)]'
+	VIRTUAL_ENV=$(VENV) $(PIP) install --quiet --editable '.[$(EXTRAS)]'
 	touch $@
 
 $(DEMO)/installed: pyproject.toml
