@@ -134,6 +134,15 @@ def test_the_broken_test_is_among_the_first_three(recorded, tmp_path, test):
     assert [cause["suspects"][0] for cause in project.causes()] == [unit]
 
 
+def test_test_modules_that_pytest_cached_in_another_folder_are_recorded(recorded, tmp_path):
+    project = recorded.copy(tmp_path / "moved")
+    # Later releases of pytest correct the path in their cache. This makes them behave as pytest 8 does.
+    project.write({"conftest.py": "from _pytest.assertion import rewrite\nrewrite._fix_code_filename = lambda c, _: c"})
+    project.store.unlink()
+    project.pytest(status=0)
+    assert project.coverage()["tests/test_z.py::test_alias"] == {("tests/test_z.py::test_alias", 0)}
+
+
 def test_the_tests_that_cover_a_constant_are_those_that_use_it(recorded):
     assert recorded.covering("settings.py::RATE") == {"test_derived"}
 

@@ -25,15 +25,14 @@ class Recording:
             self.children = Children(self.recorder)
         self.recorder.blocks = blocks
         self._patches = pytest.MonkeyPatch()
-        if isinstance(self.recorder, Prober):
-            self._probe_test_modules(config, self.recorder)
+        self._watch_test_modules(config)
 
     def stop(self) -> None:
         self._patches.undo()
         self.recorder.stop()
         self.children.close()
 
-    def _probe_test_modules(self, config: pytest.Config, prober: Prober) -> None:
+    def _watch_test_modules(self, config: pytest.Config) -> None:
         """pytest compiles test modules itself, but first asks its cache, and there we can answer."""
         cached = rewrite._read_pyc
 
@@ -41,7 +40,12 @@ class Recording:
             def rewrite_asserts(tree: ast.Module, text: bytes) -> None:
                 rewrite.rewrite_asserts(tree, text, str(source), config)
 
-            key = f"{pytest.__version__} {config.getini('enable_assertion_pass_hook')}"
-            return prober.probed(str(source), rewrite_asserts, key) or cached(source, *others, **keywords)
+            if isinstance(self.recorder, Prober):
+                key = f"{pytest.__version__} {config.getini('enable_assertion_pass_hook')}"
+                if probed := self.recorder.probed(str(source), rewrite_asserts, key):
+                    return probed
+            # In a project that was moved, pytest 8 serves code that names the old folder, and so seems not ours.
+            code = cached(source, *others, **keywords)
+            return code if code and code.co_filename == str(source) else None
 
         self._patches.setattr(rewrite, "_read_pyc", read_pyc)
