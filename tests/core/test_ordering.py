@@ -164,6 +164,12 @@ def test_every_shard_begins_with_one_of_the_likeliest():
     assert firsts == {f"t{n}" for n in ranking.order[:4]}
 
 
+def test_shards_keep_their_likeliest_tests_rather_than_gain_a_little_balance():
+    tests = [Record(f"t{n}", duration=seconds) for n, seconds in enumerate([0.01, 0.01, 0.01, 0.01, 1.04, 1])]
+    ranking = Ranking(list(range(6)), str, 4)
+    assert [arranged(ranking, tests, {}, shard=Shard(k, 2)).tests[:2] for k in (1, 2)] == [["t0", "t2"], ["t1", "t3"]]
+
+
 def test_a_budget_steps_through_the_suite_even_if_failures_fill_it():
     tests = [Record(f"t{n}", duration=1) for n in range(6)]
     for stamp in range(1, 6):

@@ -2,7 +2,7 @@
 
 import heapq
 from bisect import bisect_left
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from typing import NamedTuple
 
 from redfirst.core.clusters import clusters
@@ -12,6 +12,8 @@ from redfirst.core.suite import Record
 DEALT_PER_SHARD = 10
 LONG = 0.02
 MOST_SWAPS = 200
+# How far a shard may exceed the mean before tests are swapped, and before the likeliest are too.
+UNEVEN, VERY_UNEVEN = 1.005, 1.03
 
 
 class Budget(NamedTuple):
@@ -82,23 +84,25 @@ def split(count: int, order: Sequence[int], tests: Sequence[Record], cost: Seque
         load, number = loads[0]
         shards[number].append(item)
         heapq.heapreplace(loads, (load + weights[item], number))
-    for _ in range(MOST_SWAPS):
-        if not _relieve_longest(shards, weights):
-            break
+    for tolerance, kept in ((UNEVEN, set(dealt)), (VERY_UNEVEN, set())):
+        for _ in range(MOST_SWAPS):
+            if not _relieve_longest(shards, weights, tolerance, kept):
+                break
     return {test: number for number, shard in enumerate(shards, 1) for item in shard for test in items[item]}
 
 
-def _relieve_longest(shards: list[list[int]], weights: Sequence[float]) -> bool:
+def _relieve_longest(shards: list[list[int]], weights: Sequence[float], tolerance: float, kept: Container[int]) -> bool:
     """Make the move or swap that best evens the longest shard with another, if it is worth making."""
     loads = [sum(weights[item] for item in shard) for shard in shards]
     longest = shards[loads.index(max(loads))]
-    if max(loads) <= 1.005 * sum(loads) / len(loads):
+    if max(loads) <= tolerance * sum(loads) / len(loads):
         return False
+    movable = [item for item in longest if item not in kept]
     best: tuple[float, int, int, int] = (0.0, 0, 0, -1)
     for number, shard in enumerate(shards):
         gap = max(loads) - loads[number]
-        offers = sorted([(0.0, -1), *((weights[item], item) for item in shard)])
-        for item in longest if gap else ():
+        offers = sorted([(0.0, -1), *((weights[item], item) for item in shard if item not in kept)])
+        for item in movable if gap else ():
             near = bisect_left(offers, (weights[item] - gap / 2, -1))
             for weight, other in offers[max(near - 1, 0) : near + 1]:
                 moved = weights[item] - weight
