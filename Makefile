@@ -17,7 +17,7 @@ lint: $(VENV)/installed
 	$(RUN) mypy
 	$(RUN) lint-imports
 	javac --release 8 -Xlint:all,-options -Werror -d .tools/lint \
-		-cp "$$($(RUN) python -c 'from redfirst.jvm.toolchain import asm_jars; print(*asm_jars(), sep=":")')" \
+		-cp "$$($(RUN) python -c 'from redfirst.languages.jvm.toolchain import asm_jars; print(*asm_jars(), sep=":")')" \
 		$$(find src/redfirst/jvm/agent -name '*.java')
 
 demo: $(DEMO)/installed

@@ -162,11 +162,11 @@ class Project:
         """For each test, the blocks that it ran, as (unit, index) pairs that do not depend on the store's ids."""
         from redfirst.store.database import Store
 
-        ledger = Store(self.store).load()
+        state = Store(self.store).load()
         blocks = {
             block: (unit.name, index)
-            for source in ledger.sources.values()
+            for source in state.file_versions.values()
             for unit, ids in source.numbered()
             for index, block in enumerate(ids)
         }
-        return {name: {blocks[block] for block in record.ran} for name, record in ledger.records.items()}
+        return {name: {blocks[block] for block in record.ran} for name, record in state.records.items()}

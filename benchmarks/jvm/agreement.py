@@ -8,8 +8,10 @@ from xml.etree import ElementTree
 from recording import opened, recorded
 from subjects import JACOCO, call, fetched, parser, prepared, table
 
-from redfirst.jvm import launch, runner, toolchain
-from redfirst.jvm.classes import Class
+from redfirst.languages.jvm import toolchain
+from redfirst.languages.jvm.classes import Class
+from redfirst.runners.junit import replaying
+from redfirst.runners.junit.build import launch
 
 
 def reported(report: Path, classes: Mapping[str, Class]) -> tuple[set[str], set[str]]:
@@ -40,12 +42,12 @@ def main() -> None:
         run, classes = opened(project, recorded(project, "clean"))
         sources = {found.source for found in classes.values()}
         names = {ids[0]: unit.name for source in sources for unit, ids in source.numbered()}
-        passing = sorted(name for name, record in run.ledger.records.items() if record.history == "p")
+        passing = sorted(name for name, record in run.state.records.items() if record.history == "p")
         equal = both = only_ours = only_theirs = 0
         for test in random.Random(0).sample(passing, args.tests):
-            record = run.ledger.records[test]
+            record = run.state.records[test]
             option = f"-javaagent:{agent}=destfile=target/alone.exec,append=false,includes=org.apache.commons.*"
-            trial = runner.run_tests(launch.load(project), [test], {test: record.listing}, options=[option])
+            trial = replaying.run_tests(launch.load(project), [test], {test: record.placement}, options=[option])
             assert [result.outcome for result in trial.results] == ["passed"], trial
             report = ["report", "target/alone.exec", "--classfiles", "target/classes", "--xml", "target/alone.xml"]
             call(["java", *toolchain.QUICK_START, "-jar", str(tool), *report], project).check_returncode()

@@ -18,9 +18,11 @@ from recording import TEST, opened, recorded
 from subjects import REDFIRST, SUBJECTS, call, parser, prepared, table
 
 from redfirst.core.metrics import time_to_first_failure
-from redfirst.jvm import launch, toolchain
-from redfirst.jvm.classes import Class
-from redfirst.run import Run
+from redfirst.engine import planning
+from redfirst.engine.workspace import Workspace
+from redfirst.languages.jvm import toolchain
+from redfirst.languages.jvm.classes import Class
+from redfirst.runners.junit.build import launch
 from redfirst.store.database import Store
 
 HARMLESS_EDITS = 5
@@ -39,11 +41,11 @@ class Edit(NamedTuple):
     text: str
 
 
-def candidates(run: Run, classes: Mapping[str, Class]) -> tuple[dict[str, list[Edit]], dict[str, list[Edit]]]:
+def candidates(run: Workspace, classes: Mapping[str, Class]) -> tuple[dict[str, list[Edit]], dict[str, list[Edit]]]:
     """The faults and the harmless edits that can be made in each method that some test runs."""
     faults: dict[str, list[Edit]] = {}
     harmless: dict[str, list[Edit]] = {}
-    covered = set().union(*(record.ran for record in run.ledger.records.values()))
+    covered = set().union(*(record.ran for record in run.state.records.values()))
     for source in sorted({found.source for found in classes.values()}, key=lambda source: source.path):
         if not source.path.endswith(".java"):
             continue
@@ -97,8 +99,8 @@ def cases(original: Path) -> Iterator[dict[str, float] | None]:
         if not compiles(project, edits):
             continue
         run, _ = opened(project, clean)
-        records = run.ledger.records
-        interleaved = run.preview(list(records.values()), interleave=True)
+        records = run.state.records
+        interleaved = planning.plan_for(run, list(records.values()), interleave=True)
         edited = FrozenBitMap(edit.id for edit in interleaved.edits)
         reaching = [name for name in interleaved.tests if edited.intersect(records[name].ran)]
         (project / "case.txt").write_text("\n".join(reaching))

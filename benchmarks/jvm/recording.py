@@ -5,10 +5,12 @@ from pathlib import Path
 
 from subjects import MAVEN, REDFIRST, call
 
-from redfirst.jvm import toolchain
-from redfirst.jvm.classes import Class, Classes
-from redfirst.jvm.layout import Folder
-from redfirst.run import Run
+from redfirst.engine.workspace import Workspace
+from redfirst.languages.jvm import toolchain
+from redfirst.languages.jvm.classes import Class
+from redfirst.languages.jvm.layout import Folder
+from redfirst.runners.junit.build.class_files import Classes
+from redfirst.runners.junit.runner import KIND
 from redfirst.settings import Settings
 
 TEST = [*MAVEN, "--offline", "surefire:test"]
@@ -25,7 +27,7 @@ def recorded(project: Path, name: str, *maven_options: str) -> Path:
     return store
 
 
-def opened(project: Path, store: Path) -> tuple[Run, dict[str, Class]]:
+def opened(project: Path, store: Path) -> tuple[Workspace, dict[str, Class]]:
     """A store, shown the classes that are now on disk, and those of them that are under test."""
-    run = Run(project, Settings(store=store, readonly=True), "jvm", lambda _: None)
+    run = Workspace.for_run(project, Settings(store=store, readonly=True), KIND, lambda _: None)
     return run, Classes(run, toolchain.agent()).visible([Folder(project, project / "target/classes")])

@@ -8,10 +8,10 @@ import csv
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from redfirst.lab import plots
-from redfirst.lab.analysis import Analysis
-from redfirst.lab.prioritization import GRANULARITIES, Observation
-from redfirst.lab.scoring import TECHNIQUES, Score, label
+from redfirst.lab.reports import plots
+from redfirst.lab.studies.analysis import Analysis
+from redfirst.lab.studies.prioritization import GRANULARITIES, Observation
+from redfirst.lab.studies.scoring import TECHNIQUES, Score, label
 
 
 def read(path: Path) -> list[Observation]:

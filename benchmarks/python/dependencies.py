@@ -14,7 +14,7 @@ from project import NAMES, TOOLS, Project
 
 FILE = subjects.CASES / "dependencies.json"
 WANTED = {"constant": 5, "data": 4, "override": 3}
-MOST_TRIES = 12
+MAX_TRIES = 12
 
 
 def load(project):
@@ -85,7 +85,7 @@ def candidates(project):
 def draw(project):
     for kind, units in candidates(project).items():
         kept = 0
-        for unit in random.Random(0).sample(units, min(len(units), MOST_TRIES)):
+        for unit in random.Random(0).sample(units, min(len(units), MAX_TRIES)):
             case = {"kind": kind, "unit": unit}
             apply(case, project.tree)
             try:

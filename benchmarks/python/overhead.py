@@ -70,7 +70,7 @@ def measure(python, release, folder, name, rounds, modes):
 
 def idle_milliseconds(python):
     """What pytest loads of redfirst when it is installed but off."""
-    code = "import pytest, time; t = time.perf_counter(); import redfirst.pytest_plugin.entry as p; "
+    code = "import pytest, time; t = time.perf_counter(); import redfirst.runners.pytest.entry as p; "
     code += "p.pytest_addoption(pytest.Parser(_ispytest=True)); print(time.perf_counter() - t)"
     return min(1000 * float(subprocess.check_output([python, "-c", code])) for _ in range(5))
 

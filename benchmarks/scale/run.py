@@ -17,7 +17,7 @@ from pathlib import Path
 
 import baselines
 
-from redfirst.store.matrix import read_matrix
+from redfirst.formats.matrix import read_matrix
 
 CHANGED = 50
 FAILING_SHARE = 0.05

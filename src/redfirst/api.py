@@ -6,12 +6,13 @@ from typing import NamedTuple, TypeVar
 
 from pyroaring import FrozenBitMap
 
-from redfirst.core import hierarchy, orders
-from redfirst.core import suite as core
-from redfirst.core.change import Edit
-from redfirst.core.impact import Change
+from redfirst.core import hierarchy
+from redfirst.core.change.impact import Change
 from redfirst.core.metrics import apfd, apfdc, time_to_first_failure
-from redfirst.core.triage import triage
+from redfirst.core.model import suite as core
+from redfirst.core.model.edit import Edit
+from redfirst.core.ordering import orders
+from redfirst.core.triage.causes import triage
 from redfirst.options import CHOICES
 
 __all__ = ["Cause", "Hierarchy", "Suite", "apfd", "apfdc", "time_to_first_failure"]
@@ -31,7 +32,7 @@ class Cause(NamedTuple):
 class Hierarchy:
     """Which tests cover which. `Suite.hierarchy` makes one."""
 
-    def __init__(self, names: list[str], built: hierarchy.Hierarchy) -> None:
+    def __init__(self, names: list[str], built: hierarchy.InclusionGraph) -> None:
         self.nodes = [[names[test] for test in tests] for tests in built.nodes]
         """The tests of each node, which are equivalent."""
         self.edges = built.edges
@@ -67,13 +68,13 @@ class Suite:
             if not isinstance(name, str):
                 raise TypeError(f"a test's name must be a string, not {name!r}")
             ids = [self._ids.setdefault(element, len(self._ids)) for element in _many(elements, "coverage")]
-            self._records[name] = core.Record(name, passing=FrozenBitMap(ids), snapshot=0, baseline=0)
+            self._records[name] = core.Record(name, passing=FrozenBitMap(ids), ran_at=0, passed_at=0)
         for name, seconds in (durations or {}).items():
             if not 0 <= seconds < math.inf:
                 raise ValueError(f"the duration of {name!r} is {seconds}; give seconds from 0 up")
-            self._record(name).duration = seconds
+            self._records[name] = self._record(name)._replace(duration=seconds)
         everything = FrozenBitMap(range(len(self._ids)))
-        self._suite = core.Suite(list(self._records.values()), everything, everything)
+        self._suite = core.RecordedSuite(list(self._records.values()), everything, everything)
 
     def order(
         self,
@@ -124,7 +125,7 @@ class Suite:
 
     def _change(self, changed: Iterable[Hashable] | None) -> Change:
         if changed is None:
-            return Change(unknown=True)
+            return Change(is_open_ended=True)
         known = {self._ids[element]: element for element in _many(changed, "changed") if element in self._ids}
         return Change.of([Edit(str(known[number]), number, line=number) for number in sorted(known)])
 

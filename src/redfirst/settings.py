@@ -8,8 +8,9 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from redfirst.core.portion import Budget, Shard
-from redfirst.core.suite import Listing
+from redfirst.core.model.suite import Placement
+from redfirst.core.planning.budget import Budget
+from redfirst.core.planning.shard import Shard
 from redfirst.errors import UserError
 from redfirst.options import CHOICES, OPTIONS, REPEATABLE
 
@@ -41,12 +42,12 @@ class Settings(NamedTuple):
     def store_under(self, root: Path) -> Path:
         return self.store or root / DEFAULT_STORE
 
-    def demands_on(self, test: str, listing: Listing) -> Listing:
+    def demands_on(self, test: str, placement: Placement) -> Placement:
         """Add the pins and kept orders to what the suite itself demands of a test."""
         pinned = [first for first, then in self.pins if then == test]
         kept = any(test.startswith(pattern) or fnmatchcase(test, f"{pattern}*") for pattern in self.keep_order)
-        together = (listing.module if "::" in test else listing.cls) if kept else listing.together
-        return listing._replace(after=[*listing.after, *pinned], together=together)
+        together = (placement.module if "::" in test else placement.cls) if kept else placement.together
+        return placement._replace(after=[*placement.after, *pinned], together=together)
 
 
 def load(root: Path, given: Mapping[str, object] | None = None, prefix: str = "--") -> Settings:

@@ -6,7 +6,7 @@ from throwaway import BREAK_ROUNDING, SHOP, Project
 
 from redfirst import settings
 from redfirst.cli import COMMANDS, main
-from redfirst.core.findings import Cause, LastRun
+from redfirst.core.model.findings import LastRun, LikelyCause
 from redfirst.errors import UserError
 from redfirst.report import ci
 
@@ -76,7 +76,7 @@ def test_causes_for_ci(broken):
 
 def test_users_text_stays_text_in_ci(tmp_path):
     name = "t[`<b>\n::error::x,%]"
-    run = LastRun(causes=[Cause(name, [name], [name], [], "a\rb %0A", "code")])
+    run = LastRun(causes=[LikelyCause(name, [name], [name], [], "a\rb %0A", "code")])
     assert "**Read first:** `` t[`<b>\\n::error::x,%] ``" in list(ci.markdown(run))
     (line,) = ci.annotations(run, tmp_path)
     assert line.startswith("::error title=read first%3A t[`<b>\\n%3A%3Aerror%3A%3Ax%2C%25]::a\\rb %250A%0A")

@@ -4,14 +4,17 @@ import random
 
 from pyroaring import FrozenBitMap
 
-from redfirst.core import reach
-from redfirst.core.change import Edit, align
-from redfirst.core.code import Unit
-from redfirst.core.impact import Change
-from redfirst.core.ledger import Ledger
-from redfirst.core.recheck import recheck
-from redfirst.core.suite import Failure, Record
-from redfirst.core.triage import triage
+from redfirst.core.align import align
+from redfirst.core.change import reach
+from redfirst.core.change.diff import edits_between
+from redfirst.core.change.impact import Change
+from redfirst.core.model.code import Unit
+from redfirst.core.model.edit import Edit
+from redfirst.core.model.state import ProjectState
+from redfirst.core.model.suite import Failure, Record
+from redfirst.core.triage.causes import triage
+from redfirst.core.triage.recheck import recheck
+from redfirst.languages.python.rules import PYTHON
 
 SEEDS = range(60)
 
@@ -32,12 +35,12 @@ def test_an_alignment_rebuilds_both_sides():
 
 
 def test_blocks_keep_their_ids_where_they_align():
-    ledger = Ledger()
-    old, new = ledger.source("m", "old"), ledger.source("m", "new")
-    ledger.describe(old, [Unit("f", version=1, blocks=[10, 11, 12, 13])])
-    ledger.describe(new, [Unit("f", version=2, blocks=[10, 11, 99, 12, 13])])
+    state = ProjectState()
+    old, new = state.version("m", "old"), state.version("m", "new")
+    state.set_units(old, [Unit("f", version=1, blocks=[10, 11, 12, 13])])
+    state.set_units(new, [Unit("f", version=2, blocks=[10, 11, 99, 12, 13])])
     assert (list(old.ids), list(new.ids)) == ([1, 2, 3, 4], [1, 2, 5, 3, 4])
-    (edit,) = ledger.edits(ledger.snapshot([old]), ledger.snapshot([new]))
+    (edit,) = edits_between(state, state.snapshot([old]), state.snapshot([new]), PYTHON)
     assert (edit.old_blocks, edit.new_blocks) == ([2, 3], [5])
 
 
@@ -79,16 +82,16 @@ def test_bisection_finds_exactly_the_polluters():
 
 
 def test_mentions_are_the_same_whether_searched_for_or_all_unpacked():
-    ledger, rng = Ledger(), random.Random(0)
-    names = [f"f{n}" for n in range(3 * reach.MOST_SEARCHES)]
+    state, rng = ProjectState(), random.Random(0)
+    names = [f"f{n}" for n in range(3 * reach.MAX_SEARCHES)]
     units = {
         f"m{file}": [Unit(f"m{file}::C.{name}", symbol=f"C.{name}", uses=[f".{rng.choice(names)}"]) for name in own]
         for file in range(40)
         for own in [rng.sample(names, 2)]
     }
-    files = {path: ledger.source(path, "") for path in units}
+    files = {path: state.version(path, "") for path in units}
     for path, source in files.items():
-        ledger.describe(source, units[path])
+        state.set_units(source, units[path])
     mentions, every = reach.Mentions(files), [unit for own in units.values() for unit in own]
     for name in names:
         assert {n.unit.name for n in mentions.users("", name)} == {u.name for u in every if f".{name}" in u.uses}

@@ -6,15 +6,16 @@ from itertools import groupby, product
 import pytest
 from pyroaring import FrozenBitMap
 
-from redfirst.core import orders
-from redfirst.core.change import Edit
-from redfirst.core.impact import Change
-from redfirst.core.orders.head import SIMILARITY, Piece, head
-from redfirst.core.orders.ranking import Ranking, costs
-from redfirst.core.plan import arranged
-from redfirst.core.portion import Budget, Shard
-from redfirst.core.schedule import MOST_ENTRIES, schedule
-from redfirst.core.suite import Listing, Record, Suite
+from redfirst.core.change.impact import Change
+from redfirst.core.model.edit import Edit
+from redfirst.core.model.suite import Placement, Record, RecordedSuite
+from redfirst.core.ordering import orders
+from redfirst.core.ordering.head import SIMILARITY, Piece, head
+from redfirst.core.ordering.ranking import Ranking, costs
+from redfirst.core.planning.budget import Budget
+from redfirst.core.planning.plan import arranged
+from redfirst.core.planning.schedule import MAX_ENTRIES, schedule
+from redfirst.core.planning.shard import Shard
 from redfirst.options import ORDERS
 
 SEEDS = range(40)
@@ -28,12 +29,12 @@ def random_suite(rng):
             passing=FrozenBitMap(rng.sample(range(20), rng.randint(0, 7))),
             duration=rng.random(),
             history=rng.choice(["p", "pf", "fp", "kp"]),
-            snapshot=1,
-            listing=Listing(f"m{n % 2}", f"C{n % 4}"),
+            ran_at=1,
+            placement=Placement(f"m{n % 2}", f"C{n % 4}"),
         )
         for n in range(rng.randint(1, 14))
     ]
-    return Suite(tests, FrozenBitMap(METHODS), FrozenBitMap(BLOCKS))
+    return RecordedSuite(tests, FrozenBitMap(METHODS), FrozenBitMap(BLOCKS))
 
 
 def naive_additional(sets, units):
@@ -86,7 +87,7 @@ def test_specific_runs_the_covered_before_the_covering():
 
 def test_fastest_and_failed():
     facts = [("p", 1), ("fp", 3), ("pf", 9), ("fp", 2), ("kp", 2.5), ("p", 0.5)]
-    suite = Suite([Record("t", history=h, duration=d) for h, d in facts], FrozenBitMap(), FrozenBitMap())
+    suite = RecordedSuite([Record("t", history=h, duration=d) for h, d in facts], FrozenBitMap(), FrozenBitMap())
     assert orders.rank("fastest", suite).order == [5, 0, 3, 4, 1, 2]
     assert orders.rank("failed", suite).order == [2, 3, 1, 4, 0, 5]
 
@@ -119,20 +120,20 @@ def test_the_schedule_meets_every_demand():
         tests = []
         for n in range(30):
             after = [f"t{rng.randrange(n)}"] if n and rng.random() < 0.15 else []
-            listing = Listing(together="story" if 3 <= n < 7 else "", tier=n // 12, after=after)
-            tests.append(Record(f"t{n}", listing=listing))
+            placement = Placement(together="story" if 3 <= n < 7 else "", tier=n // 12, after=after)
+            tests.append(Record(f"t{n}", placement=placement))
         order = schedule(rng.sample(range(30), 30), tests, {})
         assert sorted(order) == list(range(30))
         assert [n // 12 for n in order] == sorted(n // 12 for n in order)
         assert order[order.index(3) :][:4] == [3, 4, 5, 6]
-        assert all(order.index(int(name[1:])) < order.index(n) for n in order for name in tests[n].listing.after)
+        assert all(order.index(int(name[1:])) < order.index(n) for n in order for name in tests[n].placement.after)
 
 
 def test_repeated_set_up_stays_within_its_allowance():
     prices = {"m0": 0.0, "m1": 0.2, "m2": 5.0, "c0": 0.1}
     for rng in map(random.Random, SEEDS):
         scopes = [rng.choice([[], ["m0"], ["m0", "c0"], ["m1"], ["m2"], ["unpriced"]]) for _ in range(40)]
-        tests = [Record(f"t{n}", duration=0.2, listing=Listing(scopes=own)) for n, own in enumerate(scopes)]
+        tests = [Record(f"t{n}", duration=0.2, placement=Placement(scopes=own)) for n, own in enumerate(scopes)]
         wanted = rng.sample(range(40), 40)
         order = schedule(wanted, tests, prices)
         entries = {
@@ -140,7 +141,7 @@ def test_repeated_set_up_stays_within_its_allowance():
         }
         assert (order[0], sorted(order)) == (wanted[0], list(range(40)))
         assert entries["unpriced"] <= 1
-        assert max(entries.values()) <= MOST_ENTRIES
+        assert max(entries.values()) <= MAX_ENTRIES
         assert sum(price * max(entries[s] - 1, 0) for s, price in prices.items()) <= 0.05 * (8 + 5.3)
 
 
@@ -174,5 +175,5 @@ def test_a_budget_steps_through_the_suite_even_if_failures_fill_it():
     tests = [Record(f"t{n}", duration=1) for n in range(6)]
     for stamp in range(1, 6):
         for name in arranged(Ranking(list(range(6)), str, 2), tests, {}, Budget(seconds=2.5)).tests:
-            tests[int(name[1:])].stamp = stamp
+            tests[int(name[1:])] = tests[int(name[1:])]._replace(stamp=stamp)
     assert all(test.stamp for test in tests)

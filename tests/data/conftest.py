@@ -121,7 +121,7 @@ def awkward_names():
 @pytest.fixture
 def awkward(redfirst, awkward_names):
     """A store in which each awkward test covers the one before it."""
-    from redfirst.store.tables import quoted
+    from redfirst.formats.tables import quoted
 
     cells = list(map(quoted, awkward_names))
     rows = [f"{test},{element}\n" for at, test in enumerate(cells) for element in cells[: at + 1]]

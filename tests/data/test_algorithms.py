@@ -7,7 +7,7 @@ from pyroaring import FrozenBitMap
 
 from redfirst.core import hierarchy, metrics
 from redfirst.core.equal import equal_groups
-from redfirst.core.orders import greedy
+from redfirst.core.ordering import greedy
 
 SEEDS = range(120)
 

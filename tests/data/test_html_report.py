@@ -7,7 +7,7 @@ from xml.sax.saxutils import quoteattr
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from redfirst.store.junit import xml_safe
+from redfirst.formats.junit import xml_safe
 
 
 @pytest.fixture(scope="module")

@@ -6,9 +6,9 @@ from pathlib import Path
 import pytest
 
 from redfirst.errors import UserError
-from redfirst.store import tables
-from redfirst.store.faults import Fault, read_faults
-from redfirst.store.matrix import read_matrix
+from redfirst.formats import tables
+from redfirst.formats.faults import KnownFault, read_faults
+from redfirst.formats.matrix import read_matrix
 
 NUMBERS = "0 1 2\n1 2\n\n7\n"
 TABLE = "test,element\na,f\na,g\nb,g\nc,\n"
@@ -124,7 +124,7 @@ def test_a_second_matrix_replaces_or_adds(redfirst):
 )
 def test_faults(redfirst, text):
     faults = read_faults(Path(redfirst.write("f", text)), ["a", "b", "c"])
-    assert faults == [Fault("v1", "x", {0, 2}), Fault("v1", "y", set())]
+    assert faults == [KnownFault("v1", "x", {0, 2}), KnownFault("v1", "y", set())]
 
 
 def test_a_fault_of_an_unknown_test_is_refused(redfirst):

@@ -8,9 +8,9 @@ from statistics import mean
 import pytest
 
 from redfirst.core import hierarchy, metrics
-from redfirst.core.orders import greedy
-from redfirst.store.faults import read_faults
-from redfirst.store.matrix import read_matrix
+from redfirst.core.ordering import greedy
+from redfirst.formats.faults import read_faults
+from redfirst.formats.matrix import read_matrix
 
 MATRICES = Path(__file__).parents[3] / "shared" / "matrices"
 EXPECTED = json.loads((MATRICES / "expected.json").read_text()) if MATRICES.is_dir() else {}

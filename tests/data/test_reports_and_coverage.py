@@ -4,9 +4,9 @@ from pathlib import Path
 
 import pytest
 
+from redfirst.formats.junit import read_reports
+from redfirst.formats.naming import Matcher
 from redfirst.store.database import Store
-from redfirst.store.junit import read_reports
-from redfirst.store.naming import Matcher
 
 MATRIX = "test,element\np.A#wide,f\np.A#wide,g\np.A#narrow,g\np.B#other,f\n"
 REPORT = """<testsuites><testsuite name="p.A">

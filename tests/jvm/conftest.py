@@ -4,7 +4,7 @@ import subprocess
 import pytest
 from jvm.projects import QUICK, Project, pom
 
-from redfirst.jvm import toolchain
+from redfirst.languages.jvm import toolchain
 
 JACOCO = "0.8.13"
 JARS = {

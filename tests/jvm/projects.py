@@ -115,20 +115,20 @@ class Project:
         command = [sys.executable, "-m", "redfirst", *words, "--json"]
         return json.loads(subprocess.check_output(command, cwd=self.root, env=self.environment))
 
-    def ledger(self):
+    def state(self):
         return Store(self.root / ".redfirst/store.db").load()
 
     def outcomes(self):
-        return {name.replace("p.", "", 1): letter for name, letter in self.ledger().last_run.outcomes.items()}
+        return {name.replace("p.", "", 1): letter for name, letter in self.state().last_run.outcomes.items()}
 
     def covered(self):
         """The units of main code that each test is credited with, without package and descriptor."""
-        ledger = self.ledger()
-        sources = [source for source in ledger.files(ledger.latest).values() if source.under_test]
+        state = self.state()
+        sources = [source for source in state.files(state.latest).values() if source.under_test]
         names = {ids[0]: unit for source in sources for unit, ids in source.numbered() if unit.kind == "function"}
         return {
             name.replace("p.", "", 1): {names[i].name[2:].partition("(")[0] for i in record.ran if i in names}
-            for name, record in ledger.records.items()
+            for name, record in state.records.items()
         }
 
     def suspects(self):

@@ -2,10 +2,11 @@
 
 import pytest
 
-from redfirst.jvm import toolchain
-from redfirst.jvm.classes import Classes
-from redfirst.jvm.layout import Folder
-from redfirst.run import Run
+from redfirst.engine.workspace import Workspace
+from redfirst.languages.jvm import toolchain
+from redfirst.languages.jvm.layout import Folder
+from redfirst.runners.junit.build.class_files import Classes
+from redfirst.runners.junit.runner import KIND
 from redfirst.settings import Settings
 
 SOURCE = """import java.util.*; import java.util.function.*;
@@ -56,7 +57,7 @@ CASES = {
 @pytest.fixture(scope="module")
 def edits(new_project, cache):
     project = new_project()
-    run = Run(project.root, Settings(readonly=True), "jvm", print)
+    run = Workspace.for_run(project.root, Settings(readonly=True), KIND, print)
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("XDG_CACHE_HOME", str(cache))
         agent = toolchain.agent()
@@ -70,7 +71,7 @@ def edits(new_project, cache):
         project.compile("--release", "9", "-nowarn", "-Xlint:none", "-g" if edited else "-g:lines")
         Classes(run, agent).see([Folder(project.root, project.root / "out")])
         snapshots.append(run.present())
-    return run.ledger.edits(*snapshots)
+    return run.edits(*snapshots)
 
 
 def edits_of(name, edits):

@@ -23,7 +23,7 @@ BRANCHY = """public class Code {
 
 
 def blocks(project):
-    return {name: list(record.ran) for name, record in project.ledger().records.items()}
+    return {name: list(record.ran) for name, record in project.state().records.items()}
 
 
 def test_blocks_jacoco_and_mockito(new_project, jars):

@@ -14,7 +14,7 @@ class Lab:
     """Runs `redfirst lab` as a user would, with its results and its cache kept outside the project."""
 
     # Other installed plugins would only slow each start.
-    pytest = (sys.executable, "-m", "pytest", "-p", "redfirst.pytest_plugin.entry")
+    pytest = (sys.executable, "-m", "pytest", "-p", "redfirst.runners.pytest.entry")
 
     def __init__(self, home):
         self.home, self.out = home, home / "out"

@@ -4,8 +4,8 @@ import sys
 import pytest
 
 from redfirst.cli import main
-from redfirst.lab.prioritization import judge
-from redfirst.lab.scoring import TECHNIQUES
+from redfirst.lab.studies.prioritization import judge
+from redfirst.lab.studies.scoring import TECHNIQUES
 
 COUNT = 10
 NAME = "=<b>$shop$</b>"

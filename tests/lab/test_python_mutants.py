@@ -4,7 +4,7 @@ import textwrap
 
 import pytest
 
-from redfirst.lab.python_mutants import mutants, mutated
+from redfirst.lab.faults.python_mutants import mutants, mutated
 
 
 def behaviours(source, operator, *arguments):

@@ -3,10 +3,10 @@ import json
 import pytest
 
 from redfirst.cli import main
-from redfirst.core.code import NOTHING
 from redfirst.core.metrics import time_to_first_failure
-from redfirst.core.suite import Record, Suite
-from redfirst.lab import scoring
+from redfirst.core.model.code import NOTHING
+from redfirst.core.model.suite import Record, RecordedSuite
+from redfirst.lab.studies import scoring
 
 # Test 2 covers the most; after it only test 0 adds anything.
 COVERAGE = "1\n2 3\n2 3 4\n\n"
@@ -47,7 +47,7 @@ def test_a_named_change_reaches_the_orders_that_use_one(score):
 
 def test_times_are_those_of_the_core():
     seconds = [1.0, 2.0, 3.0, 4.0]
-    suite = Suite([Record(str(test)) for test in range(4)], NOTHING, NOTHING)
+    suite = RecordedSuite([Record(str(test)) for test in range(4)], NOTHING, NOTHING)
     faults = [{1, 3}, {3}]
     scores = dict(scoring.score(suite, None, {"v": faults}, seconds, "method", scoring.Chance()))
     each = [time_to_first_failure(range(4), fault, dict(enumerate(seconds))) for fault in faults]

@@ -8,8 +8,8 @@ from scipy import stats
 from statsmodels.formula.api import ols
 from statsmodels.stats.anova import anova_lm
 
-from redfirst.lab import statistics
-from redfirst.lab.statistics import Anova, Sample, Term, TooFew
+from redfirst.lab.studies import statistics
+from redfirst.lab.studies.statistics import Anova, Sample, Term, TooFew
 
 
 def test_the_papers_critical_points():

@@ -91,7 +91,7 @@ def test_recording_is_skipped_only_when_all_is_on_record(throwaway):
 
 @pytest.mark.parametrize("arguments", [[], ["--redfirst", "--no-redfirst"]])
 def test_when_off_it_imports_nothing_heavy_and_writes_nothing(throwaway, arguments):
-    check = "import sys\ndef test_light():\n    assert not {'pyroaring', 'sqlite3', 'redfirst.run'} & set(sys.modules)"
+    check = "import sys\ndef test_light():\n    assert not {'pyroaring', 'sqlite3', 'redfirst.core'} & set(sys.modules)"
     done = throwaway.write({"test_light.py": check}).plain(*arguments)
     assert (done.status, done.notices) == (0, [])
     assert not throwaway.store.parent.exists()
@@ -143,7 +143,7 @@ def test_source_names_the_code_under_test(throwaway):
 
 
 def test_trouble_inside_costs_one_line(recorded_shop):
-    recorded_shop.write({"conftest.py": "import redfirst.run\nredfirst.run.Run.order = None"})
+    recorded_shop.write({"conftest.py": "import redfirst.engine.run\nredfirst.engine.run.Run.order = None"})
     del recorded_shop.env["REDFIRST_DEBUG"]
     before = recorded_shop.store.read_bytes()
     done = recorded_shop.pytest(status=0)

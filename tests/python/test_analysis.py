@@ -4,9 +4,11 @@ from pathlib import Path
 
 import pytest
 
-from redfirst.core.ledger import Ledger
-from redfirst.python import sources
-from redfirst.python.outline import outline_of
+from redfirst.core.change.diff import edits_between
+from redfirst.core.model.state import ProjectState
+from redfirst.languages.python import sources
+from redfirst.languages.python.analysis.parsing import outline_of
+from redfirst.languages.python.rules import PYTHON
 
 SAMPLE = Path(__file__).with_name("sample.py").read_text()
 
@@ -16,13 +18,13 @@ def units(text):
 
 
 def edits(old, new):
-    ledger = Ledger()
+    state = ProjectState()
     snapshots = []
     for text in (old, new):
-        source = ledger.source("m.py", text)
-        ledger.describe(source, units(text))
-        snapshots.append(ledger.snapshot([source]))
-    return {edit.name.removeprefix("m.py::"): edit for edit in ledger.edits(*snapshots)}
+        source = state.version("m.py", text)
+        state.set_units(source, units(text))
+        snapshots.append(state.snapshot([source]))
+    return {edit.name.removeprefix("m.py::"): edit for edit in edits_between(state, *snapshots, PYTHON)}
 
 
 def test_formatting_comments_and_docstrings_are_no_change():

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from redfirst.python import sources
-from redfirst.python.outline import outline_of
+from redfirst.languages.python import sources
+from redfirst.languages.python.analysis.parsing import outline_of
 
 DRIVER = """
     import json, os, sys
@@ -26,11 +26,13 @@ DRIVER = """
             seen.clear()
             return hits
     else:
-        from redfirst.python import cache, project, recorder
+        from redfirst.languages.python.analysis import cache
+        from redfirst.languages.python import project
+        from redfirst.languages.python.record import choice
         if how == "crowded":
             for tool in (3, 4):
                 sys.monitoring.use_tool_id(tool, "another")
-        active = recorder.started(project.scan(os.getcwd(), [], []), cache.Cache(None), probes=how == "probes")
+        active = choice.started(project.scan(os.getcwd(), [], []), cache.Cache(None), probes=how == "probes")
         assert type(active).__name__ == ("Monitor" if how == "monitoring" else "Prober")
         def harvest():
             file = active.latest("subject.py")

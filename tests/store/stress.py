@@ -6,9 +6,11 @@ from pathlib import Path
 
 from pyroaring import FrozenBitMap
 
-from redfirst.core.code import Unit
-from redfirst.core.suite import Listing, Result
-from redfirst.run import Run
+from redfirst.core.model.code import Unit
+from redfirst.core.model.suite import Placement, Result
+from redfirst.engine.run import Run
+from redfirst.engine.workspace import Workspace
+from redfirst.runners.pytest.files import PYTEST
 from redfirst.settings import Settings
 
 FILES = 20
@@ -16,16 +18,19 @@ FILES = 20
 
 def one_run(root, step, names):
     """Edit one file, run these tests and save. Any notice is an error."""
-    run = Run(Path(root), Settings(), "pytest", sys.exit)
+    workspace = Workspace.for_run(Path(root), Settings(), PYTEST, sys.exit)
+    run = Run(workspace)
     sources = []
     for file in range(FILES):
         version = (step + file) // FILES
         units = [Unit(f"m{file}::f{n}", version=version, blocks=[n, version, n + 1]) for n in range(10)]
-        sources.append(run.describe(f"m{file}", str(version), units, True))
-    run.order(dict.fromkeys(names, Listing("tests")))
+        workspace.set_file(f"m{file}", str(version))
+        sources.append(workspace.set_units(f"m{file}", str(version), units.copy, True))
+    run.order(dict.fromkeys(names, Placement("tests")))
     for place, name in enumerate(names):
-        run.take(Result(name, "passed", 0.01, FrozenBitMap(sources[place % FILES].ids)))
-    run.finish()
+        run.add_result(Result(name, "passed", 0.01, FrozenBitMap(sources[place % FILES].ids)))
+    run.conclude()
+    run.save()
     return run
 
 

@@ -29,14 +29,14 @@ def writer(root, label, runs):
 
 def assert_holds(root, committed):
     """Every committed run is there whole, and each record still means the blocks that it was given."""
-    ledger = store_in(root).load()
+    state = store_in(root).load()
     for label in committed:
         for n in range(20):
-            record = ledger.records[f"{label}-{n}"]
-            if record.snapshot:
-                assert set(record.ran) == set(ledger.files(record.snapshot)[f"m{n}"].ids)
-    assert len(ledger.records) % 20 == 0
-    assert len({record.number for record in ledger.records.values()}) == len(ledger.records)
+            record = state.records[f"{label}-{n}"]
+            if record.ran_at:
+                assert set(record.ran) == set(state.files(record.ran_at)[f"m{n}"].ids)
+    assert len(state.records) % 20 == 0
+    assert len({record.number for record in state.records.values()}) == len(state.records)
 
 
 def test_kills_at_random_moments_lose_nothing_committed(tmp_path):
@@ -92,7 +92,7 @@ def test_an_older_format_is_read_in_place_and_migrated_on_saving(tmp_path, monke
     stress.one_run(tmp_path, 0, ["old"])
     store = store_in(tmp_path)
     before = store.path.read_bytes()
-    monkeypatch.setitem(schema.MIGRATIONS, schema.FORMAT, ("UPDATE tests SET name = upper(name)",))
+    monkeypatch.setitem(schema.MIGRATIONS, schema.FORMAT, lambda c: c.execute("UPDATE tests SET name = upper(name)"))
     monkeypatch.setattr(schema, "FORMAT", schema.FORMAT + 1)
     assert list(store.load().records) == ["OLD"]
     assert store.path.read_bytes() == before

@@ -2,8 +2,8 @@
 
 import argparse
 
-from redfirst.cli.common import add_json, add_options, print_json
-from redfirst.cli.runners import open_current
+from redfirst.cli.common import add_json, add_options, open_current, print_json
+from redfirst.engine import planning
 from redfirst.report.terminal import changed
 from redfirst.report.text import counted, printable
 
@@ -15,13 +15,13 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def main(args: argparse.Namespace) -> int:
-    run = open_current(args)
-    ledger = run.ledger
-    edits = [] if ledger.latest is None else ledger.edits(ledger.latest, run.present())
+    workspace = open_current(args)
+    state, step = workspace.state, workspace.language.step
+    edits = workspace.edits(state.latest)
     moment = "since the last run"
-    if not edits and ledger.last_run and ledger.last_run.edits:
-        edits, moment = ledger.last_run.edits, "before the last run"
-    pending = run.pending()
+    if not edits and state.last_run and state.last_run.edits:
+        edits, moment = state.last_run.edits, "before the last run"
+    pending = planning.pending(workspace)
     rows = [
         {
             "name": edit.name,
@@ -35,7 +35,7 @@ def main(args: argparse.Namespace) -> int:
             "block_lines": edit.block_lines,
             "moved": edit.moved,
             "under_test": edit.under_test,
-            "tests": sum(edit.id in test.ran for test in ledger.records.values()),
+            "tests": sum(edit.id in test.ran for test in state.records.values()),
         }
         for edit in edits
     ]
@@ -45,7 +45,7 @@ def main(args: argparse.Namespace) -> int:
     print(f"{changed(edits)} {moment}" if edits else f"nothing changed {moment}")
     for edit, row in zip(edits, rows, strict=True):
         details = [counted(edit.lines, "line")] if edit.lines else []
-        details += [counted(edit.steps, "instruction")] if ledger.runner == "jvm" and edit.steps else []
+        details += [counted(edit.steps, step)] if step != "line" and edit.steps else []
         if edit.block_lines and edit.kind == "function":
             places = ", ".join(map(str, sorted(set(edit.block_lines))[:6]))
             details.append(f"{counted(len(edit.block_lines), 'block')} at line {places}")

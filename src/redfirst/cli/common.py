@@ -2,27 +2,28 @@
 
 import argparse
 import difflib
-import gc
 import json
 import re
 import sys
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 from redfirst import settings as configuration
-from redfirst.core.change import Edit
-from redfirst.core.code import Source, Unit
-from redfirst.core.impact import Change
-from redfirst.core.ledger import Ledger
-from redfirst.core.suite import Record
+from redfirst.cli.progress import progress_line
+from redfirst.collector import BulkLoading
+from redfirst.core.model.code import FileVersion, Unit
+from redfirst.core.model.edit import Edit
+from redfirst.core.model.suite import Record
+from redfirst.core.model.view import StateView
+from redfirst.core.planning.plan import Plan
+from redfirst.engine import planning
+from redfirst.engine.workspace import Workspace
 from redfirst.errors import UserError
 from redfirst.options import OPTIONS, argument
 from redfirst.report.text import printable
-from redfirst.run import Run
+from redfirst.runners import registry
 from redfirst.settings import DEFAULT_STORE, Settings
-from redfirst.store.database import FOLDER, Store
 
 ORDERING = ("order", "granularity", "seed", "ties")
 PROJECT_FILES = ("redfirst.toml", "pyproject.toml", "pytest.ini", "setup.cfg", "tox.ini", ".git")
@@ -58,7 +59,7 @@ def project(args: argparse.Namespace) -> tuple[Path, Settings]:
     folders = [Path.cwd(), *Path.cwd().parents]
     store = Path(str(given["store"] or "")).absolute()
     candidates = [
-        *([store.parent.parent] if given["store"] and store.parent.name == FOLDER else []),
+        *([store.parent.parent] if given["store"] and store.parent.name == DEFAULT_STORE.parent.name else []),
         *(folder for folder in folders if not given["store"] and (folder / DEFAULT_STORE).exists()),
         *(folder for folder in folders if any((folder / name).exists() for name in PROJECT_FILES)),
     ]
@@ -66,82 +67,89 @@ def project(args: argparse.Namespace) -> tuple[Path, Settings]:
     return root, configuration.load(root, given)
 
 
-@contextmanager
-def bulk_loading() -> Iterator[None]:
-    """Records are many objects and no cycles, and the collector would scan them again and again."""
-    gc.disable()
-    try:
-        yield
-    finally:
-        gc.freeze()
-        gc.set_threshold(200_000)
-        gc.enable()
+def open_store(args: argparse.Namespace) -> Workspace:
+    """The project's store, which may be empty. Nothing is written unless the command saves it."""
+    with BulkLoading():
+        return Workspace.for_query(*project(args), registry.kind_named, notify)
 
 
-def open_run(args: argparse.Namespace) -> Run:
-    """The store as a run that has seen no files yet. It must exist; nothing is written unless asked."""
-    root, settings = project(args)
-    store = Store(settings.store_under(root))
-    with bulk_loading():
-        ledger = store.load()
-    if not ledger.records and not ledger.last_run:
+def open_recorded(args: argparse.Namespace) -> Workspace:
+    """A store that has records, with the files as the last run saw them."""
+    workspace = open_store(args)
+    state = workspace.state
+    if not state.records and not state.last_run:
         raise UserError(
-            f"there is no record in {store.path}; run `pytest --redfirst` or `redfirst run -- mvn test` first, "
-            "or name a store with --store"
+            f"there is no record in {workspace.store_path}; run `pytest --redfirst` or `redfirst run -- mvn test` "
+            "first, or name a store with --store"
         )
-    run = Run(root, settings, ledger.runner, notify, ledger)
-    run.store = store
     if getattr(args, "changed", None):
         names = [part.strip() for text in args.changed for part in text.split(",") if part.strip()]
-        run.given = Change.of([edit for name in names for edit in find_units(ledger, name)])
-    return run
+        workspace.override_change([edit for name in names for edit in find_units(state, name)])
+    return workspace
 
 
-def find_test(ledger: Ledger, text: str) -> Record:
+def open_current(args: argparse.Namespace, to_run: bool = False) -> Workspace:
+    """A store that has records, with the project's files as they are now."""
+    workspace = open_recorded(args)
+    runner = registry.of(workspace)
+    if to_run:
+        runner.prepare(workspace)
+    runner.sync_files(workspace)
+    return workspace
+
+
+def next_plan(workspace: Workspace) -> Plan:
+    """The order in which the recorded tests would run now."""
+    with progress_line() as progress:
+        plan = planning.plan_for(workspace, progress=progress)
+    return plan._replace(tests=registry.of(workspace).as_run(workspace, plan))
+
+
+def find_test(state: StateView, text: str) -> Record:
     """A test by its name, its numeric id, or an ending of its name that only it has."""
-    if text in ledger.records:
-        return ledger.records[text]
+    if text in state.records:
+        return state.records[text]
     if text.isdecimal():
-        found = [record for record in ledger.records.values() if str(record.number) == text]
+        found = [record for record in state.records.values() if str(record.number) == text]
     else:
-        found = [record for name, record in ledger.records.items() if _ends_in(name, text)]
+        found = [record for name, record in state.records.items() if _ends_in(name, text)]
     if len(found) == 1:
         return found[0]
     if found:
         raise UserError(f"{text!r} could be {_listed(record.name for record in found)}; give the whole id")
     if text.isdecimal():
         raise UserError(f"no recorded test has the id {text}; see `redfirst tests`")
-    near = [name for name in ledger.records if text in name] or difflib.get_close_matches(text, ledger.records)
+    near = [name for name in state.records if text in name] or difflib.get_close_matches(text, state.records)
     raise UserError(
         f"no recorded test is {text!r}; " + (f"did you mean {_listed(near)}?" if near else "see `redfirst tests`")
     )
 
 
-def find_units(ledger: Ledger, text: str) -> list[Edit]:
+def find_units(state: StateView, text: str) -> list[Edit]:
     """The unit of this name, or else all whose names end in it, each as if it were edited."""
-    if found := _units(ledger, text):
+    if found := _units(state, text):
         return found
-    near = _units(ledger, re.split("[.:#/]", text)[-1] or text)
+    near = _units(state, re.split("[.:#/]", text)[-1] or text)
     spelling = "spell it as src/pkg/mod.py::Class.method or pkg.Class#method(descriptor), or give an ending of that"
     advice = f"did you mean {_listed(edit.name for edit in near)}?" if near else spelling
     raise UserError(f"no recorded function is {text!r}; {advice}")
 
 
-def _units(ledger: Ledger, text: str) -> list[Edit]:
-    for source in reversed(ledger.sources.values()):
+def _units(state: StateView, text: str) -> list[Edit]:
+    for source in reversed(list(state.file_versions.values())):
         for unit, ids in source.numbered() if source.holds(text) else ():
             if unit.name == text:
                 return [_as_edit(source, unit, ids[0])]
     found: dict[str, Edit] = {}
-    for source in ledger.sources.values():
-        if source.may_hold(text) or ("#" in text and source.outline) or (ledger.runner == "jvm" and source.outline):
+    for source in state.file_versions.values():
+        if source.may_hold(text):
             for unit, ids in source.numbered():
                 if unit.name == text or _ends_in(unit.name.partition("(")[0], text) or _ends_in(unit.name, text):
                     found[unit.name] = _as_edit(source, unit, ids[0])
     return [found[text]] if text in found else list(found.values())
 
 
-def _as_edit(source: Source, unit: Unit, number: int) -> Edit:
+def _as_edit(source: FileVersion, unit: Unit, number: int) -> Edit:
     return Edit(unit.name, number, "changed", unit.kind, source.path, unit.line, symbol=unit.symbol)
 
 

@@ -4,8 +4,8 @@ import argparse
 
 from pyroaring import BitMap
 
-from redfirst.cli.common import add_json, add_options, find_units, notify, open_run, print_json, print_lines
-from redfirst.core.reach import Mentions, links
+from redfirst.cli.common import add_json, add_options, find_units, notify, open_recorded, print_json, print_lines
+from redfirst.core.change.reach import links
 from redfirst.errors import UserError
 from redfirst.report.text import printable
 
@@ -22,18 +22,21 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def main(args: argparse.Namespace) -> int:
-    ledger = open_run(args).ledger
-    found = find_units(ledger, args.function)
+    workspace = open_recorded(args)
+    state = workspace.state
+    found = find_units(state, args.function)
     units = [unit for unit in found if unit.kind != "definition"] or found
     if len({unit.name.partition("(")[0] for unit in units}) > 1:
         choices = ", ".join(printable(unit.name) for unit in units[:8])
         raise UserError(f"{args.function!r} could be {choices}{', ...' if len(units) > 8 else ''}; give the whole name")
-    ids, functions = BitMap(unit.id for unit in units), ledger.suite(()).functions
+    ids, functions = BitMap(unit.id for unit in units), state.suite(()).functions
     if units[0].kind == "definition":  # No test runs a constant; they run the code that uses it.
-        seen = BitMap().union(*(test.ran for test in ledger.records.values()))
-        ids.update(link.id for link in links(units[0], Mentions(ledger.files(ledger.latest)), (), seen, hidden=True))
+        seen = BitMap().union(*(test.ran for test in state.records.values()))
+        ids.update(
+            link.id for link in links(units[0], workspace.language.mentions(workspace.files), (), seen, hidden=True)
+        )
     tests = [
-        test for test in ledger.records.values() if ids.intersect(test.ran) or ids.intersect(test.failing or test.ran)
+        test for test in state.records.values() if ids.intersect(test.ran) or ids.intersect(test.failing or test.ran)
     ]
     names = [test.name for test in sorted(tests, key=lambda test: test.ran.intersection_cardinality(functions))]
     if args.json:

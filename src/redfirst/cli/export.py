@@ -8,9 +8,10 @@ from redfirst.cli.hierarchy import add_level
 from redfirst.cli.output import open_output
 from redfirst.cli.progress import progress_line
 from redfirst.errors import UserError
+from redfirst.formats import junit
+from redfirst.formats.export import to_matrix
+from redfirst.formats.matrix import Matrix, is_numbered, write_csv, write_numbered
 from redfirst.report.text import printable
-from redfirst.store import exchange, junit
-from redfirst.store.matrix import Matrix, is_numbered, write_csv, write_numbered
 
 FORMATS = ("matrix", "junit")
 
@@ -39,19 +40,19 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def main(args: argparse.Namespace) -> int:
     kind, file = _destination(args)
     suffixes = [suffix.lower() for suffix in file.suffixes] if file else []
-    run = common.open_run(args)
+    workspace = common.open_recorded(args)
     if kind == "junit" or (kind is None and ".xml" in suffixes):
-        if not any(record.history for record in run.ledger.records.values()):
+        if not any(record.history for record in workspace.state.records.values()):
             raise UserError("the store has no outcomes to export; run the tests or `redfirst import junit` first")
-        with open_output(file, run.store.path) as out:
-            junit.write_report(run.ledger.records.values(), out)
+        with open_output(file, workspace.store_path) as out:
+            junit.write_report(workspace.state.records.values(), out)
         return 0
-    matrix = exchange.to_matrix(run.ledger, args.level)
+    matrix = to_matrix(workspace.state, args.level)
     if not any(matrix.sets):
         raise UserError("the store has no coverage to export; record the tests or `redfirst import matrix` first")
-    with progress_line() as progress, open_output(file, run.store.path) as out:
+    with progress_line() as progress, open_output(file, workspace.store_path) as out:
         if args.names:
-            with open_output(args.names, run.store.path) as names:
+            with open_output(args.names, workspace.store_path) as names:
                 names.writelines(f"{printable(test)}\n" for test in matrix.tests)
             write_numbered(matrix if is_numbered(matrix.elements.values()) else _by_id(matrix), out, progress)
         elif ".csv" not in suffixes and _came_as_numbers(matrix):

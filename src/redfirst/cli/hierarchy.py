@@ -4,7 +4,7 @@ import argparse
 
 from redfirst.cli import common
 from redfirst.cli.progress import progress_line
-from redfirst.core.ledger import Ledger
+from redfirst.core.model.view import StateView
 from redfirst.options import CHOICES
 from redfirst.report import survey as surveys
 from redfirst.report.dot import as_dot
@@ -37,9 +37,9 @@ def add_level(parser: argparse.ArgumentParser, purpose: str) -> None:
 
 def main(args: argparse.Namespace) -> int:
     with progress_line() as progress:
-        ledger = common.open_run(args).ledger
-        survey = surveys.survey(ledger, args.level, args.granularity, progress)
-    test = None if args.test is None else _find(survey, ledger, args.test)
+        state = common.open_recorded(args).state
+        survey = surveys.survey(state, args.level, args.granularity, progress)
+    test = None if args.test is None else _find(survey, state, args.test)
     if not args.json and not args.dot:
         common.print_lines(
             surveys.overview(survey, args.all) if test is None else surveys.focus(survey, test, args.all)
@@ -55,10 +55,10 @@ def main(args: argparse.Namespace) -> int:
     return 0
 
 
-def _find(survey: Survey, ledger: Ledger, text: str) -> int:
+def _find(survey: Survey, state: StateView, text: str) -> int:
     if text in survey.names:
         return survey.names.index(text)
-    return survey.unit_of[common.find_test(ledger, text).name]
+    return survey.unit_of[common.find_test(state, text).name]
 
 
 def _part(survey: Survey, test: int | None) -> tuple[list[int], list[tuple[int, int]]]:

@@ -2,21 +2,22 @@
 
 import argparse
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 
 from redfirst.cli import common
 from redfirst.cli.progress import progress_line
-from redfirst.core.ledger import Ledger
-from redfirst.core.suite import UNLISTED, Listing, Result
+from redfirst.core.model.suite import NO_PLACEMENT, Placement, Result
+from redfirst.core.model.view import StateView
+from redfirst.engine import importing
+from redfirst.engine.run import Run
+from redfirst.engine.workspace import Workspace
 from redfirst.errors import UserError
+from redfirst.formats import coveragepy, export, junit
+from redfirst.formats.matrix import read_matrix, read_names
+from redfirst.formats.naming import Matcher, new_name, placement_of
 from redfirst.report import terminal
 from redfirst.report.text import counted, printable
-from redfirst.run import IMPORTED, Run
-from redfirst.store import coveragepy, exchange, junit
-from redfirst.store.database import Store
-from redfirst.store.matrix import read_matrix, read_names
-from redfirst.store.naming import Matcher, listing_of, new_name
+from redfirst.runners import imported
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -38,95 +39,90 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def main(args: argparse.Namespace) -> int:
-    root, settings = common.project(args)
-    store = Store(settings.store_under(root))
-    old = store.load()
+    workspace = common.open_store(args)
     if args.format == "junit":
-        run = Run(root, settings, old.runner or IMPORTED, common.notify, old)
-        lines = _reports(run, args)
+        lines = _reports(workspace, args)
     else:
-        if not args.replace and any(test.listing.unit or test.listing.scopes for test in old.records.values()):
+        placements = (test.placement for test in workspace.state.records.values())
+        if not args.replace and any(placement.unit or placement.scopes for placement in placements):
             raise UserError(
-                f"{store.path} holds coverage that redfirst recorded; name another file with --store, or add --replace"
+                f"{workspace.store_path} holds coverage that redfirst recorded; name another file with --store, "
+                "or add --replace"
             )
-        run = Run(root, settings, IMPORTED, common.notify, exchange.successor(old))
-        (_matrix if args.format == "matrix" else _coveragepy)(run, old, args)
-        lines = _succeed(run, old)
-    store.save(run.ledger)
+        old = importing.start_afresh(workspace, imported.KIND)
+        (_matrix if args.format == "matrix" else _coveragepy)(workspace, old, args)
+        lines = _succeed(workspace, old)
+    workspace.save()
     common.print_lines(lines)
     return 0
 
 
-def _matrix(run: Run, old: Ledger, args: argparse.Namespace) -> None:
+def _matrix(workspace: Workspace, old: StateView, args: argparse.Namespace) -> None:
     with progress_line() as progress:
         matrix = read_matrix(args.file, progress)
     if args.names:
         matrix = matrix._replace(tests=read_names(args.names, len(matrix.tests)))
     if args.add:
-        earlier = exchange.to_matrix(old)
+        earlier = export.to_matrix(old)
         if matrix.tests[0] == "0" and "0" in earlier.tests:
             matrix = matrix._replace(tests=[str(len(earlier.tests) + line) for line in range(len(matrix.tests))])
-        matrix = exchange.joined([earlier, matrix])
-    exchange.fill(run.ledger, matrix)
+        matrix = export.joined([earlier, matrix])
+    importing.fill(workspace, matrix)
 
 
-def _coveragepy(run: Run, _: Ledger, args: argparse.Namespace) -> None:
+def _coveragepy(workspace: Workspace, _: StateView, args: argparse.Namespace) -> None:
     from redfirst.cli.import_coveragepy import lay_over_source
 
     with progress_line() as progress:
         tests, lines = coveragepy.read_lines(Path(args.file), progress)
-    lay_over_source(run, tests, lines, Path(args.file).stat().st_mtime)
+    lay_over_source(workspace, tests, lines, Path(args.file).stat().st_mtime)
 
 
-def _succeed(run: Run, old: Ledger) -> list[str]:
-    """Carry over what the old ledger knew besides coverage, and say what was imported."""
-    ledger = run.ledger
-    run.files = ledger.files(ledger.latest)
-    functions = ledger.suite(()).functions
-    tests, empty = len(ledger.records), sum(not functions.intersect(test.ran) for test in ledger.records.values())
+def _succeed(workspace: Workspace, old: StateView) -> list[str]:
+    """Carry over what the old state knew besides coverage, and say what was imported."""
+    state = workspace.state
+    functions = state.suite(()).functions
+    tests, empty = len(state.records), sum(not functions.intersect(test.ran) for test in state.records.values())
     lines = [f"imported {counted(tests, 'test')} and {counted(len(functions), 'element')}"]
     if empty:
-        blank = "; in a file of numbers, a blank line is such a test" if "0" in ledger.records else ""
+        blank = "; in a file of numbers, a blank line is such a test" if "0" in state.records else ""
         lines.append(f"{counted(empty, 'test')} with no coverage{blank}")
-    renamed = exchange.inherit(ledger, old)
-    if dropped := len(old.records) - len(renamed):
+    if dropped := len(old.records) - importing.inherit(workspace, old):
         lines.append(f"dropped the earlier records of {counted(dropped, 'test')} that this file does not have")
-    if old.last_run and (ran := [renamed[name] for name in old.last_run.outcomes if name in renamed]):
-        outcomes = {name: ledger.records[name].history[-1:] for name in ran}
-        ledger.last_run = replace(run.last, stamp=old.last_run.stamp, outcomes=outcomes)
-        run.triage(ledger.last_run)
     return lines
 
 
-def _reports(run: Run, args: argparse.Namespace) -> list[str]:
-    ledger = run.ledger
+def _reports(workspace: Workspace, args: argparse.Namespace) -> list[str]:
+    state = workspace.state
     with progress_line() as progress:
         cases = junit.read_reports(args.files, progress)
-    matcher = Matcher(ledger.records)
+    matcher = Matcher(state.records)
     matches = [matcher.match(case.classname, case.name) for case in cases]
     strangers = [case for case, name in zip(cases, matches, strict=True) if name is None]
-    has_coverage = any(test.ran for test in ledger.records.values())
+    has_coverage = any(test.ran for test in state.records.values())
     if has_coverage and len(strangers) == len(cases):
         raise UserError(
             f"no test of the report, such as {_spelled(cases)}, matches one of the store, such as "
-            f"{next(iter(ledger.records))!r}; name the tests alike, as with `import matrix --names FILE`"
+            f"{next(iter(state.records))!r}; name the tests alike, as with `import matrix --names FILE`"
         )
+    run = Run(workspace)
     for case, match in zip(cases, matches, strict=True):
-        name = match or new_name(case.classname, case.name, case.by_pytest, run.root)
-        record = ledger.record(name)
-        if record.listing is UNLISTED:
-            record.listing = listing_of(name)
-        if record.listing is UNLISTED and case.classname:
-            record.listing = Listing(case.classname, case.classname)
-        run.take(Result(name, case.outcome, case.duration, None, case.failure))
-    run.unknown = True
-    run.conclude()
+        name = match or new_name(case.classname, case.name, case.by_pytest, workspace.root)
+        record = workspace.record(name)
+        if record.placement is NO_PLACEMENT:
+            placement = placement_of(name)
+            if placement is NO_PLACEMENT and case.classname:
+                placement = Placement(case.classname, case.classname)
+            workspace.set_record(record._replace(placement=placement))
+        run.handle(Result(name, case.outcome, case.duration, None, case.failure))
+    workspace.assume_anything_changed()
+    last = run.conclude()
     failed = sum(result.outcome == "failed" for result in run.results.values())
     lines = [f"imported the outcomes of {counted(len(run.results), 'test')}, of which {failed} failed"]
     if strangers and has_coverage:
         lines.append(f"no coverage matches {counted(len(strangers), 'case')}, such as {_spelled(strangers)}")
-    return lines + terminal.summary(run.last)
+    return lines + terminal.summary(last)
 
 
-def _spelled(cases: Sequence[junit.Case]) -> str:
+def _spelled(cases: Sequence[junit.ReportedCase]) -> str:
     return printable(f"classname={cases[0].classname!r} name={cases[0].name!r}")

@@ -6,20 +6,21 @@ from pathlib import Path
 
 from pyroaring import BitMap, FrozenBitMap
 
-from redfirst.pytest_plugin.workspace import RUNNER, Workspace, open_project
-from redfirst.python.cache import source_digest
-from redfirst.python.lines import blocks_by_line
-from redfirst.python.outline import UNREADABLE, outline_of
+from redfirst.engine import importing
+from redfirst.engine.workspace import Workspace
+from redfirst.formats import coveragepy
+from redfirst.languages.python.analysis.lines import blocks_by_line
+from redfirst.languages.python.analysis.outline import UNREADABLE, source_digest
+from redfirst.languages.python.analysis.parsing import outline_of
 from redfirst.report.text import counted, printable
-from redfirst.run import Run
-from redfirst.store import coveragepy, exchange
+from redfirst.runners.pytest.files import PYTEST, PythonFiles, open_project
 
 
-def lay_over_source(run: Run, tests: list[str], lines: coveragepy.Lines, measured: float) -> None:
-    """Fill the run's empty ledger. `measured` is when the data file was written."""
-    project, cache = open_project(run.root, run.settings._replace(readonly=True))
-    workspace = Workspace(run, project, cache)
-    workspace.refresh()
+def lay_over_source(workspace: Workspace, tests: list[str], lines: coveragepy.CoveredLines, measured: float) -> None:
+    """Fill an empty workspace. `measured` is when the data file was written."""
+    project, cache = open_project(workspace.root, workspace.settings._replace(readonly=True))
+    files = PythonFiles(workspace, project, cache)
+    files.refresh()
     known = set(project.paths)
     ran: dict[str, BitMap] = defaultdict(BitMap)
     missing, newer = [], []
@@ -34,23 +35,22 @@ def lay_over_source(run: Run, tests: list[str], lines: coveragepy.Lines, measure
             continue
         if on_disk.stat().st_mtime > measured:
             newer.append(file)
-        source = workspace.describe(path or "", source_digest(text), outline.packed_rows)
+        source = files.describe(path or "", source_digest(text), outline.packed_rows)
         blocks = blocks_by_line(text, outline, source)
         for test, numbers in by_test.items():
             ran[test].update(block for line in numbers for block in blocks.get(line, ()))
     if not any(ran.get(test) for test in tests):
-        run.notify("the functions that ran are not in this project's source, so each line is an element")
-        exchange.fill(run.ledger, coveragepy.as_matrix(tests, lines))
+        workspace.notify("the functions that ran are not in this project's source, so each line is an element")
+        importing.fill(workspace, coveragepy.as_matrix(tests, lines))
         return
     if missing:
-        run.notify(f"left out {_some(missing)}: not Python source of this project")
+        workspace.notify(f"left out {_some(missing)}: not Python source of this project")
     if newer:
-        run.notify(f"{_some(newer)} changed on disk after the measurement; if lines moved, measure again")
+        workspace.notify(f"{_some(newer)} changed on disk after the measurement; if lines moved, measure again")
     modules = _modules(known)
     covered = [(_node_id(test, modules), FrozenBitMap(ran[test])) for test in tests]
-    exchange.cover(run.ledger, run.files.values(), covered)
-    run.ledger.imported = FrozenBitMap(ran[""])
-    run.ledger.runner = RUNNER
+    importing.cover(workspace, PYTEST, covered)
+    workspace.add_imported(FrozenBitMap(ran[""]))
 
 
 def _moved(file: str, known: Collection[str]) -> str | None:

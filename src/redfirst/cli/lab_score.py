@@ -5,12 +5,12 @@ from collections.abc import Callable
 from pathlib import Path
 
 from redfirst.cli import common
-from redfirst.core.orders.ranking import costs
+from redfirst.core.ordering.ranking import costs
 from redfirst.errors import UserError
-from redfirst.lab import scoring
+from redfirst.formats.faults import read_faults
 from redfirst.lab.document import as_text
+from redfirst.lab.studies import scoring
 from redfirst.report.text import counted
-from redfirst.store.faults import read_faults
 
 
 def at_least(least: int) -> Callable[[str], int]:
@@ -42,8 +42,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def main(args: argparse.Namespace) -> int:
-    run = common.open_run(args)
-    settings, suite = run.settings, run.ledger.suite()
+    workspace = common.open_recorded(args)
+    settings, suite = workspace.settings, workspace.state.suite()
     faults = read_faults(args.faults, [test.name for test in suite.tests])
     versions: dict[str, list[frozenset[int]]] = {}
     for fault in faults:
@@ -52,7 +52,9 @@ def main(args: argparse.Namespace) -> int:
     if not versions:
         raise UserError(f"no test detects any fault of {args.faults}, so there is nothing to score")
     chance = scoring.Chance(settings.seed, args.seeds, settings.ties)
-    by_version = dict(scoring.score(suite, run.given, versions, costs(suite.tests), settings.granularity, chance))
+    by_version = dict(
+        scoring.score(suite, workspace.change_override, versions, costs(suite.tests), settings.granularity, chance)
+    )
     scores = {name: scoring.mean(each.values()) for name, each in by_version.items()}
     timed = any(test.duration is not None for test in suite.tests)
     detected = sum(map(len, versions.values()))
@@ -68,6 +70,6 @@ def main(args: argparse.Namespace) -> int:
     common.print_lines(as_text(scoring.score_table(caption, scores, timed)))
     if detected < len(faults):
         print(f"left out: {counted(len(faults) - detected, 'fault')} that no test detects")
-    if not run.given:
+    if not workspace.change_override:
         print("T8, T9 and smart know of no change; name one with --changed")
     return 0

@@ -13,15 +13,16 @@ from typing import Any
 from redfirst.cli import common
 from redfirst.cli.lab_score import add_seeds, at_least
 from redfirst.errors import UserError
-from redfirst.lab import matrix_report, pool, study
-from redfirst.lab.bench import Limits
 from redfirst.lab.document import as_text
-from redfirst.lab.faults import OPERATORS
-from redfirst.lab.matrix import FaultRun, sample
-from redfirst.lab.scoring import Chance
-from redfirst.lab.study import Options, Program
-from redfirst.lab.trees import Unusable
-from redfirst.lab.versions import record
+from redfirst.lab.faults import pool, study
+from redfirst.lab.faults.bench import Limits
+from redfirst.lab.faults.fault import OPERATORS
+from redfirst.lab.faults.matrix import FaultRun, sample
+from redfirst.lab.faults.study import Options, Program
+from redfirst.lab.faults.trees import Unusable
+from redfirst.lab.faults.versions import record
+from redfirst.lab.reports import matrix_report
+from redfirst.lab.studies.scoring import Chance
 from redfirst.options import CHOICES, OPTIONS
 
 LAB_EXTRA = ("numpy", "scipy", "statsmodels", "matplotlib")
@@ -218,8 +219,8 @@ def _show(args: argparse.Namespace, lines: list[str], data: dict[str, Any]) -> N
 
 def _prioritization(args: argparse.Namespace) -> int:
     _need_lab_extra()
-    from redfirst.lab import prioritization_report
-    from redfirst.lab.prioritization import run_study
+    from redfirst.lab.reports import prioritization_report
+    from redfirst.lab.studies.prioritization import run_study
 
     programs = _programs(args)
     for program in programs:
@@ -236,8 +237,8 @@ def _prioritization(args: argparse.Namespace) -> int:
 
 def _inclusion(args: argparse.Namespace) -> int:
     _need_lab_extra()
-    from redfirst.lab import inclusion_report
-    from redfirst.lab.inclusion import run_study
+    from redfirst.lab.reports import inclusion_report
+    from redfirst.lab.studies.inclusion import run_study
 
     programs = _programs(args)
     with _laboratory(args) as (options, workers):

@@ -3,12 +3,12 @@
 import argparse
 from pathlib import Path
 
-from redfirst.cli.common import add_json, add_options, notify, print_json, project
-from redfirst.core.merge import merged, shard_trouble
-from redfirst.errors import UserError
+from redfirst.cli.common import add_json, add_options, notify, open_store, print_json
+from redfirst.core.model.merge import shard_trouble
+from redfirst.engine.merging import merge_into
+from redfirst.engine.run import triage_again
 from redfirst.report.text import counted
-from redfirst.run import IMPORTED, Run
-from redfirst.store.database import DamagedStoreError, Store
+from redfirst.runners import registry
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -20,34 +20,20 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def main(args: argparse.Namespace) -> int:
-    root, settings = project(args)
-    target = Store(settings.store_under(root))
     paths = [path / "store.db" if path.is_dir() else path for path in args.stores]
-    for path in paths:
-        if not path.is_file():
-            raise UserError(f"there is no store at {path}; nothing was merged")
-    try:
-        existing = target.load()
-        ledgers = [Store(path).load() for path in paths]
-    except DamagedStoreError as error:
-        raise UserError(f"{error.what}; nothing was merged. Leave it out, or run its tests again") from None
-    for path, ledger in zip(paths, ledgers, strict=True):
-        if not ledger.runner:
-            raise UserError(f"{path} is empty; nothing was merged. Leave it out, or run its tests again")
-    if len(runners := {ledger.runner for ledger in [existing, *ledgers]} - {"", IMPORTED}) > 1:
-        raise UserError(
-            f"these stores hold {' and '.join(sorted(runners))} tests; merge each kind into its own --store"
-        )
-    ledger = merged(existing, ledgers)
-    last = ledger.last_run
+    workspace = open_store(args)
+    merge_into(workspace, paths, registry.kind_named)
+    state, last = workspace.state, workspace.state.last_run
     trouble = shard_trouble(last.shards) if last else []
     if last and len(last.shards) > 1:
-        Run(root, settings, ledger.runner, notify, ledger).triage(last)
-    target.save(ledger)
+        triage_again(workspace)
+    workspace.save()
     for line in trouble:
         notify(line)
     if args.json:
-        print_json({"tests": len(ledger.records), "shards": last.shards if last else {}, "trouble": trouble})
+        print_json({"tests": len(state.records), "shards": last.shards if last else {}, "trouble": trouble})
     else:
-        print(f"merged {counted(len(paths), 'store')} into {target.path}: {counted(len(ledger.records), 'test')}")
+        print(
+            f"merged {counted(len(paths), 'store')} into {workspace.store_path}: {counted(len(state.records), 'test')}"
+        )
     return 1 if trouble and args.check else 0

@@ -2,8 +2,17 @@
 
 import argparse
 
-from redfirst.cli.common import ORDERING, add_changed, add_json, add_options, print_json, print_lines
-from redfirst.cli.runners import next_plan, open_current
+from redfirst.cli.common import (
+    ORDERING,
+    add_changed,
+    add_json,
+    add_options,
+    next_plan,
+    open_current,
+    print_json,
+    print_lines,
+)
+from redfirst.report.reasons import worded
 from redfirst.report.text import printable
 
 
@@ -18,14 +27,14 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def main(args: argparse.Namespace) -> int:
-    run = open_current(args)
-    plan = next_plan(run)
+    workspace = open_current(args)
+    plan = next_plan(workspace)
     if args.json:
-        extras = {"reasons": dict(plan.reasons)} if args.reasons else {}
+        extras = {"reasons": {name: worded(reason) for name, reason in plan.reasons.items()}} if args.reasons else {}
         print_json({"order": plan.tests, "left_out": plan.left_out, "plan": plan.digest or None, **extras})
     elif args.reasons:
         print_lines(
-            f"{place:>5}  {printable(name)}  ({printable(plan.reasons[name])})"
+            f"{place:>5}  {printable(name)}  ({printable(worded(plan.reasons[name]))})"
             for place, name in enumerate(plan.tests, 1)
         )
     else:

@@ -5,14 +5,14 @@ import sys
 from collections.abc import Iterator, Sequence
 
 from redfirst import settings
-from redfirst.cli import runners
-from redfirst.cli.common import add_json, add_options, find_test, open_run, print_json, print_lines
-from redfirst.core.findings import LastRun
-from redfirst.core.recheck import Verdict, recheck
-from redfirst.core.suite import FAILED
+from redfirst.cli.common import add_json, add_options, find_test, open_recorded, print_json, print_lines
+from redfirst.core.model.findings import LastRun
+from redfirst.core.model.suite import FAILED
+from redfirst.core.triage.recheck import Verdict, recheck
+from redfirst.engine.workspace import Workspace
 from redfirst.errors import UserError
 from redfirst.report.text import counted, printable
-from redfirst.run import Run
+from redfirst.runners import registry
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -28,19 +28,19 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def main(args: argparse.Namespace) -> int:
     if args.repeats < 2:
         raise UserError("--repeats must be 2 or more, or a flaky test could not show itself")
-    run = open_run(args)
-    last = run.ledger.last_run or LastRun()
-    names = [find_test(run.ledger, text).name for text in args.tests]
-    names = names or [cause.read_first for cause in last.causes if cause.read_first in run.ledger.records]
+    workspace = open_recorded(args)
+    last = workspace.state.last_run or LastRun()
+    names = [find_test(workspace.state, text).name for text in args.tests]
+    names = names or [cause.read_first for cause in last.causes if cause.read_first in workspace.state.records]
     if not names:
         raise UserError("no test failed in the last run; name the test to recheck")
-    runners.prepare(run)
+    registry.of(workspace).prepare(workspace)
     rows = []
     for name in names:
-        verdict = _examine(run, last, name, args)
+        verdict = _examine(workspace, last, name, args)
         pins = [*((name, polluter) for polluter in verdict.polluted_by), *((other, name) for other in verdict.needs)]
         for first, then in pins if args.pin else ():
-            settings.add_pin(run.root, first, then)
+            settings.add_pin(workspace.root, first, then)
         facts = verdict._asdict()
         rows.append({"test": name, "verdict": facts.pop("kind"), **facts, "pinned": bool(pins and args.pin)})
         if not args.json:
@@ -50,7 +50,7 @@ def main(args: argparse.Namespace) -> int:
     return 0
 
 
-def _examine(run: Run, last: LastRun, name: str, args: argparse.Namespace) -> Verdict:
+def _examine(workspace: Workspace, last: LastRun, name: str, args: argparse.Namespace) -> Verdict:
     trials = 0
 
     def passes(before: Sequence[str]) -> bool:
@@ -58,12 +58,16 @@ def _examine(run: Run, last: LastRun, name: str, args: argparse.Namespace) -> Ve
         trials += 1
         if sys.stderr.isatty():
             print(f"\x1b[Ktrial {trials}: after {counted(len(before), 'test')}", end="\r", file=sys.stderr, flush=True)
-        results = [result for result in runners.trial(run, [*before, name], args.command) if result.name == name]
+        results = [
+            result
+            for result in registry.of(workspace, args.command).trial(workspace, [*before, name], args.command)
+            if result.name == name
+        ]
         if not results and not before:
             raise UserError(f"{printable(name)} did not run; give the command that runs it after --")
         return bool(results) and all(result.outcome != "failed" for result in results)
 
-    own, ran = list(run.ledger.records), list(last.outcomes)
+    own, ran = list(workspace.state.records), list(last.outcomes)
     failing = ran[: ran.index(name)] if last.outcomes.get(name) == FAILED else None
     verdict = recheck(passes, own[: own.index(name)], failing, args.repeats)
     if sys.stderr.isatty():

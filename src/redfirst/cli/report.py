@@ -7,6 +7,8 @@ from redfirst.cli import common
 from redfirst.cli.hierarchy import add_level
 from redfirst.cli.output import open_output
 from redfirst.cli.progress import progress_line
+from redfirst.engine import planning
+from redfirst.engine.run import triage_again
 from redfirst.report.survey import survey
 
 DEFAULT_FILE = "redfirst-report.html"
@@ -24,18 +26,17 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def main(args: argparse.Namespace) -> int:
     from redfirst.report.html import render  # Jinja and Graphviz would slow --help down.
 
-    run = common.open_run(args)
-    ledger, last = run.ledger, run.ledger.last_run
-    if last and run.given:
-        run.triage(last)
-        last.edits = run.given.edits()
+    workspace = common.open_recorded(args)
+    if workspace.change_override:
+        triage_again(workspace)
+    state, last = workspace.state, workspace.state.last_run
     with progress_line() as progress:
-        surveyed = survey(ledger, args.level, progress=progress)
+        surveyed = survey(state, args.level, progress=progress)
         progress("Drawing", 0, 0)
-        plan = None if last and last.planned else run.preview(list(ledger.records.values()))
-        page = render(run.root.name, ledger, surveyed, plan)
+        plan = None if last and last.planned else planning.plan_for(workspace)
+        page = render(workspace.root.name, state, surveyed, plan)
     path = args.file or args.output or Path(DEFAULT_FILE)
-    with open_output(path, run.store.path) as out:
+    with open_output(path, workspace.store_path) as out:
         out.write(page)
     print(f"wrote {path}")
     return 0

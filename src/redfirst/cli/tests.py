@@ -2,9 +2,9 @@
 
 import argparse
 
-from redfirst.cli.common import add_json, add_options, print_json, print_lines
-from redfirst.cli.runners import open_current
-from redfirst.core.suite import LETTERS
+from redfirst.cli.common import add_json, add_options, open_current, print_json, print_lines
+from redfirst.core.model.suite import LETTERS
+from redfirst.engine import planning
 from redfirst.report.text import printable
 
 OUTCOMES = {letter: outcome for outcome, letter in LETTERS.items()}
@@ -18,9 +18,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def main(args: argparse.Namespace) -> int:
-    run = open_current(args)
-    pending = set(run.pending())
-    suite = run.ledger.suite()
+    workspace = open_current(args)
+    pending = set(planning.pending(workspace))
+    suite = workspace.state.suite()
     rows = [
         {
             "id": test.number,
@@ -34,7 +34,7 @@ def main(args: argparse.Namespace) -> int:
         for test in suite.tests
         if test.name in pending or not args.pending
     ]
-    unrecorded = sorted(pending - run.ledger.records.keys())
+    unrecorded = sorted(pending - workspace.state.records.keys())
     if args.json:
         print_json({"tests": rows, "never_run": unrecorded})
         return 0

@@ -2,8 +2,9 @@
 
 import argparse
 
-from redfirst.cli.common import add_changed, add_json, add_options, open_run, print_json, print_lines
-from redfirst.core.findings import Cause, LastRun
+from redfirst.cli.common import add_changed, add_json, add_options, open_recorded, print_json, print_lines
+from redfirst.core.model.findings import LastRun, LikelyCause
+from redfirst.engine.run import triage_again
 from redfirst.report import ci, terminal
 
 
@@ -22,16 +23,16 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def main(args: argparse.Namespace) -> int:
-    run = open_run(args)
-    last = run.ledger.last_run or LastRun()
-    if run.given:
-        run.triage(last)
+    workspace = open_recorded(args)
+    if workspace.change_override:
+        triage_again(workspace)
+    last = workspace.state.last_run or LastRun()
     if args.json:
         print_json({"causes": [_as_json(cause) for cause in last.causes]})
     elif args.format == "markdown":
         print_lines(ci.markdown(last))
     elif args.format == "github":
-        print_lines(ci.annotations(last, run.root))
+        print_lines(ci.annotations(last, workspace.root))
     elif last.causes:
         print_lines([terminal.title(last), "", *terminal.causes(last, whole=True)])
     else:
@@ -39,7 +40,7 @@ def main(args: argparse.Namespace) -> int:
     return 0
 
 
-def _as_json(cause: Cause) -> dict[str, object]:
+def _as_json(cause: LikelyCause) -> dict[str, object]:
     return {
         "read_first": cause.read_first,
         "most_specific": cause.most_specific,

@@ -2,8 +2,17 @@
 
 import argparse
 
-from redfirst.cli.common import ORDERING, add_changed, add_json, add_options, find_test, print_json
-from redfirst.cli.runners import next_plan, open_current
+from redfirst.cli.common import (
+    ORDERING,
+    add_changed,
+    add_json,
+    add_options,
+    find_test,
+    next_plan,
+    open_current,
+    print_json,
+)
+from redfirst.report.reasons import worded
 from redfirst.report.text import counted, first_line, printable
 
 
@@ -15,22 +24,22 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def main(args: argparse.Namespace) -> int:
-    run = open_current(args)
-    test = find_test(run.ledger, args.test)
-    plan = next_plan(run)
+    workspace = open_current(args)
+    test = find_test(workspace.state, args.test)
+    plan = next_plan(workspace)
     places = {}
-    last = run.ledger.last_run
+    last = workspace.state.last_run
     order = list(dict.fromkeys([*last.outcomes, *last.planned])) if last else []
     if last and test.name in last.reasons and test.name in order:
         places["last_run"] = {
             "position": order.index(test.name) + 1,
             "of": len(order),
-            "reason": last.reasons[test.name],
+            "reason": worded(last.reasons[test.name]),
         }
     if test.name in plan.reasons:
         position = plan.tests.index(test.name) + 1
-        places["next_run"] = {"position": position, "of": len(plan.tests), "reason": plan.reasons[test.name]}
-    functions = test.ran.intersection_cardinality(run.ledger.suite(()).functions)
+        places["next_run"] = {"position": position, "of": len(plan.tests), "reason": worded(plan.reasons[test.name])}
+    functions = test.ran.intersection_cardinality(workspace.state.suite(()).functions)
     if args.json:
         facts = {"duration": test.duration, "functions": functions, "history": test.history}
         print_json({"test": test.name, "id": test.number, "last_run": None, "next_run": None, **places, **facts})

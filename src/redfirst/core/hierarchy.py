@@ -18,7 +18,7 @@ FEW = 8
 
 
 @dataclass(frozen=True)
-class Hierarchy:
+class InclusionGraph:
     """Tests are indexes into the sets given to `build`; nodes are numbered in the order of their first tests."""
 
     nodes: list[list[int]]
@@ -81,7 +81,7 @@ class Hierarchy:
         }
 
 
-def build(sets: Sequence[FrozenBitMap], progress: Progress = silent) -> Hierarchy:
+def build(sets: Sequence[FrozenBitMap], progress: Progress = silent) -> InclusionGraph:
     nodes = equal_groups(sets)
     distinct = [sets[tests[0]] for tests in nodes]
     empty = [test for test, elements in enumerate(sets) if not elements]
@@ -91,7 +91,7 @@ def build(sets: Sequence[FrozenBitMap], progress: Progress = silent) -> Hierarch
         below[by_size[upper]].append(by_size[lower])
     for lowers in below:
         lowers.sort()
-    return Hierarchy(nodes, distinct, below, empty)
+    return InclusionGraph(nodes, distinct, below, empty)
 
 
 def _arrows(sets: list[FrozenBitMap], progress: Progress) -> Iterator[tuple[int, int]]:

@@ -7,8 +7,8 @@ from importlib.resources import files
 from pathlib import Path
 from typing import NamedTuple
 
+from redfirst.formats.tables import as_cell
 from redfirst.report.text import printable
-from redfirst.store.tables import as_cell
 
 
 class Heading(NamedTuple):

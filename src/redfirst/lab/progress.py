@@ -12,14 +12,14 @@ def say(message: str) -> None:
     print(f"redfirst: {printable(message)}", file=sys.stderr, flush=True)
 
 
-class Progress:
+class ProgressLog:
     def __init__(self, title: str, total: int, kept: int) -> None:
         self._title, self._total, self._kept = title, total, kept
         self._done = kept
         self._started = self._shown = monotonic()
         self._terminal = sys.stderr.isatty()
 
-    def __enter__(self) -> "Progress":
+    def __enter__(self) -> "ProgressLog":
         self._show(f" ({self._kept} kept from an earlier run)" if self._kept else "")
         return self
 

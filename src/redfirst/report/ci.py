@@ -5,14 +5,14 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from redfirst.core.findings import LastRun
+from redfirst.core.model.findings import LastRun
 from redfirst.report import terminal
 from redfirst.report.text import counted, first_line, printable
 
 # GitHub shows ten annotations of a kind for each step, and refuses a summary over 1 MiB.
-MOST_ANNOTATIONS = 10
-MOST_CAUSES = 20
-MOST_TESTS = 30
+MAX_ANNOTATIONS = 10
+MAX_CAUSES = 20
+MAX_TESTS = 30
 LONGEST_TEXT = 500
 
 
@@ -22,22 +22,22 @@ def markdown(run: LastRun) -> Iterator[str]:
         if run.causes
         else f"### redfirst: no failure in {counted(len(run.outcomes), 'test')}"
     )
-    for cause in run.causes[:MOST_CAUSES]:
+    for cause in run.causes[:MAX_CAUSES]:
         yield from ("", f"**Read first:** {_code(cause.read_first)}", "")
         if cause.message:
             yield f"- Message: {_code(first_line(cause.message))}"
-        for rank, suspect in enumerate(cause.suspects[: terminal.MOST_SUSPECTS]):
+        for rank, suspect in enumerate(cause.suspects[: terminal.MAX_SUSPECTS]):
             line = f", line {suspect.line}" if suspect.line else ""
             yield f"- {'Or' if rank else 'Suspect'}: {_code(suspect.name)}{line} ({terminal.evidence(suspect, run)})"
         if cause.unexplained:
             yield "- It reaches no change, so it is possibly flaky or order-dependent: `redfirst recheck`"
         if others := [test for test in cause.tests if test != cause.read_first]:
             yield from ("", f"<details><summary>{counted(len(others), 'more failing test')}</summary>", "")
-            yield from (f"- {_code(test)}" for test in others[:MOST_TESTS])
-            yield from [f"- and {len(others) - MOST_TESTS} more"] if len(others) > MOST_TESTS else []
+            yield from (f"- {_code(test)}" for test in others[:MAX_TESTS])
+            yield from [f"- and {len(others) - MAX_TESTS} more"] if len(others) > MAX_TESTS else []
             yield from ("", "</details>")
-    if len(run.causes) > MOST_CAUSES:
-        yield from ("", f"`redfirst triage` lists {counted(len(run.causes) - MOST_CAUSES, 'more likely cause')}.")
+    if len(run.causes) > MAX_CAUSES:
+        yield from ("", f"`redfirst triage` lists {counted(len(run.causes) - MAX_CAUSES, 'more likely cause')}.")
     if run.left_out:
         yield from ("", f"The budget left out {counted(len(run.left_out), 'test')}.")
 
@@ -59,7 +59,7 @@ def annotations(run: LastRun, root: Path) -> Iterator[str]:
         )
         return f"::{level} {listed}::{_escaped(message)}"
 
-    for cause in run.causes[:MOST_ANNOTATIONS]:
+    for cause in run.causes[:MAX_ANNOTATIONS]:
         path, _, line = cause.site.rpartition(":")
         suspect = cause.suspects[0] if cause.suspects else None
         lines = [first_line(cause.message), f"{counted(len(cause.tests), 'failing test')} with this likely cause."]

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from redfirst.report.survey import Survey
 from redfirst.report.text import printable
 
-MOST_NAMES = 8
+MAX_NAMES = 8
 LONGEST_NAME = 300
 
 
@@ -16,7 +16,7 @@ def as_dot(
     yield '  node [shape=box, style=rounded, fontname="Helvetica", fontsize=10];'
     for node in nodes:
         names = survey.names_in([node])
-        lines = names if len(names) <= MOST_NAMES else [*names[:MOST_NAMES], f"and {len(names) - MOST_NAMES} more"]
+        lines = names if len(names) <= MAX_NAMES else [*names[:MAX_NAMES], f"and {len(names) - MAX_NAMES} more"]
         label = "\\n".join(map(_escaped, lines))
         yield f'  n{node} [label="{label}"{", penwidth=3" if node == chosen else ""}];'
     for upper, lower in edges:

@@ -5,21 +5,21 @@ from typing import Any
 
 from redfirst.core import hierarchy
 from redfirst.core.clusters import clusters
-from redfirst.core.findings import Cause
+from redfirst.core.model.findings import LikelyCause
 from redfirst.report.layout import layout
 from redfirst.report.survey import Survey
 from redfirst.report.text import printable
 
 # Past these sizes a drawing is neither readable nor quick to lay out.
-MOST_IN_CAUSE = 40
-MOST_IN_MAP = 250
-MOST_EDGES = 500
+MAX_IN_CAUSE = 40
+MAX_IN_MAP = 250
+MAX_EDGES = 500
 LONGEST_LABEL = 34
 CHARACTER_WIDTH = 7.3
 LEAST_WIDTH = 164
 
 
-def failing_part(survey: Survey, cause: Cause) -> dict[str, Any] | None:
+def failing_part(survey: Survey, cause: LikelyCause) -> dict[str, Any] | None:
     """The hierarchy of a cause's tests among themselves. Where there are many, the smallest are drawn."""
     whole = survey.hierarchy
     names = dict.fromkeys([cause.read_first, *cause.tests])
@@ -30,7 +30,7 @@ def failing_part(survey: Survey, cause: Cause) -> dict[str, Any] | None:
     if not members:
         return None
     first, *others = members
-    shown = [first, *sorted(others, key=lambda node: len(whole.sets[node]))][:MOST_IN_CAUSE]
+    shown = [first, *sorted(others, key=lambda node: len(whole.sets[node]))][:MAX_IN_CAUSE]
     part = hierarchy.build([whole.sets[node] for node in shown])
     edges = [(shown[upper], shown[lower]) for upper, lower in part.edges]
     return _drawing(survey, {node: members[node] for node in shown}, edges) | {"omitted": len(members) - len(shown)}
@@ -44,7 +44,7 @@ def comparable_part(survey: Survey, failing: Container[int]) -> dict[str, Any] |
     arrows = 0
     for group in sorted(clusters(linked, lambda node: [node, *whole.below[node]]), key=len, reverse=True):
         more = sum(len(whole.below[node]) for node in group)
-        if len(shown) + len(group) <= MOST_IN_MAP and arrows + more <= MOST_EDGES:
+        if len(shown) + len(group) <= MAX_IN_MAP and arrows + more <= MAX_EDGES:
             shown += group
             arrows += more
     if not shown:

@@ -10,23 +10,24 @@ from typing import Any
 
 import jinja2
 
-from redfirst.core.findings import LastRun
-from redfirst.core.ledger import Ledger
 from redfirst.core.metrics import apfdc
-from redfirst.core.orders.ranking import OVERHEAD, costs
-from redfirst.core.plan import Plan
-from redfirst.core.suite import FAILED
+from redfirst.core.model.findings import LastRun
+from redfirst.core.model.suite import FAILED
+from redfirst.core.model.view import StateView
+from redfirst.core.ordering.ranking import OVERHEAD, costs
+from redfirst.core.planning.plan import Plan
 from redfirst.report import drawings, terminal
+from redfirst.report.reasons import worded
 from redfirst.report.survey import Survey, figures
 from redfirst.report.text import short_name
 
-MOST_DRAWN_CAUSES = 50
+MAX_DRAWN_CAUSES = 50
 SCRIPTS = ("parts.js", "graph.js", "causes.js", "order.js", "hierarchy.js", "main.js")
 
 
-def render(project: str, ledger: Ledger, survey: Survey, plan: Plan | None) -> str:
+def render(project: str, state: StateView, survey: Survey, plan: Plan | None) -> str:
     """`plan` is the order to show where the last run was not ordered by redfirst."""
-    last = ledger.last_run or LastRun()
+    last = state.last_run or LastRun()
     built = survey.hierarchy
     planned, reasons = (plan.tests, plan.reasons) if plan else (last.planned, last.reasons)
     planned = [name for name in planned if name in survey.unit_of]
@@ -38,16 +39,16 @@ def render(project: str, ledger: Ledger, survey: Survey, plan: Plan | None) -> s
         "seconds": [seconds and round(seconds, 5) for seconds in survey.seconds],
         "outcomes": outcomes,
         "changed": terminal.changed(last.edits) if last.edits else "",
-        "causes": _causes(ledger, last, survey),
+        "causes": _causes(state, last, survey),
         "order": {
             "name": last.order,
             "next": plan is not None,
             "tests": [survey.unit_of[name] for name in planned],
-            "why": [texts.setdefault(reasons.get(name, ""), len(texts)) for name in planned],
+            "why": [texts.setdefault(worded(reasons[name]) if name in reasons else "", len(texts)) for name in planned],
             "reasons": list(texts),
             "leftOut": len(last.left_out),
         },
-        "timeline": _timeline(ledger, last),
+        "timeline": _timeline(state, last),
         "level": survey.level,
         "figures": figures(survey),
         "nodes": built.nodes,
@@ -70,11 +71,11 @@ def _asset(name: str) -> str:
     return files(__package__).joinpath("page", name).read_text("utf-8")
 
 
-def _causes(ledger: Ledger, last: LastRun, survey: Survey) -> list[dict[str, Any]]:
+def _causes(state: StateView, last: LastRun, survey: Survey) -> list[dict[str, Any]]:
     causes = []
     for place, cause in enumerate(last.causes):
-        record = ledger.records.get(cause.read_first)
-        is_drawn = place < MOST_DRAWN_CAUSES
+        record = state.records.get(cause.read_first)
+        is_drawn = place < MAX_DRAWN_CAUSES
         causes.append(
             cause._asdict()
             | {
@@ -86,13 +87,13 @@ def _causes(ledger: Ledger, last: LastRun, survey: Survey) -> list[dict[str, Any
     return causes
 
 
-def _timeline(ledger: Ledger, last: LastRun) -> dict[str, Any] | None:
+def _timeline(state: StateView, last: LastRun) -> dict[str, Any] | None:
     """When each failure came, and when it would have had the same tests run in the suite's own order."""
-    own = [name for name in ledger.records if name in last.outcomes]
+    own = [name for name in state.records if name in last.outcomes]
     failing = {name for name in own if last.outcomes[name] == FAILED}
     if not failing:
         return None
-    records = [ledger.records[name] for name in own]
+    records = [state.records[name] for name in own]
     is_timed = any(record.duration for record in records)
     seconds = {name: cost - OVERHEAD if is_timed else 1 for name, cost in zip(own, costs(records), strict=True)}
 

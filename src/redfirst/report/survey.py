@@ -7,12 +7,12 @@ from typing import Any
 from pyroaring import BitMap, FrozenBitMap
 
 from redfirst.core import hierarchy
-from redfirst.core.ledger import Ledger
-from redfirst.core.orders import grouped
+from redfirst.core.model.view import StateView
+from redfirst.core.ordering.orders import grouped
 from redfirst.core.progress import Progress, silent
 from redfirst.report.text import counted, printable
 
-MOST_LISTED = 10
+MAX_LISTED = 10
 
 
 @dataclass(frozen=True)
@@ -22,7 +22,7 @@ class Survey:
     seconds: list[float | None]
     unit_of: dict[str, int]
     """For each test, the index of itself or of its class or module."""
-    hierarchy: hierarchy.Hierarchy
+    hierarchy: hierarchy.InclusionGraph
     level: str
     stats: dict[str, Any]
 
@@ -39,8 +39,8 @@ class Survey:
         return [self.names[test] for node in nodes for test in self.hierarchy.nodes[node]]
 
 
-def survey(ledger: Ledger, level: str = "method", granularity: str = "method", progress: Progress = silent) -> Survey:
-    suite = ledger.suite()
+def survey(state: StateView, level: str = "method", granularity: str = "method", progress: Progress = silent) -> Survey:
+    suite = state.suite()
     tests, sets = suite.tests, suite.coverage(level)
     if granularity == "method":
         names, seconds = [test.name for test in tests], [test.duration for test in tests]
@@ -48,12 +48,12 @@ def survey(ledger: Ledger, level: str = "method", granularity: str = "method", p
     else:
         groups = grouped(tests, granularity)
         firsts = [tests[group[0]] for group in groups]
-        names = [(granularity == "class" and t.listing.cls) or t.listing.module or t.name for t in firsts]
+        names = [(granularity == "class" and t.placement.cls) or t.placement.module or t.name for t in firsts]
         seconds = [_total(tests[test].duration for test in group) for group in groups]
         unit_of = {tests[test].name: index for index, group in enumerate(groups) for test in group}
         sets = [FrozenBitMap(BitMap().union(*(sets[test] for test in group))) for group in groups]
     built = hierarchy.build(sets, progress)
-    present = [source for source in ledger.files(ledger.latest).values() if source.under_test]
+    present = [source for source in state.files(state.latest).values() if source.under_test]
     known = BitMap().union(*(source.functions if level == "method" else source.blocks for source in present))
     covered = known.intersection_cardinality(BitMap().union(*built.sets))
     coverage = {
@@ -86,7 +86,7 @@ def figures(survey: Survey) -> list[tuple[str, str, str]]:
 
 
 def overview(survey: Survey, whole: bool) -> Iterator[str]:
-    most = None if whole else MOST_LISTED
+    most = None if whole else MAX_LISTED
     for label, value, meaning in figures(survey):
         yield f"{label:<19}{value:>8}  {meaning}".rstrip()
     if groups := survey.equivalent():
@@ -139,7 +139,7 @@ def focus(survey: Survey, test: int, whole: bool) -> Iterator[str]:
         names = [*found[key][:near], *(f"{name}  (indirectly)" for name in found[key][near:])]
         yield ""
         yield f"{title} {counted(len(names), 'test') if names else 'no other test'}"
-        yield from _listed(names, None if whole else 2 * MOST_LISTED, "  ")
+        yield from _listed(names, None if whole else 2 * MAX_LISTED, "  ")
 
 
 def as_json(survey: Survey, nodes: Sequence[int], edges: Sequence[tuple[int, int]]) -> dict[str, Any]:

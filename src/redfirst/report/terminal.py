@@ -3,16 +3,16 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from redfirst.core.change import Edit
-from redfirst.core.findings import Cause, LastRun, Suspect
-from redfirst.core.ledger import IMPORTED_PATHS
-from redfirst.core.plan import Plan
-from redfirst.core.suite import FLAKY, PASSED
+from redfirst.core.model.code import IMPORTED_PATHS
+from redfirst.core.model.edit import Edit
+from redfirst.core.model.findings import LastRun, LikelyCause, Suspect
+from redfirst.core.model.suite import FLAKY, PASSED
+from redfirst.core.planning.plan import Plan
 from redfirst.report.text import counted, first_line, printable, short_name
 from redfirst.settings import Settings
 
-MOST_CAUSES = 5
-MOST_SUSPECTS = 3
+MAX_CAUSES = 5
+MAX_SUSPECTS = 3
 NOUNS = {"function": "function", "definition": "definition", "data": "data file"}
 INDENT = " " * 12
 
@@ -66,14 +66,14 @@ def left_out(run: LastRun) -> list[str]:
 
 def causes(run: LastRun, whole: bool = False) -> Iterator[str]:
     """The causes in brief, or `whole` with all their tests."""
-    shown = run.causes if whole else run.causes[:MOST_CAUSES]
+    shown = run.causes if whole else run.causes[:MAX_CAUSES]
     for place, cause in enumerate(shown):
         if place:
             yield ""
         yield f"read first  {printable(cause.read_first)}"
         if cause.message:
             yield INDENT + first_line(cause.message)
-        suspects = cause.suspects if whole else cause.suspects[: MOST_SUSPECTS if cause.basis == "change" else 1]
+        suspects = cause.suspects if whole else cause.suspects[: MAX_SUSPECTS if cause.basis == "change" else 1]
         for rank, suspect in enumerate(suspects):
             where = printable(f"{suspect.path}:{suspect.line}" if suspect.line else suspect.path)
             name = short_name(suspect.name)
@@ -101,7 +101,7 @@ def evidence(suspect: Suspect, run: LastRun) -> str:
     )
 
 
-def _others(cause: Cause, whole: bool, is_loading: bool) -> Iterator[str]:
+def _others(cause: LikelyCause, whole: bool, is_loading: bool) -> Iterator[str]:
     others = [test for test in cause.tests if test != cause.read_first]
     if whole:
         specific = set(() if is_loading else cause.most_specific)

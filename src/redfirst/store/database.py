@@ -8,8 +8,8 @@ from contextlib import closing
 from itertools import count
 from pathlib import Path
 
-from redfirst.core.ledger import Ledger
-from redfirst.core.merge import absorb
+from redfirst.core.model.merge import absorb
+from redfirst.core.model.state import ProjectState
 from redfirst.errors import UserError
 from redfirst.store import rows, schema
 
@@ -33,16 +33,16 @@ class Store:
         self.path = path
         self._writer: str | None = None
 
-    def load(self) -> Ledger:
-        """The stored ledger, or an empty one if there is no file."""
+    def load(self) -> ProjectState:
+        """The stored state, or an empty one if there is no file."""
         try:
             if not self.path.exists():
-                return Ledger()
+                return ProjectState()
             with closing(self._connect("rw", SECONDS_TO_WAIT_FOR_READING)) as connection:
                 connection.execute("BEGIN")
                 found = self._format(connection)
                 if not found:
-                    return Ledger()
+                    return ProjectState()
                 if found == schema.FORMAT:
                     return self._read(connection)
                 # Migrate a copy, so that reading never writes.
@@ -55,8 +55,8 @@ class Store:
         except (ValueError, LookupError, TypeError, struct.error, zlib.error) as error:
             raise DamagedStoreError(self.path, error) from error
 
-    def save(self, ledger: Ledger) -> None:
-        """Write the ledger. If another process has written since `load`, keep the later record of each test."""
+    def save(self, state: ProjectState) -> None:
+        """Write the state. If another process has written since `load`, keep the later record of each test."""
         try:
             self._make_folder()
             with closing(self._connect("rwc", SECONDS_TO_WAIT_FOR_WRITING)) as connection:
@@ -67,13 +67,13 @@ class Store:
                 schema.bring_up_to_date(connection, found)
                 overtaken = self._last_writer(connection) != self._writer
                 if overtaken and found:
-                    mine, ledger = ledger, rows.read(connection)
-                    absorb(ledger, mine, sorted(mine.touched_tests))
+                    mine, state = state, rows.read(connection)
+                    absorb(state, mine, sorted(mine.touched_tests))
                 elif not found:
-                    ledger.touched_tests, ledger.touched_sources = set(ledger.records), set(ledger.sources)
-                ledger.prune()
+                    state.touched_tests, state.touched_sources = set(state.records), set(state.file_versions)
+                state.prune()
                 writer = os.urandom(8).hex()
-                rows.write(connection, ledger, writer)
+                rows.write(connection, state, writer)
                 connection.execute("COMMIT")
                 if not (overtaken and found):
                     self._writer = writer
@@ -88,7 +88,7 @@ class Store:
         self._writer = None
         return aside
 
-    def _read(self, connection: sqlite3.Connection) -> Ledger:
+    def _read(self, connection: sqlite3.Connection) -> ProjectState:
         self._writer = self._last_writer(connection)
         return rows.read(connection)
 

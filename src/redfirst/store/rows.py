@@ -1,4 +1,4 @@
-"""Between the ledger and the store's rows."""
+"""Between the state and the store's rows."""
 
 import json
 import sqlite3
@@ -11,95 +11,88 @@ from typing import Any
 
 from pyroaring import BitMap, FrozenBitMap
 
-from redfirst.core.change import Edit
-from redfirst.core.code import Source
-from redfirst.core.findings import Cause, LastRun, Suspect
-from redfirst.core.ledger import Ledger
-from redfirst.core.suite import UNLISTED, Failure, Listing, Record
+from redfirst.core.model.code import FileVersion
+from redfirst.core.model.state import ProjectState
+from redfirst.core.model.suite import NO_PLACEMENT, Placement, Record
+from redfirst.store import codecs
 
 _bitmap = FrozenBitMap.deserialize
 
 
-def read(connection: sqlite3.Connection) -> Ledger:
+def read(connection: sqlite3.Connection) -> ProjectState:
     """Raises ValueError, LookupError or TypeError where the rows do not make sense."""
     meta = dict(connection.execute("SELECT key, value FROM meta"))
-    state = json.loads(meta["state"])
-    tests = {row[0]: _record(*row) for row in connection.execute("SELECT * FROM tests")}
-    ledger = Ledger(
-        runner=state["runner"],
+    facts = json.loads(meta["state"])
+    tests = {row[0]: _record(row) for row in connection.execute("SELECT * FROM tests")}
+    state = ProjectState(
+        runner=facts["runner"],
         records={tests[number].name: tests[number] for number in _integers(meta["order"])},
-        sources={row[0]: _source(*row) for row in connection.execute("SELECT * FROM sources")},
+        file_versions={row[0]: _source(*row) for row in connection.execute("SELECT * FROM sources")},
         snapshots={number: _bitmap(blob) for number, blob in connection.execute("SELECT * FROM snapshots")},
-        latest=state["latest"],
+        latest=facts["latest"],
         imported=_bitmap(meta["imported"]),
-        prices=state["prices"],
-        notes=state["notes"],
-        last_run=_last_run(meta["last_run"]) if meta["last_run"] else None,
-        counters=Counter(state["counters"]),
+        setup_seconds=facts["setup_seconds"],
+        notes=codecs.NOTES.decode(facts["notes"]),
+        last_run=codecs.decode_run(json.loads(zlib.decompress(meta["last_run"]))) if meta["last_run"] else None,
+        counters=Counter(facts["counters"]),
     )
-    moments = {ledger.latest}.union(*{(t.snapshot, t.baseline, t.broken) for t in tests.values()})
-    members = BitMap().union(*ledger.snapshots.values())
-    if moments - {None, *ledger.snapshots} or members - BitMap(ledger.sources):
+    moments = {state.latest}.union(*{(t.ran_at, t.passed_at, t.failing_since) for t in tests.values()})
+    members = BitMap().union(*state.snapshots.values())
+    if moments - {None, *state.snapshots} or members - BitMap(state.file_versions):
         raise ValueError("it refers to rows that are missing")
-    return ledger
+    return state
 
 
-def write(connection: sqlite3.Connection, ledger: Ledger, writer: str) -> None:
+def write(connection: sqlite3.Connection, state: ProjectState, writer: str) -> None:
     """Write what was touched and delete what is gone."""
-    order = [record.number for record in ledger.records.values()]
-    for table, kept in (("tests", set(order)), ("sources", ledger.sources), ("snapshots", ())):
+    order = [record.number for record in state.records.values()]
+    for table, kept in (("tests", set(order)), ("sources", state.file_versions), ("snapshots", ())):
         gone = [row for row in connection.execute(f"SELECT number FROM {table}") if row[0] not in kept]
         connection.executemany(f"DELETE FROM {table} WHERE number = ?", gone)
-    touched = (record for name, record in ledger.records.items() if name in ledger.touched_tests)
+    touched = (record for name, record in state.records.items() if name in state.touched_tests)
     connection.executemany("REPLACE INTO tests VALUES (?,?,?,?,?,?,?,?,?,?,?,?)", map(_test_row, touched))
-    sources = (source for number, source in ledger.sources.items() if number in ledger.touched_sources)
+    sources = (source for number, source in state.file_versions.items() if number in state.touched_sources)
     connection.executemany("REPLACE INTO sources VALUES (?,?,?,?,?,?,?,?,?,?)", map(_source_row, sources))
-    snapshots = [(number, members.serialize()) for number, members in ledger.snapshots.items()]
+    snapshots = [(number, members.serialize()) for number, members in state.snapshots.items()]
     connection.executemany("INSERT INTO snapshots VALUES (?,?)", snapshots)
-    state = {key: getattr(ledger, key) for key in ("runner", "latest", "prices", "notes", "counters")}
+    facts = {
+        "runner": state.runner,
+        "latest": state.latest,
+        "setup_seconds": state.setup_seconds,
+        "notes": codecs.NOTES.encode(state.notes),
+        "counters": state.counters,
+    }
     meta = {
-        "state": json.dumps(state, sort_keys=True),
+        "state": json.dumps(facts, sort_keys=True),
         "writer": writer,
         "order": _packed(order),
-        "imported": ledger.imported.serialize(),
-        "last_run": ledger.last_run and zlib.compress(json.dumps(vars(ledger.last_run)).encode(), 1),
+        "imported": state.imported.serialize(),
+        "last_run": state.last_run and zlib.compress(json.dumps(codecs.encode_run(state.last_run)).encode(), 1),
     }
     connection.executemany("REPLACE INTO meta VALUES (?,?)", meta.items())
 
 
-def _record(
-    number: int,
-    name: str,
-    passing: bytes | None,
-    failing: bytes | None,
-    duration: float | None,
-    history: str,
-    snapshot: int | None,
-    baseline: int | None,
-    broken: int | None,
-    stamp: float,
-    failure: str | None,
-    listing: str | None,
-) -> Record:
+def _record(row: Sequence[Any]) -> Record:
+    number, name, passing, failing, duration, history, ran_at, passed_at, failing_since, stamp, failure, placement = row
     return Record(
-        name,
-        number,
-        None if passing is None else _bitmap(passing),
-        None if failing is None else _bitmap(failing),
-        duration,
-        history,
-        snapshot,
-        baseline,
-        broken,
-        stamp,
-        None if failure is None else Failure(*json.loads(failure)),
-        UNLISTED if listing is None else _listing(listing),
+        name=name,
+        number=number,
+        passing=None if passing is None else _bitmap(passing),
+        failing=None if failing is None else _bitmap(failing),
+        duration=duration,
+        history=history,
+        ran_at=ran_at,
+        passed_at=passed_at,
+        failing_since=failing_since,
+        stamp=stamp,
+        failure=None if failure is None else codecs.FAILURE.decode(json.loads(failure)),
+        placement=NO_PLACEMENT if placement is None else _placement(placement),
     )
 
 
-@lru_cache(maxsize=256)  # The cases of a test function stand together, and share their listing.
-def _listing(text: str) -> Listing:
-    return Listing(*json.loads(text))
+@lru_cache(maxsize=256)  # The cases of a test function stand together, and share their placement.
+def _placement(text: str) -> Placement:
+    return codecs.PLACEMENT.decode(json.loads(text))
 
 
 def _test_row(record: Record) -> tuple[Any, ...]:
@@ -110,12 +103,14 @@ def _test_row(record: Record) -> tuple[Any, ...]:
         None if record.failing is None else record.failing.serialize(),
         record.duration,
         record.history,
-        record.snapshot,
-        record.baseline,
-        record.broken,
+        record.ran_at,
+        record.passed_at,
+        record.failing_since,
         record.stamp,
-        None if record.failure is None else json.dumps(record.failure),
-        None if record.listing is UNLISTED else json.dumps(record.listing),
+        None if record.failure is None else json.dumps(codecs.FAILURE.encode(record.failure)),
+        None
+        if record.placement is NO_PLACEMENT
+        else json.dumps(codecs.PLACEMENT.encode(record.placement), separators=(",", ":")),
     )
 
 
@@ -130,14 +125,23 @@ def _source(
     blocks: bytes,
     readers: str,
     checksum: int,
-) -> Source:
+) -> FileVersion:
     if checksum != zlib.crc32(ids, zlib.crc32(outline or b"")):
         raise ValueError(f"the outline of {path} fails its checksum")
-    bitmaps = _bitmap(functions), _bitmap(blocks)
-    return Source(number, path, digest, bool(under_test), outline, _integers(ids), *bitmaps, json.loads(readers))
+    return FileVersion(
+        number=number,
+        path=path,
+        digest=digest,
+        under_test=bool(under_test),
+        outline=outline,
+        ids=_integers(ids),
+        functions=_bitmap(functions),
+        blocks=_bitmap(blocks),
+        readers=json.loads(readers),
+    )
 
 
-def _source_row(source: Source) -> tuple[Any, ...]:
+def _source_row(source: FileVersion) -> tuple[Any, ...]:
     ids = _packed(source.ids)
     return (
         source.number,
@@ -151,14 +155,6 @@ def _source_row(source: Source) -> tuple[Any, ...]:
         json.dumps(source.readers),
         zlib.crc32(ids, zlib.crc32(source.outline or b"")),
     )
-
-
-def _last_run(blob: bytes) -> LastRun:
-    run = LastRun(**json.loads(zlib.decompress(blob)))
-    run.edits = [Edit(*row) for row in run.edits]
-    causes = [Cause(*row) for row in run.causes]
-    run.causes = [cause._replace(suspects=[Suspect(*row) for row in cause.suspects]) for cause in causes]
-    return run
 
 
 def _integers(blob: bytes) -> Sequence[int]:

@@ -1,15 +1,17 @@
-"""The store's tables, its format number, and the way up from older formats."""
+"""The store's tables and its format number. `codecs.py` has the keys of the JSON values."""
 
 import sqlite3
 
+from redfirst.store.migrations import MIGRATIONS
+
 APPLICATION_ID = 0x52454431  # "RED1"
 
-FORMAT = 1
+FORMAT = 2
 
 # Bitmaps are in the portable roaring format. Paths are relative to the project root.
 TABLES = (
     """CREATE TABLE meta (
-        -- state:    JSON: runner, latest snapshot, counters, prices of scopes, adapters' notes
+        -- state:    JSON: runner, latest snapshot, counters, set-up seconds of scopes, notes
         -- writer:   a token that each save changes, to tell that another process wrote meanwhile
         -- order:    test numbers in the suite's own order, as 32-bit little-endian integers
         -- imported: bitmap of the blocks that ran at import
@@ -40,26 +42,25 @@ TABLES = (
         failing BLOB,                 -- the same for its latest run, if that failed
         duration REAL,                -- seconds, without shared set-up
         history TEXT NOT NULL,        -- newest last: p passed, f failed, s skipped, k flaky
-        snapshot INTEGER,             -- what it last ran against
-        baseline INTEGER,             -- what it last passed against
-        broken INTEGER,               -- what it began to fail against
+        ran_at INTEGER,               -- what it last ran against
+        passed_at INTEGER,            -- what it last passed against
+        failing_since INTEGER,        -- what it began to fail against
         stamp REAL NOT NULL,          -- when it last ran
         failure TEXT,                 -- JSON: message, site, frames, fixture, error
-        listing TEXT                  -- JSON: module, class, unit, scopes, group, tier, prerequisites
+        placement TEXT                -- JSON: module, class, unit, scopes, together, tier, after
     )""",
 )
-
-# The statements that take a store from each format to the next.
-MIGRATIONS: dict[int, tuple[str, ...]] = {}
 
 
 def bring_up_to_date(connection: sqlite3.Connection, found: int) -> None:
     """Create or migrate the tables, inside the caller's transaction."""
     if found == FORMAT:
         return
-    steps = [MIGRATIONS[number] for number in range(found, FORMAT)] if found else [TABLES]
-    for statements in steps:
-        for statement in statements:
+    if found:
+        for number in range(found, FORMAT):
+            MIGRATIONS[number](connection)
+    else:
+        for statement in TABLES:
             connection.execute(statement)
     connection.execute(f"PRAGMA application_id = {APPLICATION_ID}")
     connection.execute(f"PRAGMA user_version = {FORMAT}")

@@ -1,0 +1,117 @@
+"""What differs between two versions of a file: units, their blocks and their lines."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+
+from redfirst.core.align import align
+from redfirst.core.change.language import Language
+from redfirst.core.model.code import WHOLE_FILE, FileVersion, Unit
+from redfirst.core.model.edit import Edit
+from redfirst.core.model.view import StateView
+
+
+def edits_between(state: StateView, old: int, new: int, language: Language) -> list[Edit]:
+    """The changed, added and deleted units between two snapshots."""
+    before, after = state.snapshots[old], state.snapshots[new]
+    gone = {state.file_versions[number].path: state.file_versions[number] for number in before - after}
+    come = {state.file_versions[number].path: state.file_versions[number] for number in after - before}
+    edits = []
+    for path in sorted(gone.keys() | come.keys()):
+        pair = gone.get(path), come.get(path)
+        if all(version is None or version.outline is not None for version in pair):
+            edits += _diff(*pair)
+    edits = _mark_moves(edits)
+    return _mark_copies(edits) if language.copies_constants else edits
+
+
+@lru_cache(maxsize=4096)
+def _diff(old: FileVersion | None, new: FileVersion | None) -> list[Edit]:
+    """Compare two versions of a file, of which one may not exist."""
+    before = {unit.name: (unit, ids) for unit, ids in old.numbered()} if old else {}
+    edits = []
+    if new:
+        for unit, ids in new.numbered():
+            earlier = before.pop(unit.name, None)
+            if earlier and earlier[0].version != unit.version:
+                edits.append(_changed(new, *earlier, unit, ids))
+            elif not earlier and unit.kind != "data":  # A data file is new to us when first opened.
+                edits.append(_whole(new, unit, ids)._replace(status="added", new_blocks=list(ids)))
+    if old:
+        for unit, ids in before.values():
+            edits.append(_whole(old, unit, ids)._replace(status="deleted", old_blocks=list(ids[:1])))
+    return [edit for edit in edits if edit.symbol != WHOLE_FILE or edit.status == "changed"]
+
+
+def _mark_moves(edits: list[Edit]) -> list[Edit]:
+    """Flag the units that were deleted in one place and added unchanged in another."""
+    added = {edit.version for edit in edits if edit.status == "added"}
+    moved = added & {edit.version for edit in edits if edit.status == "deleted"}
+    return [edit._replace(moved=edit.status != "changed" and edit.version in moved) for edit in edits]
+
+
+def _mark_copies(edits: list[Edit]) -> list[Edit]:
+    """Flag the units in which a constant's old value gave way to its new one, and nothing else happened."""
+    constants: dict[tuple[int, int], list[str]] = {}
+    for edit in edits:
+        if edit.kind == "definition" and len(edit.swaps) == 1:
+            constants.setdefault(edit.swaps[0], []).append(edit.name)
+    return [
+        edit._replace(copy_of=[name for swap in edit.swaps for name in constants[swap]])
+        if edit.kind == "function" and edit.swaps and constants.keys() >= set(edit.swaps)
+        else edit
+        for edit in edits
+    ]
+
+
+def _whole(source: FileVersion, unit: Unit, ids: Sequence[int]) -> Edit:
+    return Edit(
+        unit.name,
+        ids[0],
+        kind=unit.kind,
+        path=source.path,
+        line=unit.line,
+        lines=len(set(unit.step_lines)),
+        steps=len(unit.steps),
+        under_test=source.under_test,
+        symbol=unit.symbol,
+        version=unit.version,
+    )
+
+
+def _changed(source: FileVersion, old: Unit, old_ids: Sequence[int], new: Unit, new_ids: Sequence[int]) -> Edit:
+    old_blocks: set[int] = set()
+    new_blocks: set[int] = set()
+    for equal, removed, inserted in align(old.blocks, new.blocks):
+        if not equal:
+            old_blocks.update(_touched(old_ids, removed))
+            new_blocks.update(_touched(new_ids, inserted))
+    steps = 0
+    lines: set[tuple[bool, int]] = set()
+    places: list[int] = []
+    for equal, removed, inserted in align(old.steps, new.steps):
+        if not equal:
+            steps += max(len(removed), len(inserted))
+            places += new.step_lines[inserted.start : inserted.start + 1]
+            # A replaced stretch counts once, by its longer side.
+            lines |= max(_lines(new, inserted, True), _lines(old, removed, False), key=len)
+    pairs = zip(old.steps, new.steps, strict=True) if len(old.steps) == len(new.steps) else ()
+    return _whole(source, new, new_ids)._replace(
+        swaps=sorted({pair for pair in pairs if pair[0] != pair[1]}),
+        kept_blocks=sorted(set(old_ids[1:]).intersection(new_ids)),
+        first_line=next(filter(None, places), 0),
+        lines=len(lines),
+        steps=steps,
+        dropped=sorted({use.rpartition(".")[2] for use in set(old.uses).difference(new.uses)}),
+        old_blocks=sorted(old_blocks),
+        new_blocks=sorted(new_blocks),
+        block_lines=[line for block, line in zip(new_ids, new.block_lines, strict=False) if block in new_blocks],
+    )
+
+
+def _touched(ids: Sequence[int], stretch: range) -> Sequence[int]:
+    """The blocks in a stretch, or the neighbours of an empty one."""
+    return ids[stretch.start : stretch.stop] if stretch else ids[max(stretch.start - 1, 0) : stretch.start + 1]
+
+
+def _lines(unit: Unit, stretch: range, is_new: bool) -> set[tuple[bool, int]]:
+    return {(is_new, line) for line in unit.step_lines[stretch.start : stretch.stop]}

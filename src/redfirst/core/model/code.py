@@ -1,0 +1,116 @@
+"""The code that tests run: units, their blocks, and the files that hold them."""
+
+import json
+import zlib
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal, NamedTuple
+
+from pyroaring import FrozenBitMap
+
+Kind = Literal["function", "definition", "data"]
+
+NOTHING = FrozenBitMap()
+
+IMPORTED_PATHS = "matrix:"
+"""How the paths of an imported matrix begin. They name no files."""
+
+WHOLE_FILE = "<module>"
+"""The symbol of a file's top-level code that defines no name. All of the file depends on it."""
+
+
+class Unit(NamedTuple):
+    """A function, a top-level definition (a constant, an import, a class's header) or a data file."""
+
+    name: str
+    """As users spell it: `src/pkg/mod.py::Class.method` or `pkg.Class#method(descriptor)`."""
+    kind: Kind = "function"
+    version: int = 0
+    """A fingerprint that ignores comments, formatting and line numbers."""
+    line: int = 0
+    blocks: Sequence[int] = (0,)
+    """A fingerprint for each basic block. Block 0 is the entry: it is hit whenever any of the unit runs."""
+    steps: Sequence[int] = ()
+    """A fingerprint for each line or instruction, to measure how much an edit changed."""
+    step_lines: Sequence[int] = ()
+    symbol: str = ""
+    """Its name within its file, such as `Class.method`. Other files know it by the last part."""
+    uses: Sequence[str] = ()
+    """Symbols that it mentions: `Class.method` is a unit of the same file, `.method` one of any file."""
+    block_lines: Sequence[int] = ()
+    """The line on which each block begins."""
+
+
+@dataclass(slots=True, eq=False)
+class FileVersion:
+    """One version of one file. Block ids are store-wide, and a unit's id is that of its entry block."""
+
+    number: int
+    path: str
+    digest: str
+    under_test: bool = False
+    outline: bytes | None = None
+    """The packed units, or None for a file that no test has loaded."""
+    ids: Sequence[int] = ()
+    """The id of every block, unit after unit."""
+    functions: FrozenBitMap = NOTHING
+    blocks: FrozenBitMap = NOTHING
+    """The blocks of the functions."""
+    readers: Sequence[str] = ()
+    """For a data file, the units that were seen to open it."""
+    _units: list[Unit] | None = field(default=None, repr=False)
+    _text: str | None = field(default=None, repr=False)
+
+    @property
+    def units(self) -> list[Unit]:
+        if self.outline is None:
+            return []
+        if self._units is None:
+            self._units = list(map(unit_from_row, json.loads(self._json())))
+        return self._units
+
+    def numbered(self) -> Iterator[tuple[Unit, Sequence[int]]]:
+        """Yield each unit with the ids of its blocks."""
+        start = 0
+        for unit in self.units:
+            end = start + len(unit.blocks)
+            yield unit, self.ids[start:end]
+            start = end
+
+    def may_hold(self, text: str) -> bool:
+        """Whether a name or a mention here could contain `text`. This is far cheaper than unpacking the units."""
+        return self.outline is not None and json.dumps(text)[1:-1] in self._json()
+
+    def holds(self, name: str) -> bool:
+        """Whether a unit here seems to have just this name, again without unpacking."""
+        return self.outline is not None and f'[{json.dumps(name)},"' in self._json()
+
+    def _json(self) -> str:
+        if self._text is None:
+            self._text = zlib.decompress(self.outline or b"").decode()
+        return self._text
+
+
+def pack(units: Sequence[Unit]) -> bytes:
+    return zlib.compress(json.dumps(list(map(_row_of, units)), separators=(",", ":")).encode(), 1)
+
+
+def _row_of(unit: Unit) -> tuple[object, ...]:
+    """The columns of a packed unit are part of the store's format. New ones go at the end."""
+    identity = unit.name, unit.kind, unit.version, unit.line
+    return *identity, unit.blocks, unit.steps, unit.step_lines, unit.symbol, unit.uses, unit.block_lines
+
+
+def unit_from_row(row: Sequence[Any]) -> Unit:
+    return Unit(
+        name=row[0],
+        kind=row[1],
+        version=row[2],
+        line=row[3],
+        blocks=row[4],
+        steps=row[5],
+        step_lines=row[6],
+        symbol=row[7],
+        uses=row[8],
+        block_lines=row[9],
+    )

@@ -1,0 +1,40 @@
+"""One changed, added or deleted unit."""
+
+from collections.abc import Sequence
+from typing import Literal, NamedTuple
+
+from redfirst.core.model.code import Kind
+
+
+class Edit(NamedTuple):
+    name: str
+    id: int
+    status: Literal["changed", "added", "deleted"] = "changed"
+    kind: Kind = "function"
+    path: str = ""
+    line: int = 0
+    lines: int = 0
+    """How many lines changed."""
+    steps: int = 0
+    """How many lines, or on the JVM instructions, were inserted, removed or replaced."""
+    old_blocks: Sequence[int] = ()
+    """The blocks of the old version that were edited, removed or are next to an insertion."""
+    new_blocks: Sequence[int] = ()
+    """The same for the new version."""
+    under_test: bool = True
+    symbol: str = ""
+    version: int = 0
+    moved: bool = False
+    """The same code was deleted in one place and added in another."""
+    block_lines: Sequence[int] = ()
+    """Where the new blocks begin."""
+    dropped: Sequence[str] = ()
+    """The names that the old version mentioned and the new one does not."""
+    kept_blocks: Sequence[int] = ()
+    """The blocks that both versions have, apart from the entry."""
+    first_line: int = 0
+    """Where the new version first differs, if that is known."""
+    swaps: Sequence[tuple[int, int]] = ()
+    """If all that changed is some steps for others, those pairs."""
+    copy_of: Sequence[str] = ()
+    """The edited constants that explain all of this edit, because a compiler copied them here."""

@@ -1,0 +1,53 @@
+"""What a run found, kept so that it can be explained afterwards."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
+
+from redfirst.core.model.edit import Edit
+from redfirst.core.model.reasons import Reason
+
+
+class Suspect(NamedTuple):
+    name: str
+    path: str
+    line: int
+    status: str
+    """`changed`, `added`, `deleted` or `unchanged`."""
+    failing: int
+    passing: int
+    """How many failing and passing tests reach it."""
+    direct: bool = True
+    """Whether they run it, as against running code that uses it."""
+
+
+class LikelyCause(NamedTuple):
+    read_first: str
+    most_specific: Sequence[str]
+    tests: Sequence[str]
+    suspects: Sequence[Suspect]
+    message: str
+    basis: Literal["change", "fixture", "code"]
+    """What ties its tests together: a change, a shared set-up, or inclusion and crash site."""
+    unexplained: bool = False
+    """Its tests passed before and reach no change, so they may be flaky or depend on the order."""
+    site: str = ""
+    """Where the test to read failed, as `path:line`."""
+
+
+@dataclass
+class LastRun:
+    stamp: float = 0.0
+    order: str = ""
+    planned: list[str] = field(default_factory=list)
+    reasons: dict[str, Reason] = field(default_factory=dict)
+    outcomes: dict[str, str] = field(default_factory=dict)
+    """A history letter for each test that ran, in the order in which they ran."""
+    left_out: list[str] = field(default_factory=list)
+    """By a budget."""
+    edits: list[Edit] = field(default_factory=list)
+    causes: list[LikelyCause] = field(default_factory=list)
+    shards: dict[str, str] = field(default_factory=dict)
+    """For each shard that ran, as `K/N`, the digest of its plan."""
+    waiting: list[str] = field(default_factory=list)
+    """Of the tests left out, those that every budget has left out since all tests last had their turn."""

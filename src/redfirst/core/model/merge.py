@@ -1,0 +1,140 @@
+"""Bring the records of one state into another, whose ids were given independently."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+
+from pyroaring import BitMap, FrozenBitMap
+
+from redfirst.core.model.code import FileVersion
+from redfirst.core.model.findings import LastRun
+from redfirst.core.model.state import ProjectState
+from redfirst.core.model.suite import Record
+from redfirst.core.model.view import Notes
+
+
+def merged(target: ProjectState, others: Sequence[ProjectState]) -> ProjectState:
+    """Absorb the others into `target`, in an order that depends only on what they hold."""
+    ordered = sorted(others, key=lambda state: (_last_stamp(state), sorted(map(_identity, state.records.values()))))
+    runs = sorted(filter(None, (state.last_run for state in [target, *ordered])), key=lambda run: run.stamp)
+    for other in ordered:
+        # Tests keep their numbers where they can: all shards of one store agree on them.
+        taken = {record.number for record in target.records.values()}
+        for name, record in other.records.items():
+            if name not in target.records and record.number not in taken:
+                target.records[name] = Record(name, record.number, stamp=-1)
+        target.counters["test"] = max(target.counters["test"], other.counters["test"])
+        absorb(target, other)
+    target.notes = target.notes._replace(splits={})
+    target.last_run = _one_run(runs) if runs else None
+    return target
+
+
+def shard_trouble(shards: Mapping[str, str]) -> list[str]:
+    """What is wrong with a set of shards, given as `K/N` and the digest of each one's plan."""
+    trouble = []
+    if len(set(shards.values())) > 1:
+        plans = ", ".join(f"{shard} has plan {digest}" for shard, digest in shards.items())
+        trouble.append(f"the shards' plans differ, so tests may have been missed: {plans}; start all from one store")
+    counts = sorted({int(shard.partition("/")[2]) for shard in shards})
+    if missing := [f"{k}/{count}" for count in counts for k in range(1, count + 1) if f"{k}/{count}" not in shards]:
+        trouble.append(f"no store was given for shard {', '.join(missing)}")
+    return trouble
+
+
+def _one_run(runs: Sequence[LastRun]) -> LastRun:
+    """The latest run, together with the other shards of it."""
+    parts = [runs[-1]]
+    for run in reversed(runs[:-1]):
+        if parts[0].shards and run.shards and not any(run.shards.keys() & part.shards for part in parts):
+            parts.append(run)
+    whole = replace(parts[0], planned=[], reasons={}, outcomes={}, left_out=[], waiting=[], shards={})
+    for part in sorted(parts, key=lambda run: sorted(run.shards)):
+        whole.planned += part.planned
+        whole.reasons |= part.reasons
+        whole.outcomes |= part.outcomes
+        whole.left_out += part.left_out
+        whole.waiting += part.waiting
+        whole.shards |= part.shards
+        whole.edits = list({edit.name: edit for edit in [*whole.edits, *part.edits]}.values())
+    return whole
+
+
+def absorb(target: ProjectState, other: ProjectState, names: Iterable[str] | None = None) -> None:
+    """Take these tests, or all, wherever `other` ran them later. The later state says what is present."""
+    is_later = _last_stamp(other) >= _last_stamp(target) or target.latest is None
+    twins = {number: _adopt(target, source) for number, source in other.file_versions.items()}
+    snapshots = {number: target.snapshot(twins[n] for n in members) for number, members in other.snapshots.items()}
+    tables: dict[int | None, dict[int, int]] = {}
+
+    def translated(ran: FrozenBitMap | None, snapshot: int | None) -> FrozenBitMap | None:
+        if ran is None:
+            return None
+        if snapshot not in tables:
+            # One block may align differently in the two states, so the record's own version decides.
+            table = tables[snapshot] = {}
+            for number in [*other.file_versions, *other.snapshots.get(snapshot or 0, BitMap())]:
+                table.update(zip(other.file_versions[number].ids, twins[number].ids, strict=False))
+        return FrozenBitMap(filter(None, map(tables[snapshot].get, ran)))
+
+    for name in other.records if names is None else names:
+        theirs, ours = other.records.get(name), target.records.get(name)
+        if theirs and (ours is None or _age(theirs) > _age(ours)):
+            target.put(
+                theirs._replace(
+                    number=target.record(name).number,
+                    passing=translated(theirs.passing, theirs.passed_at),
+                    failing=translated(theirs.failing, theirs.ran_at),
+                    ran_at=snapshots.get(theirs.ran_at or 0),
+                    passed_at=snapshots.get(theirs.passed_at or 0),
+                    failing_since=snapshots.get(theirs.failing_since or 0),
+                )
+            )
+    target.imported |= translated(other.imported, other.latest) or FrozenBitMap()
+    target.runner = target.runner or other.runner
+    target.setup_seconds = (
+        target.setup_seconds | other.setup_seconds if is_later else other.setup_seconds | target.setup_seconds
+    )
+    ends = [target.latest, snapshots.get(other.latest or 0)]
+    target.latest = _joined(target, *(ends if is_later else ends[::-1]))
+    if is_later:
+        target.notes = _joined_notes(target.notes, other.notes)
+        target.last_run = other.last_run or target.last_run
+        target.arrange(list(other.records))
+
+
+def _joined(state: ProjectState, earlier: int | None, later: int | None) -> int | None:
+    """The later snapshot, with the data files that only the earlier one's tests happened to open."""
+    if later is None:
+        return earlier
+    files = state.files(later)
+    missing = (source for path, source in state.files(earlier).items() if path not in files)
+    return state.snapshot([*files.values(), *(s for s in missing if s.units and s.units[0].kind == "data")])
+
+
+def _joined_notes(earlier: Notes, later: Notes) -> Notes:
+    return later._replace(
+        environment={**earlier.environment, **later.environment},
+        splits=later.splits or earlier.splits,
+        dormant={**earlier.dormant, **later.dormant},
+    )
+
+
+def _adopt(target: ProjectState, source: FileVersion) -> FileVersion:
+    twin = target.version(source.path, source.digest)
+    if twin.outline is None and source.outline is not None:
+        target.set_units(twin, source.units)
+        twin.under_test = source.under_test
+    target.add_readers(twin, source.readers)
+    return twin
+
+
+def _age(record: Record) -> tuple[float, str, float]:
+    return record.stamp, record.history, record.duration or 0.0
+
+
+def _identity(record: Record) -> tuple[str, float, str, float]:
+    return record.name, *_age(record)
+
+
+def _last_stamp(state: ProjectState) -> float:
+    return max((record.stamp for record in state.records.values()), default=0.0)

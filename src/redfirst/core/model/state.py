@@ -1,0 +1,157 @@
+"""The store's content, in memory: records, the versions of files, and snapshots of the project."""
+
+from array import array
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+
+from pyroaring import BitMap, FrozenBitMap
+
+from redfirst.core.align import align
+from redfirst.core.model.code import NOTHING, FileVersion, Unit, pack
+from redfirst.core.model.findings import LastRun
+from redfirst.core.model.suite import Record, RecordedSuite
+from redfirst.core.model.view import Notes
+
+# Tests that last ran against an older snapshot than these count as never run.
+MAX_SNAPSHOTS = 24
+
+
+@dataclass(eq=False)
+class ProjectState:
+    runner: str = ""
+    """The name of the runner that fills it."""
+    records: dict[str, Record] = field(default_factory=dict)
+    """By name, in the suite's own order."""
+    file_versions: dict[int, FileVersion] = field(default_factory=dict)
+    snapshots: dict[int, FrozenBitMap] = field(default_factory=dict)
+    """Each is the numbers of the sources that made up the project at one time."""
+    latest: int | None = None
+    imported: FrozenBitMap = NOTHING
+    """The blocks that ran while modules were loaded, outside any test."""
+    setup_seconds: dict[str, float] = field(default_factory=dict)
+    """Seconds to set up and tear down each scope."""
+    notes: Notes = field(default_factory=Notes)
+    last_run: LastRun | None = None
+    counters: Counter[str] = field(default_factory=Counter)
+    """The last number given to a test, a source, a snapshot and a block. None is used twice."""
+    touched_tests: set[str] = field(default_factory=set)
+    touched_sources: set[int] = field(default_factory=set)
+    """What a save must write."""
+    _by_path: dict[str, dict[str, FileVersion]] = field(default_factory=dict)
+
+    def record(self, name: str) -> Record:
+        """The test's record. A new test gets an empty one with the next number."""
+        if name not in self.records:
+            self.put(Record(name, self._next("test")))
+        return self.records[name]
+
+    def put(self, record: Record) -> None:
+        self.records[record.name] = record
+        self.touched_tests.add(record.name)
+
+    def arrange(self, names: Sequence[str]) -> None:
+        """Adopt the order of `names`, which may be part of the suite, as the suite's own."""
+        listed = dict.fromkeys(name for name in names if name in self.records)
+        if len(listed) < len(self.records):
+            slots = iter(listed)
+            listed = dict.fromkeys(next(slots) if name in listed else name for name in self.records)
+        self.records = {name: self.records[name] for name in listed}
+
+    def version(self, path: str, digest: str) -> FileVersion:
+        """This version of a file, made without an outline if it is new."""
+        versions = self.versions(path)
+        if digest not in versions:
+            source = versions[digest] = FileVersion(self._next("source"), path, digest)
+            self.file_versions[source.number] = source
+            self.touched_sources.add(source.number)
+        return versions[digest]
+
+    def versions(self, path: str) -> dict[str, FileVersion]:
+        if not self._by_path:
+            for source in self.file_versions.values():
+                self._by_path.setdefault(source.path, {})[source.digest] = source
+        return self._by_path.setdefault(path, {})
+
+    def set_units(self, source: FileVersion, units: Sequence[Unit]) -> None:
+        """Give a source its units. Blocks keep the ids that they have in other versions, where they align."""
+        known: dict[str, dict[int, tuple[Unit, Sequence[int]]]] = {}
+        for other in self.versions(source.path).values():
+            for unit, ids in other.numbered():
+                known.setdefault(unit.name, {})[unit.version] = (unit, ids)
+        every, functions, blocks = array("I"), BitMap(), BitMap()
+        for unit in units:
+            kept: dict[int, int] = {}
+            if versions := known.get(unit.name):
+                old, old_ids = versions.get(unit.version) or next(reversed(versions.values()))
+                kept[0] = old_ids[0]
+                for equal, before, after in align(old.blocks[1:], unit.blocks[1:]):
+                    if equal:
+                        kept.update((j + 1, old_ids[i + 1]) for i, j in zip(before, after, strict=True))
+            ids = [kept.get(index) or self._next("block") for index in range(len(unit.blocks))]
+            every.extend(ids)
+            if unit.kind == "function":
+                functions.add(ids[0])
+                blocks.update(ids)
+        source.outline, source.ids = pack(units), every
+        source.functions, source.blocks = FrozenBitMap(functions), FrozenBitMap(blocks)
+        self.touched_sources.add(source.number)
+
+    def add_readers(self, source: FileVersion, readers: Iterable[str]) -> None:
+        if new := set(readers).difference(source.readers):
+            source.readers = sorted(new.union(source.readers))
+            self.touched_sources.add(source.number)
+
+    def snapshot(self, sources: Iterable[FileVersion]) -> int:
+        """The number of the snapshot that holds just these sources."""
+        members = FrozenBitMap(source.number for source in sources)
+        number = next((number for number, other in self.snapshots.items() if other == members), None)
+        if number is None:
+            number = self._next("snapshot")
+            self.snapshots[number] = members
+        return number
+
+    def files(self, snapshot: int | None) -> dict[str, FileVersion]:
+        members = NOTHING if snapshot is None else self.snapshots[snapshot]
+        return {self.file_versions[number].path: self.file_versions[number] for number in members}
+
+    def suite(self, tests: Sequence[Record] | None = None) -> RecordedSuite:
+        """These tests, or all, with the ids of the code under test in any version that is kept."""
+        sources = [source for source in self.file_versions.values() if source.under_test]
+        return RecordedSuite(
+            list(self.records.values()) if tests is None else tests,
+            FrozenBitMap(BitMap().union(*(source.functions for source in sources))),
+            FrozenBitMap(BitMap().union(*(source.blocks for source in sources))),
+        )
+
+    def locate(self, function: int) -> tuple[str, str, int] | None:
+        """The name, path and line of a function, in the newest version that has it."""
+        for source in reversed(self.file_versions.values()):
+            if function in source.functions:
+                return next((u.name, source.path, u.line) for u, ids in source.numbered() if ids[0] == function)
+        return None
+
+    def prune(self) -> None:
+        """Drop what no record needs, so that the store levels off."""
+        last_used: dict[int | None, float] = {}
+        for record in self.records.values():
+            for number in (record.ran_at, record.passed_at, record.failing_since):
+                if last_used.get(number, -1) < record.stamp:
+                    last_used[number] = record.stamp
+        last_used[self.latest] = float("inf")
+        used = sorted(self.snapshots.keys() & last_used, key=lambda n: (last_used[n], n), reverse=True)
+        self.snapshots = {number: self.snapshots[number] for number in sorted(used[:MAX_SNAPSHOTS])}
+        if last_used.keys() - self.snapshots.keys() - {None}:
+            for record in list(self.records.values()):
+                moments = {name: getattr(record, name) for name in ("ran_at", "passed_at", "failing_since")}
+                if lost := [name for name, number in moments.items() if number and number not in self.snapshots]:
+                    self.put(record._replace(**dict.fromkeys(lost)))  # type: ignore[arg-type]
+        needed = BitMap().union(*self.snapshots.values())
+        self.file_versions = {number: source for number, source in self.file_versions.items() if number in needed}
+        self._by_path.clear()
+        scopes = {scope for record in self.records.values() for scope in record.placement.scopes}
+        self.setup_seconds = {scope: price for scope, price in self.setup_seconds.items() if scope in scopes}
+
+    def _next(self, counter: str) -> int:
+        self.counters[counter] += 1
+        return self.counters[counter]

@@ -1,0 +1,52 @@
+"""The read-only view of a project's state, which is all that code outside `engine/` gets."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple, Protocol
+
+from pyroaring import FrozenBitMap
+
+from redfirst.core.model.code import FileVersion
+from redfirst.core.model.findings import LastRun
+from redfirst.core.model.suite import Record, RecordedSuite
+
+
+class Notes(NamedTuple):
+    """Small facts that last from one run to the next. They never hold secrets."""
+
+    source: Sequence[str] = ()
+    """The paths that the last run named as the code under test."""
+    environment: Mapping[str, str] = {}
+    """A fingerprint for each part of the environment that a runner watches, such as the JDK of a module."""
+    settled: Sequence[str] = ()
+    """Digests of the selections whose tests all have a record of the latest snapshot."""
+    splits: Mapping[str, Sequence[int]] = {}
+    """How suites were split into shards. See `Plan.splits`."""
+    dormant: Mapping[str, Sequence[str]] = {}
+    """For each module, the tests that exist but that the build's filters keep out."""
+
+
+class StateView(Protocol):
+    """`ProjectState` describes each member."""
+
+    @property
+    def runner(self) -> str: ...
+    @property
+    def records(self) -> Mapping[str, Record]: ...
+    @property
+    def file_versions(self) -> Mapping[int, FileVersion]: ...
+    @property
+    def snapshots(self) -> Mapping[int, FrozenBitMap]: ...
+    @property
+    def latest(self) -> int | None: ...
+    @property
+    def imported(self) -> FrozenBitMap: ...
+    @property
+    def setup_seconds(self) -> Mapping[str, float]: ...
+    @property
+    def notes(self) -> Notes: ...
+    @property
+    def last_run(self) -> LastRun | None: ...
+    def versions(self, path: str) -> Mapping[str, FileVersion]: ...
+    def files(self, snapshot: int | None) -> dict[str, FileVersion]: ...
+    def suite(self, tests: Sequence[Record] | None = None) -> RecordedSuite: ...
+    def locate(self, function: int) -> tuple[str, str, int] | None: ...

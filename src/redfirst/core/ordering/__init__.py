@@ -1,0 +1,1 @@
+"""The orders: which tests we would like to run first."""

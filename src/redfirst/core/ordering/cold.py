@@ -1,0 +1,56 @@
+"""The default order for tests that have never run: from the edits, the names and who mentions whom."""
+
+import heapq
+import math
+from collections.abc import Sequence
+
+from redfirst.core.change.reach import Mentions
+from redfirst.core.model.edit import Edit
+from redfirst.core.model.reasons import Reason, Why
+from redfirst.core.model.suite import Record
+from redfirst.core.model.words import Vocabulary, unit_words, words
+from redfirst.core.ordering.head import Piece, head
+from redfirst.core.ordering.ranking import Ranking
+
+MAX_EDITS = 100
+MAX_STEPS = 1500
+NAME_ALONE = 0.02
+
+
+def cold(tests: Sequence[Record], edits: Sequence[Edit], mentions: Mentions) -> Ranking:
+    vocabulary = Vocabulary([test.name for test in tests])
+    pieces = []
+    for edit in sorted(edits, key=lambda edit: -edit.lines)[:MAX_EDITS]:
+        near = _nearness(edit, mentions)
+        own_words = unit_words(edit.name)
+        affinities = {}
+        for index, test in enumerate(tests):
+            shared = vocabulary.shared(index, own_words)
+            if affinity := near.get(test.placement.unit, 0) * (1 + shared) + NAME_ALONE * shared:
+                affinities[index] = affinity
+        pieces.append(Piece(1, affinities, Reason(Why.NAME_POINTS, edit.name)))
+    order, reasons = head(pieces, [1] * len(tests), lambda one, other: _resemblance(tests[one], tests[other]))
+    rest = [index for index in range(len(tests)) if index not in reasons]
+    return Ranking(order + rest, lambda i: reasons.get(i, Reason(Why.NO_RECORD)), len(order))
+
+
+def _nearness(edit: Edit, mentions: Mentions) -> dict[str, float]:
+    """How likely each unit is to lead to the edit. A name that many mention says little about each."""
+    near: dict[str, float] = {}
+    heap = [(-1.0, edit.name, edit.path, edit.symbol)]
+    while heap and len(near) < MAX_STEPS:
+        weight, name, path, symbol = heapq.heappop(heap)
+        if name not in near:
+            near[name] = -weight
+            users = mentions.users(path, symbol) if symbol else []
+            for user in users:
+                step = weight / math.sqrt(1 + len(users))
+                heapq.heappush(heap, (step, user.unit.name, user.source.path, user.unit.symbol))
+    return near
+
+
+def _resemblance(one: Record, other: Record) -> float:
+    if one.placement.unit == other.placement.unit:
+        return 1.0
+    first, second = words(one.name), words(other.name)
+    return len(first & second) / (len(first | second) or 1)

@@ -1,0 +1,86 @@
+"""From scores to the tests that will really run: rank, cut to a shard or a budget, and schedule."""
+
+import hashlib
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from redfirst.core.model.edit import Edit
+from redfirst.core.model.reasons import Reason
+from redfirst.core.model.suite import Record
+from redfirst.core.ordering.ranking import Ranking, costs
+from redfirst.core.planning.budget import Budget, within
+from redfirst.core.planning.schedule import schedule
+from redfirst.core.planning.shard import Shard, split
+
+
+class Plan(NamedTuple):
+    tests: list[str]
+    """What to run, in order."""
+    reasons: Mapping[str, Reason]
+    edits: Sequence[Edit] = ()
+    reaching: int = 0
+    """How many of the listed tests reach the edits."""
+    listed: int = 0
+    cold: bool = False
+    """None of the tests has a record."""
+    left_out: Sequence[str] = ()
+    """What the budget leaves for later runs."""
+    elsewhere: Sequence[str] = ()
+    """What other shards run."""
+    digest: str = ""
+    """Equal in all shards that split the suite alike."""
+    splits: Mapping[str, Sequence[int]] = {}
+    """The earlier splits and this one: for the digest of each suite, the shard of every test in order of name."""
+    urgent: int = 0
+    """About how many tests at the front have a reason of their own to run now."""
+    is_bound: bool = False
+    """Some tests must keep an order among themselves."""
+
+
+def arranged(
+    ranking: Ranking,
+    tests: Sequence[Record],
+    setup_seconds: Mapping[str, float],
+    budget: Budget | None = None,
+    shard: Shard | None = None,
+    splits: Mapping[str, Sequence[int]] | None = None,
+) -> Plan:
+    """`splits` are those made earlier, so that shards run one after another from one store still agree."""
+    order, urgent = ranking.order, ranking.urgent
+    elsewhere: list[str] = []
+    digest = ""
+    splits = dict(splits or {})
+    if shard:
+        by_name = sorted(range(len(tests)), key=lambda index: tests[index].name)
+        suite = _digest([shard.of, *(tests[index].name for index in by_name)])
+        if suite not in splits:
+            homes = _split(shard.of, ranking, tests, by_name)
+            splits[suite] = [homes[index] for index in by_name]
+        digest = _digest([suite, *splits[suite]])
+        mine = {index for index, home in zip(by_name, splits[suite], strict=True) if home == shard.number}
+        elsewhere = [test.name for index, test in enumerate(tests) if index not in mine]
+        order, urgent = [index for index in order if index in mine], len(mine.intersection(order[:urgent]))
+    chosen = within(budget, order, urgent, tests, costs(tests), setup_seconds) if budget else order
+    kept = set(chosen)
+    final = schedule(chosen, tests, setup_seconds)
+    return Plan(
+        [tests[index].name for index in final],
+        {tests[index].name: ranking.reason(index) for index in final},
+        listed=len(tests),
+        left_out=[tests[index].name for index in order if index not in kept],
+        elsewhere=elsewhere,
+        digest=digest,
+        splits=splits,
+        urgent=urgent,
+        is_bound=any(test.placement.together or test.placement.after or test.placement.tier for test in tests),
+    )
+
+
+def _split(count: int, ranking: Ranking, tests: Sequence[Record], by_name: list[int]) -> dict[int, int]:
+    # Beyond the urgent tests, go by name: a plugin may have shuffled the suite's own order in each shard.
+    order = list(dict.fromkeys([*ranking.order[: ranking.urgent], *by_name]))
+    return split(count, order, tests, costs(tests))
+
+
+def _digest(parts: Sequence[object]) -> str:
+    return hashlib.sha256(repr(parts).encode()).hexdigest()[:12]

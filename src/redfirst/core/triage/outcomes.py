@@ -1,0 +1,123 @@
+"""Write results into the records, and triage the failures among them."""
+
+from collections.abc import Collection, Sequence
+from functools import cache
+
+from pyroaring import FrozenBitMap
+
+from redfirst.core.change.diff import edits_between
+from redfirst.core.change.impact import Change, measure
+from redfirst.core.change.language import Language
+from redfirst.core.model import history
+from redfirst.core.model.edit import Edit
+from redfirst.core.model.findings import LikelyCause
+from redfirst.core.model.suite import FAILED, LETTERS, PASSED, Failure, Record, Result
+from redfirst.core.model.view import StateView
+from redfirst.core.triage.causes import triage
+
+SEVERITY = ("skipped", "passed", "flaky", "failed")
+LONGEST_MESSAGE = 1000
+
+
+def combined(first: Result, second: Result) -> Result:
+    """One result for a test that was reported twice."""
+    ran = first.ran | second.ran if first.ran is not None and second.ran is not None else first.ran or second.ran
+    return Result(
+        first.name,
+        max(first.outcome, second.outcome, key=SEVERITY.index),
+        (first.duration or 0) + (second.duration or 0),
+        ran,
+        first.failure or second.failure,
+    )
+
+
+def flakes(state: StateView, language: Language, recovered: Sequence[Record], present: int) -> set[str]:
+    """Of the tests that failed last time and pass now, those whose failure came or went with no change in reach."""
+
+    @cache
+    def reach(old: int, new: int) -> FrozenBitMap:
+        return measure(state, language, new, {old}).reach(old)
+
+    def is_unexplained(test: Record, old: int | None, new: int | None) -> bool:
+        return bool(old and new and not reach(old, new).intersect(test.ran | (test.failing or test.ran)))
+
+    return {
+        test.name
+        for test in recovered
+        if is_unexplained(test, test.ran_at, present)
+        or (test.history.endswith(PASSED + FAILED) and is_unexplained(test, test.passed_at, test.ran_at))
+    }
+
+
+def updated(record: Record, result: Result, present: int, before: int | None, was_flake: bool, stamp: float) -> Record:
+    """The record after this result. `before` is the snapshot that a test failing on its first run is compared with."""
+    passing, failing, passed_at = record.passing, record.failing, record.passed_at
+    failure = failing_since = None
+    if result.outcome == "failed":
+        failure = result.failure or Failure()
+        failure = failure._replace(message=failure.message[:LONGEST_MESSAGE])
+        is_same = record.failure and record.failure.site.rpartition(":")[0] == failure.site.rpartition(":")[0]
+        failing_since = record.failing_since if is_same else present
+        if not record.history and passed_at is None:
+            passed_at = before
+        failing = failing if result.ran is None else result.ran
+    elif result.outcome != "skipped":
+        if result.ran is not None:
+            passing, passed_at = result.ran, present
+        if passing is not None:
+            failing = None
+    elif passing is None or passed_at is None:
+        passing, failing = result.ran, None
+    duration = record.duration
+    # A failure cuts a test short, and one slow run may be only a cold cache.
+    if result.duration is not None and (duration is None or result.outcome == "passed"):
+        duration = result.duration if duration is None else (duration + result.duration) / 2
+    return record._replace(
+        passing=passing,
+        failing=failing,
+        duration=duration,
+        history=history.extended(record.history, LETTERS[result.outcome], was_flake),
+        ran_at=present if result.ran is not None or result.outcome == "skipped" else record.ran_at,
+        passed_at=passed_at,
+        failing_since=failing_since,
+        stamp=stamp,
+        failure=failure,
+    )
+
+
+def causes(
+    state: StateView,
+    language: Language,
+    present: int,
+    failing: Sequence[Record],
+    passing: Collection[Record],
+    change_override: Change | None = None,
+    is_open_ended: bool = False,
+) -> list[LikelyCause]:
+    """Triage against the change since each failing test last passed, or against a `change_override` one."""
+    if not failing:
+        return []
+
+    def all_run(edit: Edit) -> bool:
+        return all(edit.id in (test.failing or test.ran) for test in failing)
+
+    change = change_override or measure(
+        state, language, present, {test.passed_at for test in failing}, only_runners=all_run
+    )
+    change.is_open_ended = change.is_open_ended or is_open_ended
+    culpable: dict[tuple[int | None, int | None], Sequence[Edit]] = {}
+
+    def edits_of(test: Record) -> Sequence[Edit]:
+        span = test.passed_at, test.failing_since
+        if span not in culpable:
+            culpable[span] = change.since(test.passed_at)
+            if not change_override and test.passed_at is not None and test.failing_since not in (None, present):
+                # What was edited after it began to fail did not break it.
+                earlier = {
+                    edit.name for edit in edits_between(state, test.passed_at, test.failing_since or present, language)
+                }
+                culpable[span] = [edit for edit in culpable[span] if edit.name in earlier]
+        return culpable[span]
+
+    functions = state.suite(()).functions
+    return triage(failing, [test.ran for test in passing], functions, change, state.locate, edits_of)

@@ -1,0 +1,1 @@
+"""The workspace, which owns a project's state, and the life of one run."""

@@ -1,0 +1,67 @@
+"""What a runner tells a run. The messages of the agent and of xdist's workers decode into these."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from pyroaring import FrozenBitMap
+
+from redfirst.core.model.reasons import Reason
+from redfirst.core.model.suite import Failure, Placement, Result
+
+
+class LoadFailed(NamedTuple):
+    """A test file could not be loaded. It is triaged with the failures, but gets no record."""
+
+    name: str
+    failure: Failure
+
+
+class SetupMeasured(NamedTuple):
+    """What it costs to set a scope up and tear it down once."""
+
+    scope: str
+    seconds: float
+
+
+class ImportRan(NamedTuple):
+    """These blocks ran while modules were loaded, outside any test."""
+
+    blocks: FrozenBitMap
+
+
+class InputRead(NamedTuple):
+    """These units were seen to read an input."""
+
+    path: str
+    readers: Sequence[str]
+
+
+class TestsGone(NamedTuple):
+    """These tests no longer exist. A `born` case of the same function inherits the record."""
+
+    dead: Sequence[str]
+    born: Sequence[str] = ()
+
+
+class RanAhead(NamedTuple):
+    """These tests run before the suite has been planned."""
+
+    reasons: Mapping[str, Reason]
+
+
+class LeftOut(NamedTuple):
+    """The budget ran out before these planned tests."""
+
+    tests: Sequence[str]
+
+
+class SuiteSeen(NamedTuple):
+    """For a runner that learns the suite only as it runs: what it turned out to be."""
+
+    own_order: Sequence[str]
+    placements: Mapping[str, Placement]
+    unreached: Sequence[str]
+    """The tests that the runner meant to run and did not."""
+
+
+Event = Result | LoadFailed | SetupMeasured | ImportRan | InputRead | TestsGone | RanAhead | LeftOut | SuiteSeen

@@ -1,0 +1,235 @@
+"""A project as redfirst knows it: its files, its environment and its store. Only these methods change that state."""
+
+import pickle
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from pyroaring import FrozenBitMap
+
+from redfirst.core.change.diff import edits_between
+from redfirst.core.change.impact import Change
+from redfirst.core.change.language import Language
+from redfirst.core.model.code import IMPORTED_PATHS, FileVersion, Unit
+from redfirst.core.model.edit import Edit
+from redfirst.core.model.findings import LastRun
+from redfirst.core.model.state import ProjectState
+from redfirst.core.model.suite import Record
+from redfirst.core.model.view import Notes, StateView
+from redfirst.settings import Settings
+from redfirst.store import schema
+from redfirst.store.database import DamagedStoreError, Store, StoreError
+
+Notify = Callable[[str], None]
+
+STORE_FORMAT = schema.FORMAT
+IMPORTED = "imported"
+"""The runner of a store that was filled from other tools' files."""
+
+
+class RunnerKind(NamedTuple):
+    name: str
+    """As the store names it."""
+    language: Language
+
+
+def read_state(path: Path) -> StateView:
+    """What a store holds, for reading. Trouble with the file raises a `UserError`."""
+    return Store(path).load()
+
+
+class Workspace:
+    def __init__(
+        self, root: Path, settings: Settings, kind: RunnerKind, notify: Notify, store: Store, state: ProjectState
+    ) -> None:
+        """Code outside `engine/` uses `for_run`, `for_query` or `unpacked`."""
+        self.root = root
+        self.settings = settings
+        self.notify = notify
+        self.store_path = store.path
+        self._store = store
+        self._writable = not settings.readonly
+        self._change_override: Change | None = None
+        self._adopt(kind, state)
+
+    def _adopt(self, kind: RunnerKind, state: ProjectState) -> None:
+        state.runner = kind.name
+        self.kind = kind
+        self.language = kind.language
+        self._state = state
+        self._files: dict[str, FileVersion] = state.files(state.latest)
+        self._before: int | None = state.latest
+        self._environment_changed = kind.name == IMPORTED
+
+    @classmethod
+    def for_run(cls, root: Path, settings: Settings, kind: RunnerKind, notify: Notify) -> "Workspace":
+        """Open the store for a test run. Trouble with it costs a notice, never an exception."""
+        store = Store(settings.store_under(root))
+        state = _load_or_explain(store, kind.name, not settings.readonly, notify)
+        workspace = cls(root, settings, kind, notify, store, state or ProjectState())
+        workspace._writable = state is not None and not settings.readonly
+        return workspace
+
+    @classmethod
+    def for_query(
+        cls, root: Path, settings: Settings, kind_named: Callable[[str], RunnerKind], notify: Notify
+    ) -> "Workspace":
+        """Open the store, whichever runner filled it. Trouble with it raises a `UserError`."""
+        store = Store(settings.store_under(root))
+        state = store.load()
+        return cls(root, settings, kind_named(state.runner or IMPORTED), notify, store, state)
+
+    def packed(self) -> bytes:
+        """All that another process needs to plan just as this one does."""
+        return pickle.dumps((self.settings, self._state, self._files, self._environment_changed))
+
+    @classmethod
+    def unpacked(cls, root: Path, kind: RunnerKind, packed: bytes) -> "Workspace":
+        """A silent copy that is never saved."""
+        settings, state, files, environment_changed = pickle.loads(packed)
+        store = Store(settings.store_under(root))
+        workspace = cls(root, settings._replace(readonly=True), kind, lambda _: None, store, state)
+        workspace._files, workspace._environment_changed = files, environment_changed
+        return workspace
+
+    @property
+    def state(self) -> StateView:
+        return self._state
+
+    @property
+    def files(self) -> Mapping[str, FileVersion]:
+        """The project as it is now."""
+        return self._files
+
+    @property
+    def before(self) -> int | None:
+        """The snapshot that tests with no record are compared with."""
+        return self._before
+
+    @property
+    def writable(self) -> bool:
+        return self._writable
+
+    @property
+    def environment_changed(self) -> bool:
+        """Whether something that we cannot compare may have changed."""
+        return self._environment_changed
+
+    @property
+    def change_override(self) -> Change | None:
+        """A change named by the user, in place of the measured one."""
+        return self._change_override
+
+    def present(self) -> int:
+        """The snapshot of the files as they are now."""
+        return self._state.snapshot(self._files.values())
+
+    def edits(self, old: int | None, new: int | None = None) -> list[Edit]:
+        """The edits from one snapshot to another, or to the present."""
+        return [] if old is None else edits_between(self._state, old, new or self.present(), self.language)
+
+    def sync_files(self, digests: Mapping[str, str]) -> None:
+        """Take these as all the present files. A version that is new has no units until `set_units`."""
+        kept = {path: version for path, version in self._files.items() if path.startswith(IMPORTED_PATHS)}
+        self._files = kept | {path: self._state.version(path, digest) for path, digest in digests.items()}
+
+    def set_file(self, path: str, digest: str) -> FileVersion:
+        """Make this version of a file the present one."""
+        self._files[path] = self._state.version(path, digest)
+        return self._files[path]
+
+    def remove_file(self, path: str) -> None:
+        self._files.pop(path, None)
+
+    def set_units(self, path: str, digest: str, units: Callable[[], Sequence[Unit]], under_test: bool) -> FileVersion:
+        """Give a version of a file its units, unless it has them already. Its blocks then have ids."""
+        version = self._state.version(path, digest)
+        if version.outline is None:
+            self._state.set_units(version, units())
+        for other in self._state.versions(path).values():
+            if other.under_test != under_test:
+                other.under_test = under_test
+                self._state.touched_sources.add(other.number)
+        return version
+
+    def add_readers(self, path: str, readers: Iterable[str]) -> None:
+        if path in self._files:
+            self._state.add_readers(self._files[path], readers)
+
+    def compare_with(self, files: Iterable[FileVersion]) -> None:
+        """Take these files as the project that came before, for tests that have no record."""
+        self._before = self._state.snapshot(files)
+
+    def override_change(self, edits: Sequence[Edit]) -> None:
+        self._change_override = Change.of(edits)
+
+    def note_environment(self, part: str, fingerprint: str, affects_tests: bool = True) -> str | None:
+        """Remember a part of the environment. If it differs from the last run's, return the earlier fingerprint."""
+        notes = self._state.notes
+        earlier = notes.environment.get(part, fingerprint)
+        self.set_notes(notes._replace(environment={**notes.environment, part: fingerprint}))
+        self._environment_changed |= affects_tests and earlier != fingerprint
+        return None if earlier == fingerprint else earlier
+
+    def assume_anything_changed(self) -> None:
+        self._environment_changed = True
+
+    def set_notes(self, notes: Notes) -> None:
+        self._state.notes = notes
+
+    def retire(self, dead: Collection[str], born: Collection[str] = ()) -> None:
+        """Forget tests that no longer exist. A `born` case of the same function inherits the record."""
+        estates: dict[str, list[Record]] = {}
+        for name in reversed(list(dead)):
+            estates.setdefault(name.partition("[")[0], []).append(self._state.records.pop(name))
+        for name in born:
+            if estate := estates.get(name.partition("[")[0]):
+                self._state.put(estate.pop()._replace(name=name))
+
+    def record(self, name: str) -> Record:
+        """The test's record. A new test gets an empty one with the next number."""
+        return self._state.record(name)
+
+    def set_record(self, record: Record) -> None:
+        self._state.put(record)
+
+    def set_own_order(self, names: Sequence[str]) -> None:
+        self._state.arrange(names)
+
+    def set_setup_seconds(self, scope: str, seconds: float) -> None:
+        self._state.setup_seconds[scope] = round(seconds, 6)
+
+    def add_imported(self, blocks: FrozenBitMap) -> None:
+        self._state.imported |= blocks
+
+    def set_last_run(self, run: LastRun, ran_tests: bool) -> None:
+        self._state.last_run = run
+        if ran_tests:
+            self._state.latest = self.present()
+
+    def rewrite(self, kind: RunnerKind, edit: Callable[[ProjectState], ProjectState]) -> None:
+        """Put a new state in place of this one, as an import or a merge does. It is for `engine/` alone."""
+        self._adopt(kind, edit(self._state))
+
+    def save(self) -> None:
+        """Write the store. Trouble with it raises a `UserError`."""
+        self._store.save(self._state)
+
+
+def _load_or_explain(store: Store, runner: str, may_write: bool, notify: Notify) -> ProjectState | None:
+    try:
+        state = store.load()
+        if state.runner in ("", IMPORTED, runner):
+            return state
+        notify(f"{store.path} holds {state.runner} tests; name another file with --store")
+    except DamagedStoreError as error:
+        try:
+            if may_write:
+                notify(f"{error.what}; it is kept as {store.set_aside().name}, and a new store begins")
+                return ProjectState()
+        except OSError:
+            pass
+        notify(str(error))
+    except StoreError as error:
+        notify(f"{error}; this run goes without the store")
+    return None

@@ -1,0 +1,1 @@
+"""Other tools' files: JUnit XML, matrices and coverage.py's data."""

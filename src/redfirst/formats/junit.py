@@ -1,0 +1,191 @@
+"""JUnit XML reports, as pytest, Surefire, Gradle, Ant and the runners of other languages write them."""
+
+import math
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TextIO
+from xml.parsers import expat
+from xml.sax.saxutils import escape, quoteattr
+
+from redfirst.core.model.suite import FAILED, FLAKY, SKIPPED, Failure, Outcome, Record
+from redfirst.core.progress import Progress, silent
+from redfirst.errors import UserError
+from redfirst.formats import tables
+from redfirst.formats.tables import refuse, shown
+
+ROOTS = ("testsuites", "testsuite")
+MAX_DEPTH = 200
+CHUNK = 2**20
+
+_NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
+_PYTEST_SITE = re.compile(r"^(\S[^:\n]*:\d+): \w+\Z", re.MULTILINE)
+_JAVA_FRAME = re.compile(r"^[ \t]*at ([\w.$/<>]+)\(([\w$]+\.\w+:\d+)\)", re.MULTILINE)
+_JAVA_LIBRARY = re.compile(r"(java|jdk|sun|junit|kotlin|org\.(junit|opentest4j|assertj|hamcrest|mockito|testng))\.")
+
+
+@dataclass(slots=True)
+class ReportedCase:
+    classname: str
+    name: str
+    by_pytest: bool = False
+    outcome: Outcome = "passed"
+    duration: float | None = None
+    failure: Failure | None = None
+
+
+class NotAReportError(UserError):
+    """XML of another kind."""
+
+
+def read_reports(paths: Sequence[Path], progress: Progress = silent) -> list[ReportedCase]:
+    """The cases in these files, and in the reports anywhere under these folders."""
+    cases: list[ReportedCase] = []
+    seen = set()
+    for path in paths:
+        for file in sorted(path.rglob("*.xml")) if path.is_dir() else [path]:
+            try:
+                if file.resolve() not in seen:
+                    seen.add(file.resolve())
+                    cases += _Reader(file).read(progress)
+            except NotAReportError:
+                if file == path:
+                    raise
+    if not cases:
+        raise UserError(f"no <testcase> in {', '.join(map(str, paths))}; give JUnit XML reports or their folder")
+    return cases
+
+
+def write_report(records: Iterable[Record], out: TextIO) -> None:
+    """Each test's latest outcome. The whole id is the name, so that an import matches it exactly."""
+    ran = [record for record in records if record.history]
+    errors = sum(record.failure.error for record in ran if record.failure)
+    failures = sum(record.history.endswith(FAILED) for record in ran) - errors
+    skipped = sum(record.history.endswith(SKIPPED) for record in ran)
+    out.write('<?xml version="1.0" encoding="UTF-8"?>\n')
+    out.write(
+        f'<testsuite name="redfirst" tests="{len(ran)}" failures="{failures}" errors="{errors}" skipped="{skipped}">\n'
+    )
+    for record in ran:
+        time = "" if record.duration is None else f' time="{record.duration:.6f}"'
+        out.write(f"  <testcase name={quoteattr(xml_safe(record.name))}{time}>{_outcome(record)}</testcase>\n")
+    out.write("</testsuite>\n")
+
+
+def xml_safe(text: str) -> str:
+    """Spell out the characters that XML cannot hold."""
+    return _NOT_XML.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
+
+
+def _outcome(record: Record) -> str:
+    if not record.history.endswith(FAILED):
+        return {SKIPPED: "<skipped/>", FLAKY: "<flakyFailure/>"}.get(record.history[-1], "")
+    failure = record.failure or Failure()
+    tag = "error" if failure.error else "failure"
+    site = escape(xml_safe(f"{failure.site}: {tag}")) if failure.site else ""
+    return f"<{tag} message={quoteattr(xml_safe(failure.message))}>{site}</{tag}>"
+
+
+@dataclass
+class _Reader:
+    """A streaming reader, because errors must name their line and reports with captured output can be huge."""
+
+    path: Path
+    cases: list[ReportedCase] = field(default_factory=list)
+    times: list[tuple[ReportedCase, str, int]] = field(default_factory=list)
+    open_elements: list[tuple[str, dict[str, str]]] = field(default_factory=list)
+    suite: str = ""
+    text: list[str] = field(default_factory=list)
+
+    def read(self, progress: Progress) -> list[ReportedCase]:
+        self.parser = parser = expat.ParserCreate()
+        parser.buffer_text = True
+        parser.StartElementHandler, parser.EndElementHandler = self._start, self._end
+        parser.EntityDeclHandler = lambda *_: refuse(
+            self.path, parser.CurrentLineNumber, "a report may not declare entities; remove its DOCTYPE"
+        )
+        with tables.open_bytes(self.path) as (data, report):
+            try:
+                while chunk := data.read(CHUNK):
+                    parser.Parse(chunk, False)
+                    report(progress)
+                parser.Parse(b"", True)
+            except expat.ExpatError as error:
+                cause = f"malformed XML ({expat.ErrorString(error.code)}); was the report cut short or edited?"
+                refuse(self.path, error.lineno, cause)
+            except (LookupError, ValueError) as error:
+                refuse(self.path, 1, f"its encoding cannot be read ({error}); save it as UTF-8")
+        has_points = any("." in time for _, time, _ in self.times)
+        for case, time, line in self.times:
+            case.duration = _seconds(time, has_points)
+            if case.duration is None:
+                refuse(self.path, line, f"time={shown(time)} is not a duration; give seconds, such as 0.25")
+        return self.cases
+
+    def _start(self, tag: str, attributes: dict[str, str]) -> None:
+        tag, line = tag.rpartition(":")[2].lower(), self.parser.CurrentLineNumber
+        attributes = {key.lower(): value for key, value in attributes.items()}
+        if not self.open_elements and tag not in ROOTS:
+            raise NotAReportError(
+                f"{self.path}, line {line}: it starts with <{tag}>, not <testsuite>; give a JUnit XML report"
+            )
+        if len(self.open_elements) >= MAX_DEPTH:
+            refuse(self.path, line, f"elements are nested deeper than the limit of {MAX_DEPTH}")
+        in_case = self._in_case()
+        self.open_elements.append((tag, attributes))
+        if tag == "testsuite":
+            self.suite = attributes.get("name", "")
+        elif tag == "testcase":
+            self._start_case(attributes, line)
+        elif in_case and tag in ("failure", "error"):
+            self.text = []
+            self.parser.CharacterDataHandler = self.text.append
+        elif in_case and self.cases[-1].outcome == "passed":
+            if tag == "skipped":
+                self.cases[-1].outcome = "skipped"
+            elif tag in ("flakyfailure", "flakyerror"):
+                self.cases[-1].outcome = "flaky"
+
+    def _start_case(self, attributes: dict[str, str], line: int) -> None:
+        name, classname = attributes.get("name", ""), attributes.get("classname", attributes.get("class", ""))
+        if not name.strip() and not classname.strip():
+            refuse(self.path, line, "a <testcase> has no name; give it a name attribute")
+        case = ReportedCase(classname.strip(), name, self.suite == "pytest")
+        if attributes.get("status", "").lower() in ("notrun", "disabled", "skipped"):
+            case.outcome = "skipped"
+        self.cases.append(case)
+        if time := attributes.get("time", "").strip():
+            self.times.append((case, time, line))
+
+    def _end(self, _: str) -> None:
+        tag, attributes = self.open_elements.pop()
+        if tag in ("failure", "error") and self._in_case():
+            self.parser.CharacterDataHandler = None
+            case, text = self.cases[-1], "".join(self.text).strip()
+            message, kind = attributes.get("message") or text, attributes.get("type", "")
+            if kind and kind.rpartition(".")[2] not in message:
+                message = f"{kind}: {message}" if message else kind
+            case.outcome = "failed"
+            case.failure = case.failure or Failure(message, next(_sites(text), ""), error=tag == "error")
+
+    def _in_case(self) -> bool:
+        return bool(self.open_elements) and self.open_elements[-1][0] == "testcase"
+
+
+def _seconds(time: str, file_has_points: bool) -> float | None:
+    """Writers follow their locale: a comma groups thousands where the file has points, and else is the point."""
+    if "," in time:
+        grouped = file_has_points and re.fullmatch(r"[1-9]\d{0,2}(,\d{3})+(\.\d*)?", time)
+        time = time.replace(",", "" if grouped else ".")
+    try:
+        seconds = float(time.removesuffix("s"))
+    except ValueError:
+        return None
+    return seconds if math.isfinite(seconds) and seconds >= 0 else None
+
+
+def _sites(traceback: str) -> Iterator[str]:
+    """Where a failure was raised, if the traceback is pytest's or Java's."""
+    yield from _PYTEST_SITE.findall(traceback)
+    yield from (site for method, site in _JAVA_FRAME.findall(traceback) if not _JAVA_LIBRARY.match(method))

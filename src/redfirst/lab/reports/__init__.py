@@ -1,0 +1,1 @@
+"""The lab's results as HTML, CSV and JSON."""

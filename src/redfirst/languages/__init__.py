@@ -1,0 +1,1 @@
+"""What is particular to each language: reading its code into units, and recording what runs."""

@@ -1,0 +1,1 @@
+"""Class files, and the agent that records them."""

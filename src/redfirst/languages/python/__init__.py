@@ -1,0 +1,1 @@
+"""Python projects: their files, the analysis of their source, and the recorders."""

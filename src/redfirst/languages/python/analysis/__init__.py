@@ -1,0 +1,1 @@
+"""Reading Python source into units and blocks."""

@@ -1,0 +1,222 @@
+"""Read a module into units: its functions, and its top-level code by the names that it defines."""
+
+import ast
+import marshal
+import zlib
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from redfirst.languages.python.analysis.blocks import Block, Body, Draft, Function, docstring, first_line, header_tokens
+from redfirst.languages.python.analysis.outline import WHOLE_FILE, Lines, Outline, Starts
+from redfirst.languages.python.analysis.tokens import fingerprint
+
+ACCESSORS = ("setter", "deleter")
+
+
+class Analysis:
+    def __init__(self, tree: ast.Module, source: bytes) -> None:
+        self.drafts: dict[str, Draft] = {}
+        self._lines = source.splitlines()
+        self._star_import = False
+        self._imported: set[str] = set()
+        self._draft(WHOLE_FILE, 1)
+        self._scope(tree, "", [])
+        index = 0
+        for draft in self.drafts.values():
+            for block in draft.blocks:
+                block.index, index = index, index + 1
+            draft.bodies += [Body("<lambda>", node.lineno, draft.blocks[0]) for node in draft.tokenizer.lambdas]
+        self._size = index
+
+    def outline(self) -> Outline:
+        starts: Starts = {}
+        entries = {}
+        for draft in self.drafts.values():
+            entry = draft.blocks[0].index
+            for body in draft.bodies:
+                statements = [*body.leaders, *body.followers] if body.suspends else []
+                starts[body.line, body.name] = body.first.index, _by_line(body.leaders), _by_line(statements)
+            if len(draft.bodies) > 1 or any(body.suspends for body in draft.bodies):
+                entries.update({block.index: entry for block in draft.blocks[1:]})
+        spans = [(span.start, span.stop, name) for name, draft in self.drafts.items() for span in draft.spans]
+        symbols = {draft.symbol for draft in self.drafts.values()}
+        rows = [self._row(name, draft, symbols) for name, draft in self.drafts.items()]
+        return Outline(self._size, entries, marshal.dumps(starts), marshal.dumps(spans), marshal.dumps(rows))
+
+    def _row(self, name: str, draft: Draft, symbols: set[str]) -> tuple[Any, ...]:
+        """The fields of a `Unit`, with a name that still lacks the path."""
+        blocks = [fingerprint(block.tokens) for block in draft.blocks]
+        texts = [(number, self._lines[number - 1].strip()) for number in sorted(draft.code_lines)]
+        steps = [(number, zlib.crc32(text)) for number, text in texts if text and not text.startswith(b"#")]
+        uses = {use for use in draft.tokenizer.uses if use.startswith(".") or use in symbols}
+        if self._star_import:
+            uses.update("." + use for use in draft.tokenizer.uses - uses)
+        return (
+            name,
+            "function" if draft.is_function else "definition",
+            fingerprint([draft.symbol.rpartition(".")[2], *map(str, blocks), *draft.hints]),
+            draft.blocks[0].line,
+            blocks,
+            [step for _, step in steps],
+            [number for number, _ in steps],
+            draft.symbol,
+            sorted(uses - {draft.symbol}),
+            [block.line for block in draft.blocks],
+        )
+
+    def _draft(self, symbol: str, line: int, suffix: str = "") -> Draft:
+        if symbol + suffix not in self.drafts:
+            self.drafts[symbol + suffix] = Draft(symbol, line)
+        return self.drafts[symbol + suffix]
+
+    def _scope(self, node: ast.Module | ast.ClassDef, owner: str, guards: list[object]) -> None:
+        self._doctest(node, owner)
+        self._statements(node.body[1:] if docstring(node) is not None else node.body, owner, guards)
+
+    def _statements(self, statements: Sequence[ast.stmt], owner: str, guards: list[object]) -> None:
+        """`guards` are the conditions around these statements, which are part of all that they define."""
+        for node in statements:
+            if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef):
+                self._function(node, owner, guards)
+            elif isinstance(node, ast.ClassDef):
+                symbol = _inside(owner, node.name)
+                header: list[object] = ["class", node.decorator_list, node.bases, node.keywords]
+                self._define(symbol, range(first_line(node), node.lineno + 1), owner, *guards, *header)
+                self._scope(node, symbol, [])
+            elif isinstance(node, ast.Import | ast.ImportFrom):
+                self._imports(node, owner, guards)
+            elif branches := list(_branches(node)):
+                for header, inner in branches:
+                    self._statements(inner, owner, [*guards, *header])
+            elif not isinstance(node, ast.Pass) and not _is_text(node):
+                names = [_inside(owner, name) for name in _assigned(node)]
+                # A call such as TABLE.update(...) is part of TABLE, if this scope defines it.
+                subject = _inside(owner, _subject(node))
+                if not names and subject in self.drafts:
+                    names = [subject]
+                if names and self._imported.issuperset(names) and not _rebinds(node):
+                    names = []  # It alters another module's state.
+                for name in names or [owner or WHOLE_FILE]:
+                    self._define(name, _span(node), owner, *guards, node)
+
+    def _define(self, symbol: str, lines: range, owner: str, *nodes: object) -> Draft:
+        is_new = symbol not in self.drafts
+        draft = self._draft(symbol, lines.start)
+        if symbol == WHOLE_FILE and not draft.spans:
+            draft.blocks[0].line = lines.start
+        draft.put(draft.blocks[0].tokens, *nodes)
+        draft.spans.append(lines)
+        draft.code_lines.update(lines)
+        if owner and symbol != owner:
+            # Fields and options are often read by reflection, so the class depends on them.
+            parent = self.drafts[owner]
+            parent.tokenizer.uses.add(symbol)
+            draft.tokenizer.uses.update([_inside(owner, use) for use in draft.tokenizer.uses])
+            if is_new:
+                parent.blocks[0].tokens.append(symbol.rpartition(".")[2])
+        return draft
+
+    def _function(self, node: Function, owner: str, guards: list[object]) -> None:
+        decorators = [getattr(d, "attr", None) or getattr(d, "id", "") for d in node.decorator_list]
+        if "overload" in decorators:
+            return
+        symbol = _inside(owner, node.name)
+        draft = self._draft(symbol, node.lineno, next((f".{d}" for d in decorators if d in ACCESSORS), ""))
+        draft.put(draft.blocks[0].tokens, *guards)
+        draft.add_function(node)
+        draft.spans.append(_span(node))
+        uses = draft.tokenizer.uses
+        if node.name.startswith("test") or not uses.isdisjoint(("fixture", ".fixture")):
+            uses.update("." + argument.arg for argument in node.args.args if argument.arg != "self")
+        if owner:
+            # Defaults and decorators see the class's names.
+            uses.update([owner, *(_inside(owner, use) for use in uses)])
+            if node.name.startswith("__") and node.name.endswith("__"):
+                self.drafts[owner].tokenizer.uses.add(symbol)
+        self._doctest(node, symbol)
+
+    def _imports(self, node: ast.Import | ast.ImportFrom, owner: str, guards: list[object]) -> None:
+        for alias in node.names:
+            origin = ("." * node.level + (node.module or "")) if isinstance(node, ast.ImportFrom) else ""
+            bound = alias.asname or alias.name.partition(".")[0]
+            self._star_import = self._star_import or bound == "*"
+            symbol = (owner or WHOLE_FILE) if bound == "*" else _inside(owner, bound)
+            lines = range(alias.lineno, alias.lineno + 1)
+            draft = self._define(symbol, lines, owner, "import", header_tokens(guards), origin, alias.name)
+            draft.spans.append(_span(node))
+            self._imported.add(symbol)
+            if origin and bound != "*":
+                draft.tokenizer.uses.add("." + alias.name)
+
+    def _doctest(self, node: Function | ast.ClassDef | ast.Module, owner: str) -> None:
+        text = docstring(node)
+        if text and ">>>" in text:
+            lines = [line.strip() for line in text.strip().splitlines()]
+            draft = self._define(_inside(owner, "__doc__"), _span(node.body[0]), "", lines)
+            draft.spans.clear()
+            draft.tokenizer.uses.add(owner)
+
+
+def _by_line(statements: Sequence[tuple[range, Block]]) -> Lines:
+    lines: Lines = {}
+    for span, block in statements:
+        for line in span:
+            lines[line] = (*lines.get(line, ()), block.index)
+    return lines
+
+
+def _inside(owner: str, name: str) -> str:
+    return f"{owner}.{name}" if owner else name
+
+
+def _span(node: ast.stmt) -> range:
+    return range(first_line(node), (node.end_lineno or node.lineno) + 1)
+
+
+def _is_text(node: ast.stmt) -> bool:
+    return isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
+
+
+def _branches(node: ast.stmt) -> Iterator[tuple[list[object], Sequence[ast.stmt]]]:
+    """The parts of a compound statement, each with what decides whether it runs."""
+    if isinstance(node, ast.If | ast.While):
+        yield ["if", node.test], node.body
+        yield ["else", node.test], node.orelse
+    elif isinstance(node, ast.For):
+        yield ["for", node.target, node.iter], [*node.body, *node.orelse]
+    elif isinstance(node, ast.With):
+        yield ["with", node.items], node.body
+    elif isinstance(node, ast.Try | ast.TryStar):
+        yield ["try"], [*node.body, *node.orelse, *node.finalbody]
+        for handler in node.handlers:
+            yield ["except", handler.type], handler.body
+    elif isinstance(node, ast.Match):
+        yield from ((["case", node.subject, case.pattern, case.guard], case.body) for case in node.cases)
+
+
+def _assigned(node: ast.stmt) -> list[str]:
+    """The names that a statement binds or alters: `a`, `a.b` and `a[0]` all count as `a`."""
+    pending = list(
+        getattr(node, "targets", None) or filter(None, [getattr(node, "target", getattr(node, "name", None))])
+    )
+    names = []
+    while pending:
+        target = pending.pop(0)
+        if isinstance(target, ast.Name):
+            names.append(target.id)
+        elif isinstance(target, ast.Tuple | ast.List):
+            pending += target.elts
+        elif isinstance(target, ast.Attribute | ast.Subscript | ast.Starred):
+            pending.append(target.value)
+    return names
+
+
+def _rebinds(node: ast.stmt) -> bool:
+    return isinstance(node, ast.Assign) and isinstance(node.targets[0], ast.Name)
+
+
+def _subject(node: ast.stmt) -> str:
+    call = node.value if isinstance(node, ast.Expr) else None
+    if isinstance(call, ast.Call) and isinstance(call.func, ast.Attribute) and isinstance(call.func.value, ast.Name):
+        return call.func.value.id
+    return ""

@@ -1,0 +1,1 @@
+"""Recording which blocks and files a Python process uses."""

@@ -1,0 +1,81 @@
+"""The parent's side of recording in child processes."""
+
+import marshal
+import mmap
+import os
+import shutil
+import tempfile
+from contextlib import suppress
+from itertools import compress
+
+from redfirst.languages.python.real import Real, read, write
+from redfirst.languages.python.record.child import CHILD_FLAG, SETUP, VARIABLE, follow_forks
+from redfirst.languages.python.record.recorder import Recorder
+
+
+class Children:
+    def __init__(self, recorder: Recorder) -> None:
+        self._recorder = recorder
+        self._folder = tempfile.mkdtemp(prefix="redfirst-")
+        self._owner = Real.getpid()
+        self._outer = os.environ.get(VARIABLE)
+        self._active = True
+        setup = recorder.project.root, recorder.project.paths, recorder.cache.spare_folder
+        write(os.path.join(self._folder, SETUP), marshal.dumps(setup))
+        # Each new child sets this byte, which is far cheaper to read after every test than the folder.
+        with Real.FileIO(os.path.join(self._folder, CHILD_FLAG), "w+") as flag:
+            flag.truncate(1)
+            self._flag = mmap.mmap(flag.fileno(), 1)
+        os.environ[VARIABLE] = self._folder
+        follow_forks(recorder, self._folder, lambda: self._active)
+
+    def collect(self) -> None:
+        """Add what children have run since the last call to the recorder's hits."""
+        if not self._active or not self._flag[0] or Real.getpid() != self._owner:
+            return
+        self._flag[0] = 0
+        with suppress(OSError):
+            for name in Real.listdir(self._folder):
+                if name.endswith(".files"):
+                    has_ended = _has_ended(int(name.partition("-")[0]))
+                    stem = f"{self._folder}{Real.separator}{name.removesuffix('.files')}"
+                    self._read(stem)
+                    if has_ended:
+                        Real.unlink(f"{stem}.files")
+                        Real.unlink(f"{stem}.hits")
+                    else:
+                        self._flag[0] = 1
+
+    def close(self) -> None:
+        if self._active and Real.getpid() == self._owner:
+            self._active = False
+            os.environ.pop(VARIABLE, None)
+            if self._outer:
+                os.environ[VARIABLE] = self._outer
+            self._flag.close()
+            shutil.rmtree(self._folder, ignore_errors=True)
+
+    def _read(self, stem: str) -> None:
+        recorder = self._recorder
+        entries = [
+            line.split(" ", 3) for line in read(f"{stem}.files").decode(errors="surrogateescape").split("\0")[:-1]
+        ]
+        with Real.FileIO(f"{stem}.hits", "r+") as hits:
+            marks = hits.read(max((int(base) + int(size) for base, size, _, _ in entries), default=0))
+            hits.seek(0)
+            hits.write(bytes(len(marks)))
+        for base, size, digest, path in entries:
+            own = marks[int(base) : int(base) + int(size)]
+            if 1 in own:
+                file = recorder.latest(path) or recorder.load(path, recorder.project.filename(path))
+                if file and file.digest == digest:
+                    recorder.mark(compress(range(file.base, file.base + file.size), own))
+
+
+def _has_ended(process: int) -> bool:
+    try:
+        if Real.is_posix:  # Elsewhere, signal 0 would end it.
+            Real.signal(process, 0)
+    except OSError:
+        return True
+    return False

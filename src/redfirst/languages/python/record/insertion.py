@@ -1,0 +1,59 @@
+"""Put probes into a module's syntax tree and compile it."""
+
+import ast
+from collections.abc import Callable
+from types import CodeType
+from typing import Any
+
+from redfirst.languages.python.analysis.units import Analysis
+
+Gaps = dict[int, "int | Gaps | None"]
+"""What a code object's constants lack, by place: a block's number, the sink (None), or what nested code lacks."""
+
+GAP = " ".join(("\0redfirst", "gap"))  # Not a literal, which would be filled in if this file were probed.
+
+
+def compile_with_probes(
+    source: bytes, filename: str, rewrite: Callable[[ast.Module, bytes], None] | None
+) -> tuple[object, CodeType, Gaps]:
+    """The fields of the module's outline, its code, and the gaps in that."""
+    tree = ast.parse(source, filename)
+    analysis = Analysis(tree, source)
+    fields = analysis.outline().fields()
+    insertions: dict[int, tuple[list[ast.stmt], dict[tuple[ast.stmt | None, bool], ast.stmt]]] = {}
+    for draft in analysis.drafts.values():
+        for statements, beside, after, block, line in draft.probes:
+            # A probe shares the line of its statement, so that tracers and debuggers see no new line.
+            at: dict[str, Any] = {"lineno": line, "end_lineno": line, "col_offset": 0, "end_col_offset": 0}
+            target = ast.Subscript(_hits(at), ast.Constant(f"{GAP}{block.index}", **at), ast.Store(), **at)
+            probe = ast.Assign([target], ast.Constant(1, **at), **at)
+            insertions.setdefault(id(statements), (statements, {}))[1][beside, after] = probe
+    for statements, probes in insertions.values():
+        woven = [node for s in statements for node in (probes.get((s, False)), s, probes.get((s, True))) if node]
+        statements[:] = [*woven, *filter(None, [probes.get((None, False))])]
+    if rewrite:
+        rewrite(tree, source)
+    # After the rewriting, so that the text of a failed assertion shows no probe.
+    for draft in analysis.drafts.values():
+        for node in draft.tokenizer.lambdas:
+            at = {name: getattr(node.body, name) for name in ("lineno", "end_lineno", "col_offset", "end_col_offset")}
+            setter = ast.Attribute(_hits(at), "__setitem__", ast.Load(), **at)
+            number = ast.Constant(f"{GAP}{draft.blocks[0].index}", **at)
+            call = ast.Call(setter, [number, ast.Constant(1, **at)], [], **at)
+            node.body = ast.BoolOp(ast.Or(), [call, node.body], **at)
+    code = compile(tree, filename, "exec", dont_inherit=True)
+    return fields, code, _gaps(code)
+
+
+def _hits(at: dict[str, Any]) -> ast.expr:
+    return ast.Attribute(ast.Constant(GAP, **at), "hits", ast.Load(), **at)
+
+
+def _gaps(code: CodeType) -> Gaps:
+    gaps: Gaps = {}
+    for place, value in enumerate(code.co_consts):
+        if isinstance(value, str) and value.startswith(GAP):
+            gaps[place] = None if value == GAP else int(value.removeprefix(GAP))
+        elif isinstance(value, CodeType) and (inner := _gaps(value)):
+            gaps[place] = inner
+    return gaps

@@ -1,0 +1,219 @@
+"""The recorder for Python 3.12 and later, on sys.monitoring.
+
+One tool sees each code object start once, to find the project's. A second records only in those.
+"""
+
+from __future__ import annotations
+
+import marshal
+import opcode
+import sys
+
+from redfirst.languages.python.analysis.cache import Cache
+from redfirst.languages.python.analysis.outline import WHOLE_FILE, Lines, Starts
+from redfirst.languages.python.project import Project
+from redfirst.languages.python.record.recorder import Recorder
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable, Iterable
+    from types import CodeType
+    from typing import Any
+
+monitoring: Any = getattr(sys, "monitoring", None)
+
+# 0, 1 and 2 belong to debuggers, coverage and cProfile, and Hypothesis takes 3 when it can.
+TOOLS = (4, 5, 3)
+
+# Switching an event off makes it free for the rest of a test, but switching it on again costs
+# as much as dozens of events. So a test's first events leave everything switched on.
+EVENTS_BEFORE_DISABLE = 1500
+# A call counts as several events. Endless recursion then disables its events long before the stack overflows,
+# so the RecursionError is raised in the project's code and not in a callback.
+MAX_CALLS = 250
+EVENTS_PER_CALL = EVENTS_BEFORE_DISABLE // MAX_CALLS
+
+IS_FUNCTION = 1  # CO_OPTIMIZED, which the body of a class lacks.
+RESUME = opcode.opmap["RESUME"]
+
+
+class WatchedCode:
+    """A code object, the events that we want of it, and the blocks that they mean."""
+
+    __slots__ = ("calls", "code", "events", "first", "lines", "resumed")
+
+    def __init__(self, code: CodeType, base: int, first: int, leaders: Lines, statements: Lines) -> None:
+        events = monitoring.events
+        self.code = code
+        self.events = events.PY_START | (events.PY_RESUME if statements else 0) | (events.LINE if leaders else 0)
+        self.first = (base + first,)
+        self.calls = 0
+        self.lines: Lines = {}
+        self.resumed: Lines = {}
+        """By offset, the blocks in which a generator comes back."""
+        wanted = set(leaders.values())
+        for start, end, line in code.co_lines() if leaders or statements else ():
+            # Of a statement's lines, the first in the bytecode is the first to run, and the rest tell nothing new.
+            if line in leaders and leaders[line] in wanted:
+                wanted.remove(leaders[line])
+                self.lines[line] = tuple([base + block for block in leaders[line]])
+            if line in statements:
+                blocks = tuple([base + block for block in statements[line]])
+                self.resumed.update((at, blocks) for at in range(start, end, 2) if code.co_code[at] == RESUME)
+
+
+class Monitor(Recorder):
+    def __init__(self, project: Project, cache: Cache) -> None:
+        super().__init__(project, cache)
+        self._finder, self._tool = self.free_tools()[:2]
+        self._starts: dict[int, Starts] = {}
+        # By address, since equal code objects may be different ones. The entry keeps the object alive.
+        self._watched: dict[int, WatchedCode] = {}
+        self._disabled: set[WatchedCode] = set()
+        self._log: list[int] = []
+
+    @staticmethod
+    def free_tools() -> list[int]:
+        return [tool for tool in TOOLS if monitoring.get_tool(tool) is None]
+
+    def start(self) -> None:
+        super().start()
+        monitoring.use_tool_id(self._finder, "redfirst finder")
+        monitoring.use_tool_id(self._tool, "redfirst")
+        self._listen(self._log.extend)
+        monitoring.register_callback(self._finder, monitoring.events.PY_START, self._found)
+        monitoring.set_events(self._finder, monitoring.events.PY_START)
+
+    def stop(self) -> None:
+        if monitoring.get_tool(self._tool) == "redfirst" and self._finder >= 0:
+            super().stop()
+            monitoring.set_events(self._finder, 0)
+            for watched in list(self._watched.values()):
+                monitoring.set_local_events(self._tool, watched.code, 0)
+            monitoring.free_tool_id(self._finder)
+            monitoring.free_tool_id(self._tool)
+            self._finder = -1
+            self._disabled.clear()
+            self._starts.clear()
+
+    def harvest(self) -> tuple[int, ...]:
+        self._enable_again()
+        logged = self._log[:]
+        del self._log[: len(logged)]  # Another thread may be adding to it.
+        if logged:
+            self.sink.hits.update(dict.fromkeys(logged))
+        return super().harvest()
+
+    def divert(self, marks: memoryview) -> None:
+        super().divert(marks)
+        self._log.clear()
+        self._listen(self.mark)
+        monitoring.register_callback(self._tool, monitoring.events.PY_START, self._started_in_child)
+        self._enable_again()
+
+    def _enable_again(self) -> None:
+        set_events, tool, disabled = monitoring.set_local_events, self._tool, self._disabled
+        while disabled:
+            watched = disabled.pop()
+            set_events(tool, watched.code, 0)
+            set_events(tool, watched.code, watched.events)
+        self._renew()
+
+    def _listen(self, note: Callable[[Iterable[int]], None]) -> None:
+        # These run for every event, so all that they need is local. id() would raise an audit event.
+        by_address, note_disabled, address, disable = (
+            self._watched,
+            self._disabled.add,
+            object.__hash__,
+            monitoring.DISABLE,
+        )
+        events_left = EVENTS_BEFORE_DISABLE
+        latest = WatchedCode(self._listen.__code__, 0, 0, {}, {})
+
+        def renew() -> None:
+            nonlocal events_left
+            events_left = EVENTS_BEFORE_DISABLE
+
+        def started(code: CodeType, offset: int) -> object:
+            nonlocal events_left, latest
+            watched = latest = by_address[address(code)]
+            note(watched.first)
+            if events_left > 0:
+                events_left -= EVENTS_PER_CALL
+                return None
+            note_disabled(watched)
+            return disable
+
+        def resumed(code: CodeType, offset: int) -> object:
+            nonlocal events_left, latest
+            watched = latest = by_address[address(code)]
+            note(watched.resumed.get(offset, ()))
+            if events_left > 0:
+                events_left -= EVENTS_PER_CALL
+                return None
+            note_disabled(watched)
+            return disable
+
+        def line(code: CodeType, number: int) -> object:
+            nonlocal events_left, latest
+            watched = latest
+            if watched.code is not code:
+                watched = latest = by_address[address(code)]
+            if blocks := watched.lines.get(number):
+                note(blocks)
+                if events_left > 0:
+                    events_left -= 1
+                    return None
+                note_disabled(watched)
+            return disable
+
+        self._renew = renew
+        events = monitoring.events
+        for event, callback in ((events.PY_START, started), (events.PY_RESUME, resumed), (events.LINE, line)):
+            monitoring.register_callback(self._tool, event, callback)
+
+    def _started_in_child(self, code: CodeType, offset: int) -> object:
+        """A child may serve many tests, and its parent clears the marks after each one.
+
+        So if this function's mark is clear, a new test has begun, and the events must be switched on again.
+        """
+        watched = self._watched[object.__hash__(code)]
+        if not self.sink.hits[watched.first[0]]:
+            watched.calls = 0
+            self._enable_again()
+            self.mark(watched.first)
+        watched.calls += 1
+        if watched.calls < MAX_CALLS:
+            return None
+        self._disabled.add(watched)
+        return monitoring.DISABLE
+
+    def _found(self, code: CodeType, offset: int) -> object:
+        try:
+            if code.co_filename.endswith(".py") and (path := self.project.path_of(code.co_filename)):
+                self._watch(path, code)
+        except Exception:  # It would surface in the code that was starting.
+            self.unreadable.add(code.co_filename)
+        return monitoring.DISABLE
+
+    def _watch(self, path: str, code: CodeType) -> None:
+        is_module = code.co_name == WHOLE_FILE
+        file = None if is_module else self.latest(path)
+        if file is None and path not in self.unreadable:
+            file = self.load(path, code.co_filename)
+        if file is None or file.outline is None:
+            return
+        base = file.base
+        if is_module:
+            self.mark((base,))
+            return
+        if not code.co_flags & IS_FUNCTION:
+            return
+        if base not in self._starts:
+            self._starts[base] = marshal.loads(file.outline.packed_starts)
+        if start := self._starts[base].get((code.co_firstlineno, code.co_name)):
+            first, leaders, statements = start
+            watched = WatchedCode(code, base, first, leaders if self.blocks else {}, statements)
+            self._watched[object.__hash__(code)] = watched
+            self.mark(watched.first)
+            monitoring.set_local_events(self._tool, code, watched.events)

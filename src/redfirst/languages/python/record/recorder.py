@@ -1,0 +1,208 @@
+"""What both recorders share: numbering the blocks of loaded files, and noticing opened data files.
+
+A recorder numbers blocks for its own process. `sources.Translator` turns those numbers into the store's ids.
+"""
+
+from __future__ import annotations
+
+import _thread
+import os
+import sys
+
+from redfirst.languages.python.analysis.cache import Cache
+from redfirst.languages.python.analysis.outline import UNREADABLE, Outline, digest, source_digest
+from redfirst.languages.python.project import Project
+from redfirst.languages.python.real import read
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable, Iterable
+    from types import CodeType, FrameType, FunctionType
+    from typing import Any
+
+MAX_BLOCKS = 1 << 22
+# Of a larger data file, only this much is compared.
+MAX_DATA_BYTES = 1 << 24
+WRITING = os.O_WRONLY | os.O_RDWR
+NOT_DATA = (".py", ".pyc", ".so", ".pyd")
+
+
+class Loaded:
+    """A version of a file whose blocks are numbered from `base`. A data file has no outline and one block."""
+
+    def __init__(self, path: str, digest: str, base: int, outline: Outline | None) -> None:
+        self.path = path
+        self.digest = digest
+        self.base = base
+        self.outline = outline
+        self.size = outline.size if outline else 1
+
+
+def data_digest(filename: str) -> str:
+    return digest(read(filename, min(MAX_DATA_BYTES, _size(filename))))
+
+
+def _size(filename: str, stat: Callable[[str], os.stat_result] = os.stat) -> int:
+    found = stat(filename)
+    if found.st_mode & 0o170000 != 0o100000:
+        raise OSError(f"{filename} is not a regular file")  # Reading a pipe would take a test's data.
+    return found.st_size
+
+
+class Sink:
+    """Takes hits as `sink.hits[block] = 1`. Probed code holds it as a constant, and so needs no global."""
+
+    __slots__ = ("hits",)
+
+    def __init__(self) -> None:
+        self.hits: Any = {}
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # A function pickled by value must also run where redfirst is not installed.
+        return type, ("Sink", (), {"hits": {}})
+
+
+class Recorder:
+    def __init__(self, project: Project, cache: Cache) -> None:
+        self.project = project
+        self.cache = cache
+        self.blocks = True
+        """False if only the entries of functions are wanted."""
+        self.loaded: list[Loaded] = []
+        self.readers: dict[tuple[str, str], None] = {}
+        """Pairs of a data file and a unit that opened it."""
+        self.written: dict[str, None] = {}
+        self.unreadable: set[str] = set()
+        self.sink = Sink()
+        self.on_load: Callable[[Loaded], None] = lambda file: None
+        self._latest: dict[str, Loaded] = {}
+        self._entries: dict[int, int] = {}
+        self._size = 0
+        self._lock = _thread.RLock()
+        self._inside: set[int] = set()
+
+    def start(self) -> None:
+        _audited.append(self)
+        if not _hooked:
+            _hooked.append(True)
+            sys.addaudithook(_audit)
+
+    def stop(self) -> None:
+        if self in _audited:
+            _audited.remove(self)
+
+    def mark(self, blocks: Iterable[int]) -> None:
+        for block in blocks:
+            self.sink.hits[block] = 1
+
+    def harvest(self) -> tuple[int, ...]:
+        """The blocks hit since the last harvest."""
+        hits = self.sink.hits
+        if type(hits) is not dict:
+            return ()  # A fork that runs tests: its parent reads the marks.
+        self.sink.hits = {}
+        for block in self._entries.keys() & hits.keys():
+            hits[self._entries[block]] = 1
+        return tuple(hits)
+
+    def divert(self, marks: memoryview) -> None:
+        """From now on set `marks[block]`, where a parent process reads it."""
+        self.sink.hits = marks
+        self._lock = _thread.RLock()  # A thread that held it did not survive the fork.
+
+    def register(self, path: str, digest: str, outline: Outline | None) -> Loaded:
+        with self._lock:
+            file = self._latest.get(path)
+            if file is None or file.digest != digest:
+                file = Loaded(path, digest, self._size, outline)
+                if self._size + file.size > MAX_BLOCKS:
+                    raise OverflowError(f"this process has loaded over {MAX_BLOCKS} blocks")
+                self._latest[path] = file
+                self._size += file.size
+                self.loaded.append(file)
+                if outline:
+                    self._entries.update({file.base + b: file.base + e for b, e in outline.entries.items()})
+                self.on_load(file)
+            return file
+
+    def latest(self, path: str) -> Loaded | None:
+        return self._latest.get(path)
+
+    def load(self, path: str, filename: str) -> Loaded | None:
+        """Register a file as it is on disk now."""
+        if not self._enter():
+            return None
+        try:
+            if not path.endswith(".py"):
+                return self.register(path, data_digest(filename), None)
+            source = read(filename)
+            return self.register(path, source_digest(source), self.cache.outline(filename, source))
+        except UNREADABLE:
+            self.unreadable.add(path)
+        except OSError:
+            pass
+        finally:
+            self._leave()
+        return None
+
+    def _enter(self) -> bool:
+        """False if this thread is already at work for us: what we open and import is not the tests' doing."""
+        was_outside = _thread.get_ident() not in self._inside
+        self._inside.add(_thread.get_ident())
+        return was_outside
+
+    def _leave(self) -> None:
+        self._inside.discard(_thread.get_ident())
+
+    def executed(self, code: CodeType) -> None:
+        """A module's code is about to run."""
+
+    def inspected(self, function: FunctionType, reader: FrameType) -> None:
+        """Someone is about to read a function's code."""
+
+    def opened(self, name: object, flags: int) -> None:
+        filename = name if type(name) is str else _fspath(name) if hasattr(name, "__fspath__") else ""
+        if not isinstance(filename, str) or filename.endswith(NOT_DATA) or _thread.get_ident() in self._inside:
+            return
+        path = self.project.path_of(filename)
+        if path is None:
+            return
+        # The event comes before the opening, so this is the content from before any test wrote to it.
+        file = self._latest.get(path) or (None if path in self.written else self.load(path, filename))
+        if flags & WRITING:
+            self.written[path] = None
+        elif file:
+            self.mark((file.base,))
+            self._note_reader(path, sys._getframe(2))
+
+    def _note_reader(self, path: str, frame: FrameType | None) -> None:
+        while frame:
+            file = self._latest.get(self.project.path_of(frame.f_code.co_filename) or "")
+            if file and file.outline:
+                self.readers[path, f"{file.path}::{file.outline.unit_at(frame.f_lineno)}"] = None
+                return
+            frame = frame.f_back
+
+
+# An audit hook cannot be removed, so there is one for all the recorders of a process.
+_audited: list[Recorder] = []
+_hooked: list[bool] = []
+EVENTS = {"open", "exec"}
+
+
+def _fspath(name: Any) -> object:
+    return name.__fspath__()
+
+
+def _audit(event: str, arguments: tuple[Any, ...]) -> None:
+    if event in EVENTS and (event != "object.__getattr__" or arguments[1] == "__code__"):
+        for recorder in _audited:
+            try:
+                if event == "open":
+                    recorder.opened(arguments[0], arguments[2])
+                elif event == "exec":
+                    recorder.executed(arguments[0])
+                else:
+                    recorder.inspected(arguments[0], sys._getframe(1))
+            except Exception:  # It would surface in the test that opened the file.
+                continue

@@ -1,1 +1,0 @@
-"""Python source analysis and the two recorders."""

@@ -1,0 +1,1 @@
+"""One package for each test runner. Every pytest start loads this file. PYTEST_DONT_REWRITE"""

@@ -1,0 +1,41 @@
+"""The `Runner` for records that came from other tools' files. It can order them, but cannot run them."""
+
+from collections.abc import Mapping, Sequence
+
+from redfirst.core.change.language import Language
+from redfirst.core.model.suite import Result
+from redfirst.core.planning.plan import Plan
+from redfirst.engine.workspace import IMPORTED, Notify, RunnerKind, Workspace
+from redfirst.errors import UserError
+
+KIND = RunnerKind(IMPORTED, Language())
+REPLAY_INTERLEAVES = False
+CANNOT_RUN = "these records were imported, so redfirst cannot run them; give `redfirst order` to your runner"
+
+
+def recognises(command: Sequence[str]) -> bool:
+    return False
+
+
+def start(command: Sequence[str], options: Mapping[str, object], notify: Notify) -> int:
+    raise UserError(CANNOT_RUN)
+
+
+def sync_files(workspace: Workspace) -> None:
+    """There are no files to compare."""
+
+
+def prepare(workspace: Workspace) -> None:
+    """There is nothing to build."""
+
+
+def as_run(workspace: Workspace, plan: Plan) -> list[str]:
+    return plan.tests
+
+
+def replay(workspace: Workspace, names: Sequence[str], command: Sequence[str]) -> int:
+    raise UserError(CANNOT_RUN)
+
+
+def trial(workspace: Workspace, names: Sequence[str], command: Sequence[str]) -> list[Result]:
+    raise UserError(CANNOT_RUN)

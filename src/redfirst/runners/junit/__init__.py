@@ -1,0 +1,1 @@
+"""JUnit, under Maven, Gradle, Ant or java."""

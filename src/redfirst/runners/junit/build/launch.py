@@ -1,0 +1,124 @@
+"""How a build started its test JVM, kept so that we can start one like it. It may hold secrets."""
+
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from redfirst.errors import UserError
+from redfirst.languages.jvm import commands
+from redfirst.languages.jvm.layout import folders_of
+from redfirst.runners.junit.build.private import PrivateFiles
+from redfirst.languages.jvm.toolchain import jdk_program
+
+# What describes that one JVM or its link to the build tool, and would be wrong in another.
+OWN_PROPERTIES = (
+    *("java.", "sun.", "jdk.", "os.", "user.", "file.", "path.", "line.", "native.", "stdout.", "stderr."),
+    *("stdin.", "env.", "surefire.", "org.gradle.", "classworlds.", "jansi.", "library.jansi", "guice."),
+)
+OWN_ARGUMENTS = ("-agentlib:jdwp", "-Xrunjdwp", "-Dorg.gradle.", "-Djava.security.manager=worker.")
+OWN_VARIABLES = (commands.TOOL_OPTIONS, commands.GRADLE_OPTION, "PWD", "OLDPWD", "SHLVL", "_", "MAVEN_CMD_LINE_ARGS")
+MODULE_ARGUMENTS = ("--module-path", "--patch-module", "--add-modules", "--add-reads", "-Djdk.module.")
+
+
+class Launch(NamedTuple):
+    root: str
+    module: str
+    java: str
+    folder: str
+    """The working directory."""
+    class_path: list[str]
+    arguments: list[str]
+    properties: dict[str, str]
+    environment: dict[str, str]
+    """Only what the build itself set. The rest is inherited anew."""
+    platform: bool
+    """Whether tests ran on the JUnit Platform."""
+    parameters: dict[str, str]
+    build: list[str]
+    build_folder: str
+
+    def moved(self, root: Path) -> "Launch":
+        """The same launch for a copy of the built project."""
+
+        def rewritten(value: Any) -> Any:
+            if isinstance(value, dict):
+                return {key: rewritten(item) for key, item in value.items()}
+            if isinstance(value, list):
+                return [rewritten(item) for item in value]
+            return value.replace(self.root, str(root)) if isinstance(value, str) else value
+
+        return Launch(*map(rewritten, self))
+
+    def command(self, options: Sequence[str], overrides: Path | None = None) -> list[str]:
+        """The JVM and its options, without the class path or a main class."""
+        # A class on the class path cannot override one in a module, so with overrides there are no modules.
+        arguments = [word for word in self.arguments if not (overrides and word.startswith(MODULE_ARGUMENTS))]
+        return [self.java if Path(self.java).exists() else jdk_program("java"), *arguments, *options]
+
+    def paths(self, overrides: Path | None = None) -> list[str]:
+        """The class path, with fresh class folders in place of the jars that the build made of them."""
+        entries = [str(overrides)] if overrides else []
+        for entry in self.class_path:
+            entries += [str(folder.path) for folder in folders_of(Path(self.root), [entry])] or [entry]
+        return list(dict.fromkeys(entries))
+
+
+def captured(root: Path, command: Sequence[str], seen: Mapping[str, Any]) -> Launch:
+    """From what the agent saw as the first test began."""
+    properties = seen["properties"]
+    arguments = [
+        word
+        for word in seen["arguments"]
+        if not word.startswith(OWN_ARGUMENTS)
+        and not (word.startswith("-javaagent:") and ("redfirst-" in word or "jacoco" in word))
+    ]
+    if commands.tool_of(command) == "maven":
+        arguments.insert(0, "-ea")  # Surefire enables assertions through the class loader.
+    return Launch(
+        str(root),
+        "",
+        str(Path(properties["java.home"], "bin", "java")),
+        properties["user.dir"],
+        seen["class_path"],
+        arguments,
+        {
+            key: value
+            for key, value in properties.items()
+            if not key.startswith(OWN_PROPERTIES) or key.startswith(("java.util.", "java.awt.headless"))
+        },
+        {
+            key: value
+            for key, value in seen["environment"].items()
+            if os.environ.get(key) != value and key not in OWN_VARIABLES
+        },
+        False,
+        {},
+        list(command),
+        str(Path.cwd()),
+    )
+
+
+def save(launch: Launch) -> None:
+    # Surefire and Failsafe, or two Gradle tasks, test one module with different class paths.
+    folders = [folder.name for folder in folders_of(Path(launch.root), launch.class_path) if folder.holds_tests]
+    PrivateFiles(Path(launch.root)).write("launch", repr([launch.module, sorted(folders)]), launch._asdict())
+
+
+def launches(root: Path) -> list[Launch]:
+    """Oldest first."""
+    return [Launch(**row) for row in PrivateFiles(root).read_all("launch") if tuple(row) == Launch._fields]
+
+
+def load(root: Path, module: str = "", test_class: str = "") -> Launch:
+    """The module's latest launch, or the latest that has `test_class` on its path."""
+    found = [launch for launch in reversed(launches(root)) if launch.module == module]
+    if not found:
+        raise UserError(
+            f"how {module or 'this project'} starts its tests is not known on this machine; "
+            "run the build once, as in `redfirst run -- mvn test`"
+        )
+    if len(found) == 1:
+        return found[0]
+    file = test_class.replace(".", "/") + ".class"
+    return next((launch for launch in found if any(Path(p, file).exists() for p in launch.paths())), found[0])

@@ -1,0 +1,1 @@
+"""The plan as ranks for the agent."""

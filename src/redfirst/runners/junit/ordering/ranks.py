@@ -1,0 +1,183 @@
+"""One module's plan, as ranks by which the agent sorts classes and the methods within each."""
+
+import zlib
+from collections.abc import Mapping, Sequence
+from pathlib import PurePosixPath
+
+from redfirst.core.model.suite import Placement, Record
+from redfirst.core.ordering import orders
+from redfirst.core.planning.plan import Plan
+from redfirst.engine import events, planning
+from redfirst.engine.run import Run
+from redfirst.engine.workspace import Workspace
+from redfirst.languages.jvm.classes import Class
+from redfirst.report import terminal
+from redfirst.runners.junit.ordering import discovery
+from redfirst.runners.junit.ordering.discovery import Discovery, qualified, split, top_level
+
+UNPLANNED = 0
+LEFT_OUT = 2**31 - 1
+
+
+def as_built(workspace: Workspace, plan: Plan) -> list[str]:
+    """The plan with its classes weighed whole: in a build, to choose a test is to wait for all of its class."""
+    if workspace.settings.order != "smart" or plan.cold or not plan.edits:
+        return plan.tests
+    known = workspace.state.records
+    records = [known.get(name) or Record(name) for name in plan.tests]
+    owners = {record.name: next(iter(record.placement.scopes), top_level(record.name)) for record in records}
+    seconds = {owner: workspace.state.setup_seconds.get(owner + discovery.SET_UP, 0) for owner in owners.values()}
+    for record in records:
+        seconds[owners[record.name]] += record.duration or 0
+    weighed = [record._replace(duration=seconds[owners[record.name]]) for record in records]
+    ranking = orders.rank("smart", workspace.state.suite(weighed), planning.change_for(workspace, weighed))
+    places: dict[str, int] = {}
+    for index in ranking.order:
+        places.setdefault(owners[records[index].name], len(places))
+    return sorted(plan.tests, key=lambda name: places[owners[name]])
+
+
+class Ranks:
+    """Tests go by the names that the JVM knows. Those of equal rank keep the order that JUnit gives them."""
+
+    def __init__(self, run: Run, module: str, classes: Mapping[str, Class], parameters: Mapping[str, str]) -> None:
+        self._run = run
+        self._workspace = run.workspace
+        self.module = module
+        self._classes = dict(classes)
+        self._parameters = parameters
+        self.of_test: dict[str, int] = {}
+        self.of_class: dict[str, int] = {}
+        self.offered: dict[str, None] = {}
+        """The tests that JUnit found, in its own order."""
+        self.offered_classes: dict[str, None] = {}
+        self._discovery = Discovery(module, classes, parameters)
+        self._found = self._discovery.tests()
+        self._whole: dict[str, str] = {}
+        self.keeps_class_order = discovery.declared(parameters, discovery.CLASS_ORDERER)
+        self._retire()
+
+    def learn(self, classes: Mapping[str, Class]) -> None:
+        """A module's second test task may bring more classes."""
+        if not classes.keys() <= self._classes.keys():
+            self._classes.update(classes)
+            self._discovery = Discovery(self.module, self._classes, self._parameters)
+            self._found = self._discovery.tests()
+
+    def order_classes(self, names: Sequence[str], complete: bool) -> list[int]:
+        """The indexes of these classes, best first. `complete` says that the build will run no others."""
+        self.offered_classes.update(dict.fromkeys(names))
+        if not self.of_test or any(name not in self.of_class for name in names):
+            self._plan(names if complete else ())
+        return sorted(range(len(names)), key=lambda index: self.of_class.get(names[index], UNPLANNED))
+
+    def rank_tests(self, names: Sequence[str], whole: bool, parameters: Mapping[str, str]) -> list[int]:
+        self.offered.update(dict.fromkeys(names))
+        if not self.of_test:
+            self._plan(())
+        settings = (discovery.METHOD_ORDERER, discovery.LIFECYCLE)
+        if whole or any(discovery.declared(parameters, key) for key in settings):
+            self._whole.update({name: top_level(names[0] if whole else name) for name in names})
+        self.keeps_class_order |= discovery.declared(parameters, discovery.CLASS_ORDERER)
+        groups: dict[str, list[str]] = {}
+        for name in names:
+            groups.setdefault(self.placement(name).together or name, []).append(name)
+        for key, group in groups.items():
+            planned = [self.of_test[name] for name in group if name in self.of_test]
+            if planned and len(group) > 1:
+                # Every shard must agree on the fate of a group that the plan did not know to be one.
+                leader = self.of_test[min(name for name in group if name in self.of_test)]
+                planned = [LEFT_OUT] if self._workspace.settings.shard and leader == LEFT_OUT else planned
+            self.of_test.update(dict.fromkeys(group, min(planned) if planned else self._unplanned(key)))
+        return [self.of_test[name] for name in names]
+
+    def placement(self, test: str) -> Placement:
+        """What the class files say of a test, and what earlier runs saw of the suites around it."""
+        record = self._workspace.state.records.get(qualified(self.module, test))
+        place = self._found.get(test) or discovery.placement(self.module, test, together=self._discovery.together(test))
+        if test in self._whole:
+            place = place._replace(together=qualified(self.module, self._whole[test]))
+        return place._replace(scopes=record.placement.scopes) if record and record.placement.scopes else place
+
+    def own_order(self) -> list[str]:
+        """The offered tests as they would have run without us."""
+        places = {name: index for index, name in enumerate(self.offered_classes)}
+        return sorted(self.offered, key=lambda test: places.get(self._outermost(test), len(places)))
+
+    def note_dormant(self) -> None:
+        """Remember the tests that a filter keeps out, or they would come first as new in every run."""
+        notes = self._workspace.state.notes
+        listed = {*notes.dormant.get(self.module, ()), *self.of_test}
+        dormant = sorted(listed.intersection(self._found).difference(self.offered, self._recorded()))
+        self._workspace.set_notes(notes._replace(dormant={**notes.dormant, self.module: dormant}))
+
+    def _plan(self, only: Sequence[str]) -> None:
+        workspace = self._workspace
+        placements = {name: self.placement(name) for name in self._known() if name not in self.of_test}
+        chosen = {qualified(self.module, name) for name in only}
+        if chosen and chosen <= {scope for place in placements.values() for scope in place.scopes}:
+            placements = {name: place for name, place in placements.items() if not chosen.isdisjoint(place.scopes)}
+        self.of_class.update({name: UNPLANNED for name in only if name not in self.of_class})
+        if not placements:
+            return
+        plan = self._run.order({qualified(self.module, name): place for name, place in placements.items()})
+        for line in terminal.headline(plan, workspace.settings, whole_classes=True):
+            workspace.notify(f"{self.module}: {line}" if self.module else line)
+        order = self._pinned([split(name)[1] for name in as_built(workspace, plan)])
+        # Class files do not show JUnit's own order, so keeping it takes equal ranks.
+        untreated = workspace.settings.order == "untreated" or (
+            plan.cold and not plan.edits and workspace.settings.order == "smart" and not workspace.settings.pins
+        )
+        ranks = dict.fromkeys(placements, LEFT_OUT)
+        ranks.update({name: UNPLANNED if untreated else rank for rank, name in enumerate(order, 1)})
+        self.of_test.update(ranks)
+        for name in sorted(ranks, key=ranks.__getitem__, reverse=True):
+            self.of_class.update({split(scope)[1]: ranks[name] for scope in placements[name].scopes})
+
+    def _known(self) -> list[str]:
+        recorded = self._recorded()
+        if self._workspace.settings.shard:
+            # Shards must list the same tests, even if one of them has already added to the store.
+            return [*(name for name in recorded if name in self._found), *self._found]
+        recorded = [name for name in recorded if top_level(name) in self._classes or not self.placement(name).scopes]
+        dormant = set(self._workspace.state.notes.dormant.get(self.module, ()))
+        return [*recorded, *(name for name in self._found if name not in dormant)]
+
+    def _recorded(self) -> list[str]:
+        return [name for module, name in map(split, self._workspace.state.records) if module == self.module]
+
+    def _unplanned(self, key: str) -> int:
+        """A test that only JUnit could find is new, and so runs early, in one shard."""
+        shard = self._workspace.settings.shard
+        elsewhere = shard and zlib.crc32(key.encode(errors="replace")) % shard.of + 1 != shard.number
+        return LEFT_OUT if elsewhere else UNPLANNED
+
+    def _pinned(self, order: list[str]) -> list[str]:
+        """A class runs at the place of its best test, so a pin across classes must hold for that test."""
+        pins = [(split(first)[1], split(then)[1]) for first, then in self._workspace.settings.pins]
+        for first, then in pins * len(pins):
+            if first in order and then in order and top_level(first) != top_level(then):
+                head = next(index for index, name in enumerate(order) if top_level(name) == top_level(then))
+                if not any(top_level(name) == top_level(first) for name in order[:head]):
+                    moved = [name for name in order if top_level(name) == top_level(first)]
+                    order = list(dict.fromkeys([*order[:head], *moved, *order]))
+        return order
+
+    def _outermost(self, test: str) -> str:
+        scopes = self.placement(test).scopes
+        return split(scopes[0])[1] if scopes else top_level(test)
+
+    def _retire(self) -> None:
+        """Forget the tests whose method or class is gone."""
+        dead = []
+        shown = {found.source.path for found in self._classes.values()}
+        elsewhere = {PurePosixPath(path).stem for path in self._workspace.files if path not in shown}
+        for name in self._recorded():
+            place = self._workspace.state.records[qualified(self.module, name)].placement
+            owner = top_level(name)
+            if owner in self._classes:
+                gone = bool(place.unit) and name not in self._found
+            else:  # It may belong to another test task, whose classes we have not been shown.
+                gone = bool(place.scopes) and owner.rpartition(".")[2] not in elsewhere
+            dead += [qualified(self.module, name)] if gone else []
+        self._run.handle(events.TestsGone(dead))

@@ -1,0 +1,1 @@
+"""The messages of the agent in each test JVM."""

@@ -1,0 +1,125 @@
+"""At the end of a run: hand over the results, and say what went otherwise than asked."""
+
+from collections.abc import Iterator, Sequence
+from itertools import groupby, pairwise
+
+from pyroaring import FrozenBitMap
+
+from redfirst.core.model.findings import LastRun
+from redfirst.core.model.suite import Placement, Result
+from redfirst.engine import events
+from redfirst.report.text import counted
+from redfirst.runners.junit.build import launch
+from redfirst.runners.junit.ordering.discovery import SET_UP, qualified, top_level
+from redfirst.runners.junit.ordering.order_check import first_inversion
+from redfirst.runners.junit.peer import Jvm
+from redfirst.runners.junit.protocol.failures import failure_of
+from redfirst.runners.junit.protocol.frames import Frame, verdicts
+from redfirst.runners.junit.session import Session
+
+# JUnit reports a class that it cannot run as a test of one of these names.
+STAND_INS = ("#initializationError", "#warning")
+
+
+def finish(session: Session, jvms: Sequence[Jvm]) -> LastRun:
+    """Triage and save."""
+    run, workspace = session.run, session.workspace
+    placements = _take_results(session, jvms)
+    _take_setup_seconds(session, jvms)
+    own_order = [qualified(ranks.module, name) for ranks in session.ranks.values() for name in ranks.own_order()]
+    classes = {name.partition("#")[0] for name in run.results}
+    stand_ins = [name for name in workspace.state.records if name.endswith(STAND_INS) and name not in run.results]
+    run.handle(events.TestsGone([name for name in stand_ins if name.partition("#")[0] in classes]))
+    unreached = _unreached(session, own_order)
+    if unreached and session.failed and workspace.settings.fail_fast:
+        workspace.notify(f"--fail-fast left out {counted(len(unreached), 'test')}; see redfirst tests --pending")
+    run.handle(events.SuiteSeen(own_order, placements, unreached))
+    last = run.conclude()
+    for ranks in session.ranks.values():
+        ranks.note_dormant()
+    run.save()
+    if not workspace.settings.readonly:
+        for captured in session.launches.values():
+            launch.save(captured)
+    return last
+
+
+def _unreached(session: Session, offered: Sequence[str]) -> list[str]:
+    """The planned tests that the build meant to run and did not, as against those that its filters keep out."""
+    run, found = session.run, set(offered)
+    entered = {top_level(name) for name in found}
+    waiting = {qualified(r.module, name) for r in session.ranks.values() for name in r.offered_classes} - entered
+    return [n for n in run.planned if n not in run.results and (n in found or top_level(n) in waiting)]
+
+
+def doubts(session: Session, jvms: Sequence[Jvm]) -> Iterator[str]:
+    """Why the order or the record of this run is not what the user would assume."""
+    testing = [jvm for jvm in jvms if jvm.events.tests]
+    if any(jvm.events.overlapped for jvm in testing):
+        yield (
+            "tests overlapped in one JVM, so the record is inexact: each is credited with all that ran beside it; "
+            "run them in one thread, or in several forks, for an exact one"
+        )
+    if testing and not session.workspace.settings.readonly and not any(jvm.recorded_any for jvm in testing):
+        yield (
+            f"nothing was recorded: the tests loaded no class from a folder under {session.workspace.root}; "
+            "put the compiled classes on the class path as folders, and start from a folder above them"
+        )
+    for module, ranks in session.ranks.items():
+        if ranks.keeps_class_order:
+            yield "the build sets a class orderer for JUnit, as Surefire's runOrder can, so classes kept that order"
+        for tests in _sequences(testing, module):
+            found = None if ranks.keeps_class_order else first_inversion(tests, ranks.of_test, ranks.of_class)
+            if found:
+                yield f"the runner did not follow the order: {found[0]} ran before {found[1]}"
+                break
+
+
+def _sequences(jvms: Sequence[Jvm], module: str) -> Iterator[list[Frame]]:
+    """The stretches of a module's tests that ran one after another."""
+    tests = {jvm: [test for test in jvm.events.tests if test.module == module] for jvm in jvms}
+    serial = [jvm for jvm in jvms if tests[jvm] and not jvm.events.overlapped]
+    yield from (tests[jvm] for jvm in serial)
+    one_class_each = all(len(list(groupby(t.name.partition("#")[0] for t in tests[jvm]))) == 1 for jvm in serial)
+    if one_class_each and all(first.ended <= then.began for first, then in pairwise(serial)):
+        yield [test for jvm in serial for test in tests[jvm]]
+
+
+def _take_results(session: Session, jvms: Sequence[Jvm]) -> dict[str, Placement]:
+    homes = {test: jvm for jvm in jvms for test in jvm.events.tests}
+    placements = {}
+    for verdict in verdicts(list(homes)):
+        first = verdict.frames[0]
+        ranks = session.ranks.get(first.module)
+        if "#" not in first.name:  # JUnit 4 ignores a class without naming its tests.
+            for name in ranks.of_test if ranks else ():
+                if ranks and name.startswith(f"{first.name}#"):
+                    session.run.handle(Result(qualified(first.module, name), "skipped"))
+                    placements[qualified(first.module, name)] = ranks.placement(name)
+            continue
+        name = qualified(first.module, first.name)
+        key = first.module, first.name
+        ran = [jvm.ran[key] for jvm in set(map(homes.__getitem__, verdict.frames)) if key in jvm.ran]
+        failure = failure_of(verdict.failed, homes[verdict.failed or first].classes)
+        every = FrozenBitMap().union(*ran) if ran else None
+        session.run.handle(Result(name, verdict.outcome, verdict.seconds, every, failure))
+        if ranks:
+            placements[name] = ranks.placement(first.name)
+            # Of the suites that hold a test, a replay uses one: where it failed, or else the first.
+            shown = verdict.failed or first
+            if scopes := _classes_around(shown, homes[shown]):
+                placements[name] = placements[name]._replace(scopes=scopes)
+    return placements
+
+
+def _classes_around(test: Frame, jvm: Jvm) -> list[str]:
+    names = dict.fromkeys(scope.name for scope in test.scopes())
+    classes = [qualified(test.module, name) for name in names if top_level(name) in jvm.classes]
+    return [*classes, *(name + SET_UP for name in classes)]
+
+
+def _take_setup_seconds(session: Session, jvms: Sequence[Jvm]) -> None:
+    for jvm in jvms:
+        for scope in jvm.events.scopes:
+            if scope.name and scope.seconds is not None and scope.last_test:
+                session.run.handle(events.SetupMeasured(qualified(scope.module, scope.name) + SET_UP, scope.seconds))

@@ -1,0 +1,219 @@
+"""The `Runner` for JUnit."""
+
+import os
+import shutil
+import signal
+import subprocess
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack
+from itertools import groupby, pairwise
+from pathlib import Path
+
+from redfirst import settings
+from redfirst.collector import BulkLoading
+from redfirst.core.model.suite import NO_PLACEMENT, Placement, Result
+from redfirst.core.planning.plan import Plan
+from redfirst.engine.run import Run
+from redfirst.engine.workspace import Notify, RunnerKind, Workspace
+from redfirst.errors import UserError
+from redfirst.languages.jvm import commands, layout, toolchain
+from redfirst.languages.jvm.commands import find_root
+from redfirst.languages.jvm.rules import JVM
+from redfirst.report import terminal
+from redfirst.report.text import counted
+from redfirst.runners.junit import replaying, results
+from redfirst.runners.junit.build import cold_start, launch, resources
+from redfirst.runners.junit.build.class_files import Classes
+from redfirst.runners.junit.ordering.discovery import split, top_level
+from redfirst.runners.junit.ordering.ranks import as_built
+from redfirst.runners.junit.peer import Jvm
+from redfirst.runners.junit.protocol.server import serving
+from redfirst.runners.junit.session import Session
+
+KIND = RunnerKind("jvm", JVM)
+REPLAY_INTERLEAVES = True
+
+SIGNALLED = 128
+
+
+def recognises(command: Sequence[str]) -> bool:
+    return commands.tool_of(command) is not None
+
+
+def start(command: Sequence[str], options: Mapping[str, object], notify: Notify) -> int:
+    """Run a build with the agent inside, and return the build's own status."""
+    root = find_root(command, Path.cwd())
+    with BulkLoading():
+        workspace = Workspace.for_run(root, settings.load(root, options), KIND, notify)
+    program = shutil.which(command[0])
+    if program is None:
+        raise UserError(f"cannot run {command[0]}: there is no such program, or it is not executable")
+    command = [os.path.abspath(program), *command[1:]]
+    jvms: list[Jvm] = []
+
+    def meet() -> Jvm:
+        jvms.append(Jvm(session))
+        return jvms[-1]
+
+    earlier_texts = cold_start.earlier_texts(workspace)
+    environment = dict(os.environ)
+    with ExitStack() as stack:
+        try:
+            agent = toolchain.agent(workspace.settings.asm, command, workspace.notify)
+            session = Session(Run(workspace), agent, command, earlier_texts)
+            option = stack.enter_context(serving(agent, session.settings(), meet, session.notice))
+        except (UserError, OSError) as error:
+            workspace.notify(f"{error}; the build runs unordered and unrecorded")
+            return _wait(_start(command, environment))
+        status = _wait(_start(commands.attached(command, environment, option), environment), session)
+    if not session.ranks and not any(jvm.events.tests for jvm in jvms):
+        cause = "the build ended before any test ran" if status else "no JUnit test was seen to run"
+        workspace.notify(f"nothing was recorded: {cause}; earlier records are kept")
+    _finish(session, jvms)
+    return status
+
+
+def as_run(workspace: Workspace, plan: Plan) -> list[str]:
+    return as_built(workspace, plan)
+
+
+def sync_files(workspace: Workspace) -> None:
+    """Show the workspace the class files that are now on disk."""
+    folders = _folders(workspace)
+    try:
+        if folders:
+            Classes(workspace, toolchain.agent(workspace.settings.asm, (), workspace.notify)).see(folders)
+    except UserError as error:
+        workspace.notify(f"{error}; the classes are taken to be those of the last run")
+    resources.see_known(workspace)
+    if stale := _stale(workspace):
+        workspace.notify(f"{stale} is newer than its classes; compile, so that the edit counts")
+
+
+def prepare(workspace: Workspace) -> None:
+    """Have the build tool compile if a source is newer than its classes, or refuse if we cannot tell it to."""
+    stale = _stale(workspace)
+    if not stale:
+        return
+    last = (launch.launches(workspace.root) or [launch.load(workspace.root)])[-1]
+    command = commands.compiling(last.build)
+    if command is None:
+        raise UserError(f"{stale} is newer than its classes; compile, then try again")
+    workspace.notify(f"{stale} is newer than its classes; compiling first")
+    if subprocess.run(command, cwd=last.build_folder, stdout=2).returncode:
+        raise UserError("the project does not compile; mend that, then try again")
+
+
+def replay(workspace: Workspace, names: Sequence[str], command: Sequence[str]) -> int:
+    """Run exactly these tests in exactly this order, recording as a build does. Returns 1 if any fails."""
+    _refuse_command(command)
+    prepare(workspace)
+    agent = toolchain.agent(workspace.settings.asm, (), workspace.notify)
+    run = Run(workspace)
+    session = Session(run, agent, ())
+    placements = _placements(workspace, names)
+    run.order({name: placements.get(name, NO_PLACEMENT) for name in names}, as_listed=True)
+    jvms: list[Jvm] = []
+    status = 0
+    for captured, tests in _by_launch(workspace, names):
+        if session.interrupted or (workspace.settings.fail_fast and session.failed):
+            break
+        jvms.append(Jvm(session, replaying.job(captured, tests, placements), captured.module))
+        with serving(agent, session.settings(), lambda: jvms[-1], session.notice) as option:
+            status = _wait(replaying.start(captured, [option]), session) or status
+    _finish(session, jvms)
+    outcomes = [result.outcome for result in run.results.values()]
+    missing = [name for name in dict.fromkeys(names) if name not in run.results]
+    if missing and not session.interrupted and not (workspace.settings.fail_fast and session.failed):
+        workspace.notify(f"{counted(len(missing), 'test')} did not run, among them {missing[0]}")
+    places = {name: place for place, name in enumerate(names) if not placements.get(name, NO_PLACEMENT).together}
+    for before, after in pairwise(name for name in run.results if name in places):
+        if places[before] > places[after]:
+            workspace.notify(f"the runner did not follow the order: {before} ran before {after}")
+            break
+    counts = (f"{outcomes.count(outcome)} {outcome}" for outcome in ("passed", "failed", "skipped"))
+    print(", ".join(counts))
+    return status if session.interrupted else int(bool(status or missing or "failed" in outcomes))
+
+
+def trial(workspace: Workspace, names: Sequence[str], command: Sequence[str]) -> list[Result]:
+    """Run exactly these tests in a fresh JVM, quietly, recording and saving nothing."""
+    _refuse_command(command)
+    agent = toolchain.agent(workspace.settings.asm, (), workspace.notify)
+    placements = _placements(workspace, names)
+    return [
+        result
+        for captured, tests in _by_launch(workspace, names)
+        for result in replaying.run_tests(captured, tests, placements, agent=agent).results
+    ]
+
+
+def _refuse_command(command: Sequence[str]) -> None:
+    if command:
+        raise UserError("JUnit tests are run as the last build ran them; leave out what follows --")
+
+
+def _finish(session: Session, jvms: Sequence[Jvm]) -> None:
+    workspace = session.workspace
+    try:
+        for doubt in results.doubts(session, jvms):
+            workspace.notify(doubt)
+        last = results.finish(session, jvms)
+    except Exception as error:  # Whatever goes wrong here, the tests' verdict stands.
+        workspace.notify(f"this run was not triaged or saved: {error!r}")
+        return
+    for line in terminal.summary(last, shutil.get_terminal_size().columns):
+        print(line)
+
+
+def _start(command: Sequence[str], environment: dict[str, str]) -> subprocess.Popen[bytes]:
+    try:
+        return subprocess.Popen(command, env=environment)
+    except OSError as error:
+        raise UserError(f"cannot run {command[0]} ({error.strerror}); check that it runs on its own") from None
+
+
+def _wait(process: subprocess.Popen[bytes], session: Session | None = None) -> int:
+    """Wait for the end even if we are told to stop, so that the results so far are kept."""
+
+    def stop(number: int, _: object) -> None:
+        if session:
+            session.interrupted = True
+        process.send_signal(number)
+
+    earlier = {number: signal.signal(number, stop) for number in (signal.SIGINT, signal.SIGTERM)}
+    try:
+        status = process.wait()
+    finally:
+        for number, handler in earlier.items():
+            signal.signal(number, handler)
+    return SIGNALLED - status if status < 0 else status
+
+
+def _placements(workspace: Workspace, names: Sequence[str]) -> dict[str, Placement]:
+    return {name: workspace.state.records[name].placement for name in names if name in workspace.state.records}
+
+
+def _by_launch(workspace: Workspace, names: Sequence[str]) -> Iterator[tuple[launch.Launch, list[str]]]:
+    """Each module needs a JVM of its own, so every change of module in the order starts one."""
+    homes = {owner: launch.load(workspace.root, *split(owner)) for owner in {top_level(name) for name in names}}
+    return ((home, list(tests)) for home, tests in groupby(names, lambda name: homes[top_level(name)]))
+
+
+def _folders(workspace: Workspace) -> list[layout.Folder]:
+    """The class folders that the store knows and that still exist."""
+    names = {source.digest.rpartition(":")[0] for source in workspace.files.values() if ":" in source.digest}
+    return [
+        layout.Folder(workspace.root, workspace.root / name)
+        for name in sorted(names)
+        if (workspace.root / name).is_dir()
+    ]
+
+
+def _stale(workspace: Workspace) -> str | None:
+    """A source or resource that was written after the file that the build makes of it."""
+    for path, source in workspace.files.items():
+        folder = source.digest.rpartition(":")[0]
+        if layout.is_ahead_of_build(workspace.root, path, folder):
+            return path
+    return None

@@ -1,0 +1,103 @@
+"""One run's dealings with its JVMs: answer their questions as they come, then hand the run the results."""
+
+import time
+import zlib
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from redfirst.engine.run import Run
+from redfirst.languages.jvm.classes import Class
+from redfirst.languages.jvm.layout import Folder, folders_of
+from redfirst.languages.jvm.toolchain import Agent
+from redfirst.report.text import printable
+from redfirst.runners.junit.build import cold_start, launch, resources
+from redfirst.runners.junit.build.class_files import Classes
+from redfirst.runners.junit.ordering.discovery import qualified, top_level
+from redfirst.runners.junit.ordering.ranks import Ranks
+from redfirst.runners.junit.protocol.failures import trace
+from redfirst.runners.junit.protocol.frames import Frame
+
+MAX_NOTICES = 10
+
+
+class Session:
+    """What all the JVMs of a run share."""
+
+    def __init__(
+        self, run: Run, agent: Agent, command: Sequence[str], earlier_texts: Mapping[str, bytes | None] | None = None
+    ) -> None:
+        self.run = run
+        self.workspace = run.workspace
+        self.command = command
+        self.classes = Classes(run.workspace, agent)
+        self.ranks: dict[str, Ranks] = {}
+        self.launches: dict[tuple[str, ...], launch.Launch] = {}
+        self.failed: set[str] = set()
+        self.interrupted = False
+        self._began = time.monotonic()
+        self._notices: set[str] = set()
+        self._checked_files = False
+        self._earlier_texts = earlier_texts or {}
+
+    def settings(self) -> dict[str, object]:
+        """What the agent must know before it connects."""
+        settings = self.workspace.settings
+        return {"root": self.workspace.root, "record": not settings.readonly, "fail_fast": settings.fail_fast}
+
+    def folders(self, class_path: Sequence[str]) -> list[Folder]:
+        return folders_of(self.workspace.root, class_path)
+
+    def visible(self, class_path: Sequence[str]) -> dict[str, Class]:
+        """The project's classes on a class path, as the build has just compiled them."""
+        if not self._checked_files:
+            self._checked_files = True
+            resources.see_known(self.workspace)
+        return self.classes.visible(self.folders(class_path))
+
+    def ranks_for(self, names: Sequence[str], class_path: Sequence[str], classes: Mapping[str, Class]) -> Ranks:
+        """The plan of the module that these tests or classes belong to."""
+        homes = (classes[top_level(name)].folder for name in names if top_level(name) in classes)
+        folders = self.folders(class_path)
+        home = next((folder for folder in folders if folder.holds_tests), None) or next(homes, None)
+        module = home.module if home else ""
+        if module not in self.ranks:
+            self._compare_libraries(module, class_path)
+            if self._earlier_texts:
+                cold_start.compare_with(self.workspace, self._earlier_texts)
+            self.ranks[module] = Ranks(self.run, module, classes, _platform_settings(folders))
+        self.ranks[module].learn(classes)
+        return self.ranks[module]
+
+    def announce(self, test: Frame, classes: Mapping[str, Class]) -> None:
+        name = qualified(test.module, test.name)
+        if not self.failed:
+            head = f"first failure after {time.monotonic() - self._began:.1f} s: {printable(name)}"
+            self.workspace.notify("\n  ".join([head, *map(printable, trace(test, classes))]))
+        self.failed.add(name)
+
+    def notice(self, text: str) -> None:
+        """Say something once, however many JVMs have cause to."""
+        if text not in self._notices:
+            self._notices.add(text)
+            if len(self._notices) <= MAX_NOTICES:
+                self.workspace.notify(text)
+            elif len(self._notices) == MAX_NOTICES + 1:
+                self.workspace.notify("further notices are left out")
+
+    def _compare_libraries(self, module: str, class_path: Sequence[str]) -> None:
+        """After an upgrade any test may fail, and the core should not call that failure flaky."""
+        jars = sorted({Path(entry).name for entry in class_path if entry.endswith(".jar")})
+        digest = zlib.crc32(ascii([jar for jar in jars if not jar.startswith("surefire")]).encode())
+        self.workspace.note_environment(f"libraries:{module}", str(digest))
+
+    def compare_jdk(self, module: str, version: str) -> None:
+        if earlier := self.workspace.note_environment(f"jdk:{module}", version):
+            self.notice(f"the JDK is now {version}, not {earlier}, so a few unedited methods may count as changed")
+
+
+def _platform_settings(folders: Sequence[Folder]) -> dict[str, str]:
+    """The JUnit Platform's own file, which may declare orders. The plan is often needed before JUnit reads it."""
+    files: list[Path] = [folder.path / "junit-platform.properties" for folder in folders]
+    lines = next((file.read_text("latin-1").splitlines() for file in files if file.is_file()), [])
+    pairs = (line.replace(":", "=", 1).partition("=") for line in lines)
+    return {key.strip(): value.strip() for key, _, value in pairs}

@@ -1,0 +1,1 @@
+"""Between pytest's collection and its first test: placing and ordering the items."""

@@ -1,0 +1,54 @@
+"""All that redfirst uses of pytest's private API. A new release of pytest can break only this module."""
+
+import ast
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from types import CodeType
+from typing import Any
+
+import pytest
+from _pytest.assertion import rewrite
+from _pytest.runner import collect_one_node
+
+RewriteAsserts = Callable[[ast.Module, bytes], None]
+
+
+def collect(node: pytest.Collector) -> pytest.CollectReport:
+    return collect_one_node(node)
+
+
+def has_unknown_arguments(session: pytest.Session) -> bool:
+    """Whether an argument named a test that does not exist, so that pytest is about to stop."""
+    return bool(session._notfound)
+
+
+def declared_fixtures(item: pytest.Item) -> dict[str, "pytest.FixtureDef[Any]"]:
+    """The definition that applies to each fixture that the item needs, by name."""
+    definitions = getattr(getattr(item, "_fixtureinfo", None), "name2fixturedefs", {})
+    return {name: overrides[-1] for name, overrides in definitions.items()}
+
+
+def requested_fixtures(item: pytest.Item) -> Iterable["pytest.FixtureDef[Any]"]:
+    """The fixtures that the item has been given so far, with those that it asked for as it ran."""
+    found: dict[str, pytest.FixtureDef[Any]] = getattr(getattr(item, "_request", None), "_fixture_defs", {})
+    return found.values()
+
+
+def is_unittest_class_fixture(name: str) -> bool:
+    return name.startswith("_unittest_")
+
+
+def intercept_test_modules(
+    config: pytest.Config, patches: pytest.MonkeyPatch, compile_: Callable[[str, RewriteAsserts], CodeType | None]
+) -> None:
+    """pytest compiles test modules itself, but first asks its cache, and there `compile_` may answer."""
+    cached = rewrite._read_pyc
+
+    def read_pyc(source: Path, *others: Any, **keywords: Any) -> CodeType | None:
+        if code := compile_(str(source), lambda tree, text: rewrite.rewrite_asserts(tree, text, str(source), config)):
+            return code
+        # In a project that was moved, pytest 8 serves code that names the old folder, and so seems not to be ours.
+        code = cached(source, *others, **keywords)
+        return code if code and code.co_filename == str(source) else None
+
+    patches.setattr(rewrite, "_read_pyc", read_pyc)

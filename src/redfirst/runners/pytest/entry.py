@@ -1,0 +1,57 @@
+"""The pytest entry point. Every pytest start loads it, so it does the least it can. PYTEST_DONT_REWRITE"""
+
+import argparse
+import importlib
+from typing import Any
+
+import pytest
+
+from redfirst.runners.pytest import without_rewriting
+
+STARTED = pytest.StashKey[Any]()
+
+
+def _load(module: str) -> Any:
+    with without_rewriting():
+        return importlib.import_module(f"redfirst.{module}")
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    options = _load("options")
+    group = parser.getgroup("redfirst", "redfirst: run the likeliest failures first")
+    group.addoption("--redfirst", action="store_true", help="order, record and triage the tests")
+    group.addoption("--no-redfirst", action="store_true", help="override a --redfirst in addopts")
+    for name in options.OPTIONS:
+        if name not in options.JVM_ONLY:
+            group.addoption(f"--redfirst-{name}", dest=f"redfirst_{name}", **options.argument(name))
+    # For `redfirst replay` and `recheck`: JSON files of the tests to run, and for their outcomes.
+    group.addoption("--redfirst-replay", help=argparse.SUPPRESS)
+    group.addoption("--redfirst-outcomes", help=argparse.SUPPRESS)
+
+
+def _start(config: pytest.Config, options: argparse.Namespace) -> None:
+    if getattr(options, "redfirst", False) and not options.no_redfirst and STARTED not in config.stash:
+        config.stash[STARTED] = _load("runners.pytest.startup").start(config, options)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_load_initial_conftests(early_config: pytest.Config, args: list[str]) -> None:
+    options = early_config.known_args_namespace
+    _start(early_config, options)
+    if options.redfirst_replay and early_config.pluginmanager.has_plugin("xdist"):
+        args.append("-n0")  # An exact order needs one process.
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_report_collectionfinish(config: pytest.Config) -> list[str]:
+    options = config.option
+    if (options.redfirst_shard or options.redfirst_budget) and not (options.redfirst or options.no_redfirst):
+        return ["redfirst: every test runs, since a shard or a budget needs --redfirst too"]
+    return []
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    config.addinivalue_line("markers", "redfirst_keep_order: keep this module or class together, in written order")
+    _start(config, config.option)
+    if config.stash.get(STARTED, None):
+        config.stash[STARTED].register()

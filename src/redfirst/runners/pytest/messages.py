@@ -1,0 +1,45 @@
+"""What the process that runs tests tells the one that keeps the store. Plain values, so that xdist can carry them."""
+
+from collections.abc import Collection
+from typing import Any, TypedDict
+
+from redfirst.core.model.suite import Outcome
+
+VERSION = 1
+"""Raise it with any change to these messages, and describe the change in docs/protocols.md."""
+
+ATTRIBUTE = "redfirst_messages"
+
+
+class Collected(TypedDict):
+    placements: dict[str, tuple[Any, ...]]
+    """The selected tests, in the suite's own order."""
+    existing: list[str]
+    """Deselected tests too."""
+    whole_modules: list[str]
+    """The files of which every test is among `existing`."""
+    own_order: bool
+    """The tests run as listed."""
+
+
+class Finished(TypedDict):
+    name: str
+    outcome: Outcome
+    seconds: float
+    hits: Collection[int] | None
+    fixtures: list[str]
+    failure: tuple[Any, ...] | None
+
+
+class Message(TypedDict, total=False):
+    """Blocks are numbered as the sender's recorder numbers them."""
+
+    files: list[tuple[str, str, int, bytes | None]]
+    """Newly loaded: path, digest, first block, and packed units or None for a data file."""
+    readers: list[tuple[str, str]]
+    written: list[str]
+    imported: Collection[int]
+    shared: list[tuple[str, str, Collection[int], float]]
+    """Set-ups and tear-downs: the fixture's key, its scope's key, its hits and its seconds."""
+    collected: Collected
+    finished: Finished

@@ -1,0 +1,1 @@
+"""Watching tests as they run."""

@@ -1,0 +1,183 @@
+"""Watches tests where they run: what each runs, how long it takes, and how it ends."""
+
+from collections.abc import Callable, Generator
+from typing import Any
+
+import pytest
+
+from redfirst.core.model.suite import Failure, Outcome
+from redfirst.core.triage.outcomes import SEVERITY
+from redfirst.languages.python.real import Real
+from redfirst.runners.pytest import compat
+from redfirst.runners.pytest.collect.placement import name_of
+from redfirst.runners.pytest.guard import Guard
+from redfirst.runners.pytest.messages import Message
+from redfirst.runners.pytest.record.failures import Failures
+from redfirst.runners.pytest.record.recording import Recording
+
+
+class Interval:
+    """A test, or one set-up or tear-down of a shared fixture, without the intervals inside it."""
+
+    def __init__(self) -> None:
+        self.hits: tuple[int, ...] = ()
+        self.seconds = 0.0
+
+
+class Observer:
+    def __init__(
+        self,
+        recording: Recording | None,
+        failures: Failures,
+        guard: Guard,
+        deliver: Callable[[Message, pytest.TestReport], None],
+    ) -> None:
+        self._recording = recording
+        self._failures = failures
+        self._guard = guard
+        self._deliver = deliver
+        self._since = Real.clock()
+        self._stack = [Interval()]
+        self._sent = [0, 0, 0]
+        self._shared: list[Any] = []
+        self._instances: dict[pytest.FixtureDef[Any], str] = {}
+        self._broken: dict[pytest.FixtureDef[Any], BaseException] = {}
+        self._item: pytest.Item | None = None
+        self._calls: list[pytest.CallInfo[None]] = []
+        self._fixtures: list[str] = []
+        self._outcome: Outcome | None = None
+        self._failure: Failure | None = None
+        self._was_rerun = False
+
+    def outside_tests(self) -> Message:
+        """The news, with all that ran since the last test counted as run at import."""
+        hits = self._close(reopen=True).hits
+        return {**self._news(), "imported": hits}
+
+    @pytest.hookimpl(wrapper=True, tryfirst=True)
+    def pytest_runtest_protocol(self, item: pytest.Item) -> Generator[None, object, object]:
+        self._item, self._fixtures, self._outcome, self._failure, self._was_rerun = item, [], None, None, False
+        self._stack[-1].seconds, self._since = 0.0, Real.clock()
+        return (yield)
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_fixture_setup(
+        self, fixturedef: "pytest.FixtureDef[Any]", request: pytest.FixtureRequest
+    ) -> Generator[None, object, object]:
+        __tracebackhide__ = True
+        end = None
+        if fixturedef.scope != "function":
+            with self._guard:
+                end = self._begin_shared(fixturedef, request)
+        try:
+            return (yield)
+        except BaseException as error:
+            self._broken[fixturedef] = error  # pytest raises this same object for each later user.
+            raise
+        finally:
+            if end:
+                end()
+
+    def _begin_shared(self, fixturedef: "pytest.FixtureDef[Any]", request: pytest.FixtureRequest) -> Callable[[], None]:
+        scope = request.node.nodeid
+        key = f"{scope} {fixturedef.baseid} {fixturedef.argname} {getattr(request, 'param_index', 0)}"
+        self._instances[fixturedef] = key
+
+        def begin() -> None:
+            with self._guard:
+                self._flush()
+                self._stack.append(Interval())
+
+        def end() -> None:
+            with self._guard:
+                if len(self._stack) > 1:
+                    interval = self._close(reopen=False)
+                    self._shared.append((key, scope, interval.hits, interval.seconds))
+
+        def end_set_up() -> None:
+            end()
+            fixturedef.addfinalizer(begin)
+
+        # Finalizers run last in, first out, so `begin` and `end` enclose the fixture's own.
+        fixturedef.addfinalizer(end)
+        begin()
+        return end_set_up
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtest_makereport(self, item: pytest.Item, call: "pytest.CallInfo[None]") -> None:
+        self._calls.append(call)  # Only its report tells whether it failed, and other plugins may yet fill it in.
+        if self._instances and call.when == "teardown":
+            with self._guard:
+                # Those that it declares, of which one may have failed, and those that it asked for as it ran.
+                used = {*compat.declared_fixtures(item).values(), *compat.requested_fixtures(item)}
+                self._fixtures = [self._instances[fixture] for fixture in used if fixture in self._instances]
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        outcome: str = report.outcome
+        if outcome == "passed" and report.when == "setup":
+            return
+        with self._guard:
+            if outcome == "rerun":
+                self._was_rerun = True
+            elif outcome == "failed":
+                self._outcome = "failed"
+                self._failure = self._failure or self._failure_in(report)
+            elif report.when == "call" or outcome == "skipped":
+                ended: Outcome = "passed" if outcome == "passed" else "skipped"
+                self._outcome = max(self._outcome, ended, key=SEVERITY.index) if self._outcome else ended
+            if report.when == "teardown":
+                self._calls = []
+                if self._outcome and self._item:
+                    self._finish(self._item, self._outcome, report)
+
+    def _failure_in(self, report: pytest.TestReport) -> Failure:
+        calls = (call for call in reversed(self._calls) if call.when == report.when and call.start == report.start)
+        excinfo = next((call.excinfo for call in calls), None)
+        if excinfo is None:
+            return Failure(self._failures.relative(report.longreprtext.strip()))
+        fixtures = (f"{f.baseid}::{f.argname}" for f, raised in self._broken.items() if raised is excinfo.value)
+        return self._failures.describe(excinfo.value, next(fixtures, ""))
+
+    def _finish(self, item: pytest.Item, outcome: Outcome, report: pytest.TestReport) -> None:
+        interval = self._close(reopen=True)
+        message = self._news()
+        message["finished"] = {
+            "name": name_of(item),
+            "outcome": "flaky" if self._was_rerun and outcome == "passed" else outcome,
+            "seconds": interval.seconds,
+            "hits": interval.hits if self._recording else None,
+            "fixtures": self._fixtures,
+            "failure": tuple(self._failure) if self._failure and outcome == "failed" else None,
+        }
+        self._deliver(message, report)
+
+    def _flush(self) -> None:
+        interval = self._stack[-1]
+        interval.seconds += Real.clock() - self._since
+        if self._recording:
+            self._recording.children.collect()
+            interval.hits += self._recording.recorder.harvest()
+        self._since = Real.clock()
+
+    def _close(self, reopen: bool) -> Interval:
+        self._flush()
+        interval = self._stack.pop()
+        if reopen:
+            self._stack.append(Interval())
+        return interval
+
+    def _news(self) -> Message:
+        message: Message = {}
+        if self._shared:
+            message["shared"], self._shared = self._shared, []
+        recorder = self._recording.recorder if self._recording else None
+        if recorder and (sizes := [len(recorder.loaded), len(recorder.readers), len(recorder.written)]) != self._sent:
+            loaded = recorder.loaded[self._sent[0] : sizes[0]]
+            message["files"] = [
+                (f.path, f.digest, f.base, f.outline.packed_rows if f.outline else None) for f in loaded
+            ]
+            message["readers"] = list(recorder.readers)[self._sent[1] :]
+            message["written"] = list(recorder.written)[self._sent[2] :]
+            self._sent = sizes
+        return message

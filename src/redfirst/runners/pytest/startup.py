@@ -1,0 +1,108 @@
+"""Sets the plugin up: first before any conftest is imported, then once pytest is configured."""
+
+import argparse
+import os
+from collections.abc import Callable
+from typing import Any
+
+import pytest
+
+from redfirst import collector
+from redfirst import settings as configuration
+from redfirst.engine.workspace import Workspace
+from redfirst.errors import UserError
+from redfirst.options import OPTIONS
+from redfirst.runners.pytest import without_rewriting
+from redfirst.runners.pytest.display import Display
+from redfirst.runners.pytest.files import PYTEST, PythonFiles, open_project
+from redfirst.runners.pytest.guard import Guard
+from redfirst.runners.pytest.handler import MessageHandler
+from redfirst.runners.pytest.record.recording import Recording
+from redfirst.runners.pytest.session import SessionPlugin
+
+RUNS_NO_TESTS = ("collectonly", "setuponly", "setupplan", "showfixtures", "show_fixtures_per_test", "help", "markers")
+SELECTING = ("file_or_dir", "keyword", "markexpr", "deselect", "ignore", "ignore_glob", "doctestmodules", "lf")
+
+
+def start(config: pytest.Config, options: argparse.Namespace) -> "Startup":
+    given = {name: getattr(options, f"redfirst_{name}", None) for name in OPTIONS}
+    try:
+        settings = configuration.load(config.rootpath, given, "--redfirst-")
+    except UserError as error:
+        raise pytest.UsageError(f"redfirst: {error}") from None
+    if any(getattr(options, name, False) for name in RUNS_NO_TESTS):
+        settings = settings._replace(readonly=True)
+    return Startup(config, options, settings)
+
+
+class Startup:
+    def __init__(self, config: pytest.Config, options: argparse.Namespace, settings: configuration.Settings) -> None:
+        self._config = config
+        self._settings = settings
+        self._display = Display(config)
+        self._display.fold = settings.fold
+        self._guard = Guard(self._display.notify)
+        self._recording: Recording | None = None
+        self._handler: MessageHandler | None = None
+        here = os.path.relpath(config.invocation_params.dir, config.rootpath)
+        self._selection = [
+            here,
+            settings.shard,
+            options.redfirst_replay,
+            *(getattr(options, n, None) for n in SELECTING),
+        ]
+        config.add_cleanup(self._stop_recording)
+        with self._guard, collector.Paused():
+            self._project, self._cache = open_project(config.rootpath, settings)
+            self._cache.building = _building
+            # An xdist worker hears from its controller only after conftest.py has been imported.
+            should_record = not settings.readonly if "PYTEST_XDIST_WORKER" in os.environ else self._open_store()
+            if should_record:
+                self._recording = Recording(config, self._project, self._cache, settings.level == "block")
+
+    def register(self) -> None:
+        config = self._config
+        if not hasattr(config, "workerinput"):
+            config.pluginmanager.register(self._display, "redfirst-display")
+        if not self._guard.tripped:
+            with self._guard:
+                self._register()
+        if self._guard.tripped:
+            self._stop_recording()
+
+    def _register(self) -> None:
+        config = self._config
+        if hasattr(config, "workerinput"):
+            with without_rewriting():
+                from redfirst.runners.pytest.xdist import Worker
+            worker = Worker(config, self._project, self._cache, self._guard)
+            if not worker.should_record:
+                self._stop_recording()
+            worker.watch(self._recording)
+            return
+        if self._handler is None and not self._open_store():
+            self._stop_recording()
+        assert self._handler
+        session_plugin = SessionPlugin(
+            config, self._handler, self._display, self._guard, self._recording, self._stop_recording
+        )
+        config.pluginmanager.register(session_plugin, "redfirst-session_plugin")
+
+    def _open_store(self) -> bool:
+        """Load the store and compare the files with it. Return whether this run must be recorded."""
+        workspace = Workspace.for_run(self._config.rootpath, self._settings, PYTEST, self._display.notify)
+        files = PythonFiles(workspace, self._project, self._cache)
+        files.refresh()
+        self._handler = MessageHandler(files)
+        return not files.is_settled(self._selection) and workspace.writable
+
+    def _stop_recording(self) -> None:
+        if self._recording:
+            self._recording.stop()
+            self._recording = None
+
+
+def _building(build: Callable[[], Any]) -> Any:
+    with without_rewriting():
+        import redfirst.languages.python.record.insertion  # noqa: F401  Needed only when the cache misses.
+    return build()

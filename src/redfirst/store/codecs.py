@@ -1,0 +1,77 @@
+"""Between the model's types and what the store holds.
+
+Each table below gives a stored key for each field. The keys are the format, so they never change: to rename a field,
+change only its right-hand side. A field that is added needs a default, which older stores then get.
+"""
+
+from collections.abc import Callable, Mapping
+from typing import Any, Generic, TypeVar
+
+from redfirst.core.model.edit import Edit
+from redfirst.core.model.findings import LastRun, LikelyCause, Suspect
+from redfirst.core.model.reasons import Reason, Why
+from redfirst.core.model.suite import Failure, Placement
+from redfirst.core.model.view import Notes
+
+Value = TypeVar("Value")
+
+
+class Codec(Generic[Value]):
+    """Turns a value into a JSON object and back. `lists` has the codec of each key that holds a list of values."""
+
+    def __init__(
+        self, make: Callable[..., Value], fields: Mapping[str, str], lists: Mapping[str, "Codec[Any]"] | None = None
+    ) -> None:
+        self.fields = fields
+        self._make = make
+        self._lists = lists or {}
+
+    def encode(self, value: Value) -> dict[str, Any]:
+        stored = {key: getattr(value, field) for key, field in self.fields.items()}
+        return stored | {key: [codec.encode(item) for item in stored[key]] for key, codec in self._lists.items()}
+
+    def decode(self, stored: Mapping[str, Any]) -> Value:
+        lists = {key: [codec.decode(item) for item in stored.get(key, ())] for key, codec in self._lists.items()}
+        values = {**stored, **lists}
+        return self._make(**{field: values[key] for key, field in self.fields.items() if key in values})
+
+
+def _same(keys: str) -> dict[str, str]:
+    """Keys whose fields have the same name."""
+    return {key: key for key in keys.split()}
+
+
+FAILURE = Codec(Failure, _same("message site frames fixture error"))
+PLACEMENT = Codec(Placement, _same("module unit scopes together tier after") | {"class": "cls"})
+NOTES = Codec(Notes, _same("source environment settled splits dormant"))
+EDIT = Codec(
+    Edit,
+    _same("name id status kind path line lines steps old_blocks new_blocks under_test symbol version moved")
+    | _same("block_lines dropped kept_blocks first_line swaps copy_of"),
+)
+SUSPECT = Codec(Suspect, _same("name path line status failing passing direct"))
+CAUSE = Codec(
+    LikelyCause, _same("read_first most_specific tests suspects message basis unexplained site"), {"suspects": SUSPECT}
+)
+REASON = Codec(
+    lambda why, figures=(), **names: Reason(Why(why), figures=tuple(figures), **names),
+    _same("why edit status via figures"),
+)
+RUN = Codec(
+    LastRun,
+    _same("stamp order planned outcomes left_out edits causes shards waiting"),
+    {"edits": EDIT, "causes": CAUSE},
+)
+
+
+def encode_run(run: LastRun) -> dict[str, Any]:
+    """Many tests share a reason, so each reason is stored once, and each test has its index."""
+    indexes: dict[Reason, int] = {}
+    reason_of = {test: indexes.setdefault(reason, len(indexes)) for test, reason in run.reasons.items()}
+    return RUN.encode(run) | {"reason_of": reason_of, "reasons": [REASON.encode(reason) for reason in indexes]}
+
+
+def decode_run(stored: Mapping[str, Any]) -> LastRun:
+    run, reasons = RUN.decode(stored), [REASON.decode(reason) for reason in stored["reasons"]]
+    run.reasons = {test: reasons[index] for test, index in stored["reason_of"].items()}
+    return run

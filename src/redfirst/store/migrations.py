@@ -1,0 +1,62 @@
+"""The way up from each older format. A migration works on rows and JSON alone, since the model's types move on."""
+
+import json
+import sqlite3
+import zlib
+from collections.abc import Callable, Sequence
+from typing import Any
+
+# Format 1 stored these values as lists, with their parts in this order.
+FAILURE_1 = "message site frames fixture error"
+PLACEMENT_1 = "module class unit scopes together tier after"
+SUSPECT_1 = "name path line status failing passing direct"
+CAUSE_1 = "read_first most_specific tests suspects message basis unexplained site"
+EDIT_1 = (
+    "name id status kind path line lines steps old_blocks new_blocks under_test symbol version moved block_lines "
+    "dropped kept_blocks first_line swaps copy_of"
+)
+ENVIRONMENT_1 = {"environments": "packages", "jdk": "jdk", "libraries": "libraries", "class file versions": "target"}
+COLUMNS_1 = {"snapshot": "ran_at", "baseline": "passed_at", "broken": "failing_since", "listing": "placement"}
+
+
+def _from_1(connection: sqlite3.Connection) -> None:
+    for old, new in COLUMNS_1.items():
+        connection.execute(f"ALTER TABLE tests RENAME COLUMN {old} TO {new}")
+    for column, keys in (("failure", FAILURE_1), ("placement", PLACEMENT_1)):
+        rows = connection.execute(f"SELECT {column}, number FROM tests WHERE {column} IS NOT NULL").fetchall()
+        keyed = [(json.dumps(_keyed(keys, json.loads(text))), number) for text, number in rows]
+        connection.executemany(f"UPDATE tests SET {column} = ? WHERE number = ?", keyed)
+    meta = dict(connection.execute("SELECT key, value FROM meta"))
+    state = json.loads(meta["state"])
+    notes = state["notes"]
+    state["setup_seconds"] = state.pop("prices")
+    state["notes"] = {
+        "source": notes.get("source", []),
+        "splits": notes.get("shards", {}),
+        "dormant": notes.get("tests that the build does not run", {}),
+        "environment": {
+            f"{new}:{key}": str(value)
+            for old, new in ENVIRONMENT_1.items()
+            for key, value in notes.get(old, {}).items()
+        },
+    }
+    meta["state"] = json.dumps(state)
+    if meta["last_run"]:
+        run = json.loads(zlib.decompress(meta["last_run"]))
+        run["edits"] = [_keyed(EDIT_1, edit) for edit in run["edits"]]
+        run["causes"] = [_keyed(CAUSE_1, cause) for cause in run["causes"]]
+        for cause in run["causes"]:
+            cause["suspects"] = [_keyed(SUSPECT_1, suspect) for suspect in cause["suspects"]]
+        indexes: dict[str, int] = {}
+        run["reason_of"] = {test: indexes.setdefault(text, len(indexes)) for test, text in run["reasons"].items()}
+        run["reasons"] = [{"why": "as stored", "edit": text} for text in indexes]
+        meta["last_run"] = zlib.compress(json.dumps(run).encode(), 1)
+    connection.executemany("REPLACE INTO meta VALUES (?,?)", meta.items())
+
+
+def _keyed(keys: str, values: Sequence[Any]) -> dict[str, Any]:
+    return dict(zip(keys.split(), values, strict=True))
+
+
+MIGRATIONS: dict[int, Callable[[sqlite3.Connection], None]] = {1: _from_1}
+"""What takes a store from each format to the next."""
