@@ -40,6 +40,11 @@ OPTIONS = {
     "fold": ("", "print tracebacks only for the tests to read first"),
     "budget": ("TIME", "run only the head of the order: 30s, 5m or 10%%"),
     "shard": ("K/N", "run shard K of N, split by duration"),
+    "affected": ("", "run only the tests that a change can reach, and the new, edited, failing and pending ones"),
+    "prove": ("", "after new failures, find by experiment the edits behind them"),
+    "prove-time": ("TIME", "the longest that proving may take (default: 60s)"),
+    "keep-source": ("MB", "how much earlier source to keep for proofs and diffs; 0 keeps none (default: 50)"),
+    "order-check": ("TIME", "the longest to spend on whether our order caused a new failure; 0 is off (default: 30s)"),
     "early": ("", "run the likeliest tests before the rest is collected (pytest)"),
     "base": ("REF", "with no record, order by the git diff from here (default: the merge base)"),
     "keep-order": (

@@ -31,6 +31,12 @@ class Settings(NamedTuple):
     fold: bool = False
     budget: Budget | None = None
     shard: Shard | None = None
+    affected: bool = False
+    prove: bool = False
+    prove_time: float = 60.0
+    keep_source: float = 50.0
+    """In megabytes."""
+    order_check: float = 30.0
     early: bool = False
     base: str | None = None
     keep_order: Sequence[str] = ()
@@ -124,6 +130,16 @@ def _checked(name: str, value: object, where: str, folder: Path) -> object:
         if not re.fullmatch(r"-?\d{1,30}", text):
             raise wrong("use a whole number")
         return int(text)
+    if name == "keep-source":
+        if value is False:
+            return 0.0
+        if not (match := re.fullmatch(r"(\d{1,6}(?:\.\d*)?) ?(?:mb)?", text.lower())):
+            raise wrong("use a number of megabytes, or 0 to keep no source")
+        return float(match[1])
+    if name in ("prove-time", "order-check"):
+        if not (match := re.fullmatch(r"(\d{1,9}\.?\d*|\.\d+) ?(ms|s|min|m|h)?", text.lower())):
+            raise wrong("use a time, such as 30s or 5m, or 0")
+        return float(match[1]) * SECONDS[match[2] or "s"]
     if name == "budget":
         match = re.fullmatch(r"(\d+\.?\d*|\.\d+) ?(%|ms|s|min|m|h)", text.lower())
         if not match or not float(match[1]) or (match[2] == "%" and float(match[1]) > 100):

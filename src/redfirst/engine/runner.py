@@ -33,5 +33,7 @@ class Runner(Protocol):
     def replay(self, workspace: Workspace, names: Sequence[str], command: Sequence[str]) -> int:
         """Run exactly these tests in exactly this order, as a run like any other."""
 
-    def trial(self, workspace: Workspace, names: Sequence[str], command: Sequence[str]) -> list[Result]:
-        """The same quietly, in a fresh process, and with nothing recorded."""
+    def trial(
+        self, workspace: Workspace, names: Sequence[str], command: Sequence[str], seconds: float | None = None
+    ) -> list[Result]:
+        """The same quietly, in a fresh process, and with nothing recorded. After `seconds` it raises TimeoutError."""

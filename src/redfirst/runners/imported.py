@@ -37,5 +37,7 @@ def replay(workspace: Workspace, names: Sequence[str], command: Sequence[str]) -
     raise UserError(CANNOT_RUN)
 
 
-def trial(workspace: Workspace, names: Sequence[str], command: Sequence[str]) -> list[Result]:
+def trial(
+    workspace: Workspace, names: Sequence[str], command: Sequence[str], seconds: float | None = None
+) -> list[Result]:
     raise UserError(CANNOT_RUN)

@@ -51,7 +51,9 @@ EDIT = Codec(
 )
 SUSPECT = Codec(Suspect, _same("name path line status failing passing direct"))
 CAUSE = Codec(
-    LikelyCause, _same("read_first most_specific tests suspects message basis unexplained site"), {"suspects": SUSPECT}
+    LikelyCause,
+    _same("read_first most_specific tests suspects message basis unexplained site new other_tests"),
+    {"suspects": SUSPECT},
 )
 REASON = Codec(
     lambda why, figures=(), **names: Reason(Why(why), figures=tuple(figures), **names),
@@ -59,7 +61,7 @@ REASON = Codec(
 )
 RUN = Codec(
     LastRun,
-    _same("stamp order planned outcomes left_out edits causes shards waiting"),
+    _same("stamp order planned outcomes left_out edits causes shards waiting ending"),
     {"edits": EDIT, "causes": CAUSE},
 )
 

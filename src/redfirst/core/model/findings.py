@@ -7,6 +7,9 @@ from typing import Literal, NamedTuple
 from redfirst.core.model.edit import Edit
 from redfirst.core.model.reasons import Reason
 
+Ending = Literal["", "start-up", "collection", "interrupt", "crash"]
+"""What kept a run from finishing, if anything did."""
+
 
 class Suspect(NamedTuple):
     name: str
@@ -27,12 +30,16 @@ class LikelyCause(NamedTuple):
     tests: Sequence[str]
     suspects: Sequence[Suspect]
     message: str
-    basis: Literal["change", "fixture", "code"]
-    """What ties its tests together: a change, a shared set-up, or inclusion and crash site."""
+    basis: Literal["change", "fixture", "code", "order"]
+    """What ties its tests together: a change, a shared set-up, inclusion and crash site, or the order of the run."""
     unexplained: bool = False
     """Its tests passed before and reach no change, so they may be flaky or depend on the order."""
     site: str = ""
     """Where the test to read failed, as `path:line`."""
+    new: bool = True
+    """False if all of its tests were already failing before the run."""
+    other_tests: Sequence[str] = ()
+    """Where the basis is the order: the tests that it must run before or after."""
 
 
 @dataclass
@@ -51,3 +58,8 @@ class LastRun:
     """For each shard that ran, as `K/N`, the digest of its plan."""
     waiting: list[str] = field(default_factory=list)
     """Of the tests left out, those that every budget has left out since all tests last had their turn."""
+    ending: Ending = ""
+
+    @property
+    def state(self) -> Literal["passed", "failed", "incomplete"]:
+        return "incomplete" if self.ending else "failed" if self.causes else "passed"

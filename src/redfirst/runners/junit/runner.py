@@ -136,16 +136,20 @@ def replay(workspace: Workspace, names: Sequence[str], command: Sequence[str]) -
     return status if session.interrupted else int(bool(status or missing or "failed" in outcomes))
 
 
-def trial(workspace: Workspace, names: Sequence[str], command: Sequence[str]) -> list[Result]:
+def trial(
+    workspace: Workspace, names: Sequence[str], command: Sequence[str], seconds: float | None = None
+) -> list[Result]:
     """Run exactly these tests in a fresh JVM, quietly, recording and saving nothing."""
     _refuse_command(command)
     agent = toolchain.agent(workspace.settings.asm, (), workspace.notify)
     placements = _placements(workspace, names)
-    return [
-        result
-        for captured, tests in _by_launch(workspace, names)
-        for result in replaying.run_tests(captured, tests, placements, agent=agent).results
-    ]
+    found: list[Result] = []
+    for captured, tests in _by_launch(workspace, names):
+        replayed = replaying.run_tests(captured, tests, placements, agent=agent, timeout=seconds)
+        if replayed.timed_out:
+            raise TimeoutError
+        found += replayed.results
+    return found
 
 
 def _refuse_command(command: Sequence[str]) -> None:

@@ -61,11 +61,13 @@ def replay(workspace: Workspace, names: Sequence[str], command: Sequence[str]) -
         return _exactly(workspace, names, command, flags, Path(scratch), quiet=False).returncode
 
 
-def trial(workspace: Workspace, names: Sequence[str], command: Sequence[str]) -> list[Result]:
+def trial(
+    workspace: Workspace, names: Sequence[str], command: Sequence[str], seconds: float | None = None
+) -> list[Result]:
     with tempfile.TemporaryDirectory(prefix="redfirst-") as scratch:
         file = Path(scratch, "outcomes.json")
         flags = ["--redfirst-readonly", f"--redfirst-outcomes={file}", "--maxfail=0"]
-        done = _exactly(workspace, names, command, flags, Path(scratch), quiet=True)
+        done = _exactly(workspace, names, command, flags, Path(scratch), quiet=True, seconds=seconds)
         rows = json.loads(file.read_text("utf-8")) if file.exists() else []
     if not rows:
         output = "\n".join((done.stdout + done.stderr).strip().splitlines()[-15:])
@@ -74,14 +76,20 @@ def trial(workspace: Workspace, names: Sequence[str], command: Sequence[str]) ->
 
 
 def _exactly(
-    workspace: Workspace, names: Sequence[str], command: Sequence[str], flags: list[str], scratch: Path, quiet: bool
+    workspace: Workspace,
+    names: Sequence[str],
+    command: Sequence[str],
+    flags: list[str],
+    scratch: Path,
+    quiet: bool,
+    seconds: float | None = None,
 ) -> "subprocess.CompletedProcess[str]":
     file = scratch / "order.json"
     file.write_text(json.dumps(list(names)), "utf-8")
     flags = [*flags, f"--redfirst-replay={file}", f"--redfirst-store={workspace.store_path}"]
     flags += [f"--redfirst-source={workspace.root / path}" for path in workspace.state.notes.source]
     if command:
-        return _start(_with(command, flags), None, quiet)
+        return _start(_with(command, flags), None, quiet, seconds)
     modules = [
         module
         for module in dict.fromkeys(name.partition("::")[0] for name in names)
@@ -110,7 +118,9 @@ def _with(command: Sequence[str], flags: Sequence[str]) -> list[str]:
     return [*command[: place + 1], "--redfirst", *flags, *command[place + 1 :]]
 
 
-def _start(command: list[str], folder: Path | None, quiet: bool) -> "subprocess.CompletedProcess[str]":
+def _start(
+    command: list[str], folder: Path | None, quiet: bool, seconds: float | None = None
+) -> "subprocess.CompletedProcess[str]":
     pipe = subprocess.PIPE if quiet else None
     try:
         process = subprocess.Popen(command, cwd=folder, stdout=pipe, stderr=pipe, text=True, errors="replace")
@@ -120,7 +130,10 @@ def _start(command: list[str], folder: Path | None, quiet: bool) -> "subprocess.
         ) from None
     with process:
         try:
-            output, errors = process.communicate()
+            output, errors = process.communicate(timeout=seconds)
+        except subprocess.TimeoutExpired:
+            process.kill()
+            raise TimeoutError from None
         except KeyboardInterrupt:
             process.wait()  # pytest had the signal too, and is saving what it has.
             raise

@@ -1,0 +1,29 @@
+"""What is known of a run from the source itself. It holds source text, so it is never put into the store."""
+
+from collections.abc import Mapping, Sequence
+from typing import Literal, NamedTuple
+
+
+class Proof(NamedTuple):
+    test: str
+    verdict: Literal["proven", "order", "flaky", "not-the-edits", "undecided"]
+    edits: Sequence[str] = ()
+    """The names of the units whose undoing mends the test."""
+    patch: str = ""
+    """A unified diff from the working tree that mends it."""
+    trials: int = 0
+    mended: Sequence[str] = ()
+    """The tests of its cause that pass with the patch applied."""
+    commit: str = ""
+    """Where the edit is committed: the commit's short id, author and subject."""
+    note: str = ""
+    """For any verdict but `proven`: one sentence on what was seen, and what to do next."""
+
+
+class Details(NamedTuple):
+    proofs: Mapping[str, Proof] = {}
+    """By the test to read."""
+    diffs: Mapping[str, Sequence[str]] = {}
+    """By the name of a suspect: its few changed lines, each beginning with `-` or `+`."""
+    untested: Mapping[str, Sequence[int]] = {}
+    """By path: the changed lines that no test ran. A partial run has none."""

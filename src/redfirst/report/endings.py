@@ -1,0 +1,15 @@
+"""Why a run did not finish, in words."""
+
+from redfirst.core.model.findings import Ending, LastRun
+
+SENTENCES: dict[Ending, str] = {
+    "start-up": "it stopped before any test ran, as it does after an error in a conftest or a build",
+    "collection": "some tests could not be collected",
+    "interrupt": "it was interrupted",
+    "crash": "it crashed or was killed, or it is still running",
+}
+
+
+def unfinished(run: LastRun) -> str:
+    """One sentence for a run that did not finish, and nothing for one that did."""
+    return f"the run did not finish: {SENTENCES[run.ending]}" if run.ending else ""
