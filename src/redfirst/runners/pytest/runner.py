@@ -104,6 +104,7 @@ def _exactly(
         _with([*pytest, f"--rootdir={workspace.root}", *(f"./{module}" for module in modules)], flags),
         workspace.root,
         quiet,
+        seconds,
     )
 
 
