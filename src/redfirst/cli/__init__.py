@@ -11,12 +11,14 @@ from redfirst.errors import UserError
 
 COMMANDS = {
     "run": "run pytest, Maven, Gradle, Ant or java with redfirst inside",
+    "watch": "run the affected tests on each save",
     "tests": "list the recorded tests with their numeric ids",
     "order": "print the order in which the tests would run now",
     "why": "explain a test's place in the order",
     "changes": "list the changed, added and deleted functions",
     "covering": "list the tests that run a function",
     "triage": "show the likely causes of the last run's failures",
+    "prove": "find by experiment the edits that make a test fail",
     "hierarchy": "show which tests cover which",
     "replay": "run the last order, or a given one, exactly",
     "recheck": "find out whether a failure is real, flaky or order-dependent",
@@ -26,6 +28,9 @@ COMMANDS = {
     "merge": "join the stores of shards or branches",
     "lab": "run the two papers' experiments on your project",
 }
+for _name in ("watch", "prove"):  # Each is offered once its module exists.
+    if not os.path.exists(os.path.join(os.path.dirname(__file__), f"{_name}.py")):
+        del COMMANDS[_name]
 
 USAGE_ERROR = 2
 INTERRUPTED = 130

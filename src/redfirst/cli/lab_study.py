@@ -19,11 +19,11 @@ from redfirst.lab.faults.bench import Limits
 from redfirst.lab.faults.fault import OPERATORS
 from redfirst.lab.faults.matrix import FaultRun, sample
 from redfirst.lab.faults.study import Options, Program
-from redfirst.lab.faults.trees import Unusable
 from redfirst.lab.faults.versions import record
 from redfirst.lab.reports import matrix_report
 from redfirst.lab.studies.scoring import Chance
 from redfirst.options import CHOICES, OPTIONS
+from redfirst.sandbox.trees import Unusable
 
 LAB_EXTRA = ("numpy", "scipy", "statsmodels", "matplotlib")
 NO_RESULT = 1

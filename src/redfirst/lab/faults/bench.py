@@ -7,7 +7,7 @@ from contextlib import AbstractContextManager, nullcontext
 from typing import Any, NamedTuple
 
 from redfirst.lab.faults.fault import Break, Fault, Trial
-from redfirst.lab.faults.trees import Scratch, Unusable
+from redfirst.sandbox.trees import Scratch, Unusable
 
 # A test may take this many times its usual duration, on top of the timeout.
 SLOWDOWN = 10

@@ -12,13 +12,13 @@ from redfirst.core.model.suite import Failure, Placement, Result
 from redfirst.core.model.view import StateView
 from redfirst.lab.faults.bench import SLOWDOWN, Bench, Job, Subject, TestEnding
 from redfirst.lab.faults.fault import PATCH, Break, BreakKind, Fault
-from redfirst.lab.faults.processes import last_words, run_logged
-from redfirst.lab.faults.trees import Unusable, apply_patch
 from redfirst.languages.jvm import commands, toolchain
 from redfirst.runners.junit import replaying
 from redfirst.runners.junit.build import launch
 from redfirst.runners.junit.build.launch import Launch
 from redfirst.runners.junit.ordering.discovery import split, top_level
+from redfirst.sandbox.processes import last_words, run_logged
+from redfirst.sandbox.trees import Unusable, apply_patch
 
 MUTATOR = "redfirst.code.Mutator"
 REJECTED = ("VerifyError", "ClassFormatError")

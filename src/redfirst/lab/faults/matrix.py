@@ -14,10 +14,10 @@ from redfirst.lab.faults.fault import PATCH, Fault, Trial
 from redfirst.lab.faults.pool import Journal, Pool
 from redfirst.lab.faults.seeding import SEEDERS
 from redfirst.lab.faults.study import Options
-from redfirst.lab.faults.trees import Unusable
 from redfirst.lab.faults.versions import Version
 from redfirst.lab.progress import say
 from redfirst.report.text import counted
+from redfirst.sandbox.trees import Unusable
 
 
 class Row(NamedTuple):

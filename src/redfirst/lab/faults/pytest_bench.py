@@ -15,9 +15,9 @@ from typing import Any
 
 from redfirst.lab.faults.bench import SLOWDOWN, Bench, Job, Subject, TestEnding
 from redfirst.lab.faults.fault import PATCH, Break, Fault, Trial
-from redfirst.lab.faults.processes import end_group, last_words, start
 from redfirst.lab.faults.python_mutants import excerpts, mutated
-from redfirst.lab.faults.trees import Scratch, Unusable, apply_patch
+from redfirst.sandbox.processes import end_group, last_words, start
+from redfirst.sandbox.trees import Scratch, Unusable, apply_patch
 
 # A loop that burns the processor is told from a slow test sooner than a wait can be.
 PROCESSOR_SHARE_OF_TIMEOUT = 0.05

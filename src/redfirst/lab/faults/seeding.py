@@ -17,12 +17,12 @@ from redfirst.core.model.code import FileVersion
 from redfirst.lab.faults import python_mutants
 from redfirst.lab.faults.fault import PATCH, Fault
 from redfirst.lab.faults.jvm_bench import MUTATOR
-from redfirst.lab.faults.trees import Scratch, Unusable, apply_patch
 from redfirst.lab.faults.versions import Version
 from redfirst.lab.progress import say
 from redfirst.languages.jvm import toolchain
 from redfirst.languages.python.analysis.outline import UNREADABLE
 from redfirst.runners.junit.ordering.discovery import top_level
+from redfirst.sandbox.trees import Scratch, Unusable, apply_patch
 
 
 class PythonSeeder:

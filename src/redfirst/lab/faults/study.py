@@ -10,9 +10,9 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from redfirst.errors import UserError
-from redfirst.lab.faults import trees
 from redfirst.lab.faults.bench import Limits
 from redfirst.lab.faults.fault import OPERATORS, PATCH, Fault
+from redfirst.sandbox import trees
 
 KEYS = ("name", "versions", "command", "repository", "build", "source", "patches", "asm")
 LARGEST_PATCH = 16 * 2**20

@@ -15,13 +15,13 @@ from redfirst.core.model.code import FileVersion, Unit
 from redfirst.core.model.suite import LETTERS
 from redfirst.core.model.view import StateView
 from redfirst.engine.workspace import STORE_FORMAT, read_state
-from redfirst.lab.faults import trees
 from redfirst.lab.faults.bench import Subject
 from redfirst.lab.faults.fault import Fault
 from redfirst.lab.faults.recording import BaselineRecording
 from redfirst.lab.faults.study import Options, Origin, Program
 from redfirst.lab.progress import say
 from redfirst.runners import registry
+from redfirst.sandbox import trees
 
 STORE, ARCHIVE, DETAILS, JOURNAL = "store.db", "tree.tar.gz", "details.json", "trials.jsonl"
 

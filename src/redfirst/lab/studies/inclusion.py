@@ -18,10 +18,10 @@ from redfirst.lab.faults.fault import DELETION, Break, Fault
 from redfirst.lab.faults.matrix import FaultMatrix, FaultRun, Row, sample
 from redfirst.lab.faults.pool import Pool
 from redfirst.lab.faults.study import Options, Program
-from redfirst.lab.faults.trees import Unusable
 from redfirst.lab.faults.versions import Version, record
 from redfirst.lab.progress import say
 from redfirst.runners import registry
+from redfirst.sandbox.trees import Unusable
 
 DECOYS = 5
 _ADDRESS = re.compile(r"0x[0-9a-f]{6,}|@[0-9a-f]{5,8}\b")

@@ -15,12 +15,12 @@ from redfirst.lab.faults.fault import DELETION
 from redfirst.lab.faults.matrix import FaultMatrix, FaultRun, sample
 from redfirst.lab.faults.pool import Pool
 from redfirst.lab.faults.study import Options, Program
-from redfirst.lab.faults.trees import Unusable
 from redfirst.lab.faults.versions import STORE, Version, record
 from redfirst.lab.progress import say
 from redfirst.lab.studies import scoring
 from redfirst.lab.studies.scoring import Chance, Score
 from redfirst.runners import registry
+from redfirst.sandbox.trees import Unusable
 from redfirst.settings import Settings
 
 GRANULARITIES = ("method", "class")

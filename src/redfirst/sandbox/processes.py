@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from redfirst.lab.faults.trees import Unusable
+from redfirst.sandbox.trees import Unusable
 
 _TELLING = re.compile(r"^E  |ERROR|\berror\b|Error\b|FAILURE|not found")
 

@@ -1,4 +1,4 @@
-"""Private copies of a project. The lab reads the user's tree and never writes to it."""
+"""Private copies of a project. The user's tree is read and never written to."""
 
 import hashlib
 import io

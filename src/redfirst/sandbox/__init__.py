@@ -1,0 +1,1 @@
+"""Running tests on a private variant of a project: for `prove`, `recheck` and the lab."""
