@@ -18,6 +18,10 @@ class Proof(NamedTuple):
     """Where the edit is committed: the commit's short id, author and subject."""
     note: str = ""
     """For any verdict but `proven`: one sentence on what was seen, and what to do next."""
+    place: str = ""
+    """Where the first of the edits is, as `path:line`."""
+    candidates: int = 0
+    """How many edits were made since the test last passed."""
 
 
 class Details(NamedTuple):

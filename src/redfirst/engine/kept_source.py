@@ -1,0 +1,166 @@
+"""The text of the file versions that the store knows, kept beside the store so that edits can be shown and undone."""
+
+import os
+import re
+import shutil
+import sqlite3
+import time
+import zlib
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager, suppress
+from pathlib import Path
+
+from redfirst.core.model.code import FileVersion
+from redfirst.engine import source_history
+from redfirst.engine.workspace import Workspace
+
+MAX_FILE_BYTES = 2 << 20
+MAX_UNUSED_SECONDS = 3600
+SECONDS_TO_WAIT = 2
+ROW_BYTES = 150
+NOT_FILES = re.compile(r"(package|exists|text|matrix):|.*/$|\.\./|/")
+SCHEMA = """
+    PRAGMA auto_vacuum = FULL;
+    PRAGMA synchronous = OFF;
+    CREATE TABLE IF NOT EXISTS kept (
+        path BLOB, digest TEXT,
+        seen REAL,  -- When it last became the present version of its path.
+        text BLOB,  -- Compressed. NULL if it is private or too large, or had to make room.
+        PRIMARY KEY (path, digest)
+    );
+"""
+
+
+def folder_of(workspace: Workspace) -> Path:
+    """Where everything that holds source text is kept."""
+    return workspace.store_path.with_name(f"{workspace.store_path.name}.source")
+
+
+def make_folder(workspace: Workspace) -> Path:
+    folder = folder_of(workspace)
+    if not folder.is_dir():
+        folder.mkdir(exist_ok=True)
+        (folder / ".gitignore").write_text("*\n", "utf-8")
+    return folder
+
+
+def is_file(key: str) -> bool:
+    """Whether a key of `Workspace.files` is the path of a file inside the project."""
+    return not NOT_FILES.match(key)
+
+
+def keep(workspace: Workspace) -> None:
+    """Keep the text of the present files. Trouble costs a notice, never an exception."""
+    if not workspace.writable or not workspace.store_path.exists():
+        return
+    if not workspace.settings.keep_source:
+        shutil.rmtree(folder_of(workspace), ignore_errors=True)
+        return
+    try:
+        with closing(sqlite3.connect(make_folder(workspace) / "kept.db", SECONDS_TO_WAIT)) as connection, connection:
+            connection.executescript(SCHEMA)
+            _add_new(connection, workspace)
+    except Exception as error:
+        if getattr(error, "sqlite_errorcode", 0) in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
+            shutil.rmtree(folder_of(workspace), ignore_errors=True)  # The next run begins anew.
+        workspace.notify(f"this run's source was not kept ({error}), so proofs may have to rely on git")
+
+
+def _add_new(connection: sqlite3.Connection, workspace: Workspace) -> None:
+    rows = connection.execute("SELECT path, digest, length(text) FROM kept ORDER BY seen").fetchall()
+    sizes = {(os.fsdecode(path), digest): size or 0 for path, digest, size in rows}
+    newest = {path: digest for path, digest in sizes}
+    changed = [v for path, v in workspace.files.items() if v.digest and is_file(path) and newest.get(path) != v.digest]
+    budget, now = int(workspace.settings.keep_source * 1e6), time.time()
+    if not changed and sum(sizes.values()) <= budget:
+        return
+    private = source_history.private(workspace.root, [version.path for version in changed])
+    room = budget
+    # If not all fits, the files that tests are known to load come first.
+    for version in sorted(changed, key=lambda version: version.outline is None):
+        key = os.fsencode(version.path), version.digest
+        if sizes.get((version.path, version.digest)):
+            connection.execute("UPDATE kept SET seen = ? WHERE path = ? AND digest = ?", (now, *key))
+            continue
+        packed = None
+        with suppress(OSError):
+            if version.path not in private and room > 0 and (text := _read(workspace, version.path)) is not None:
+                if not _is_as_run(workspace, version, text):
+                    continue
+                packed = zlib.compress(text, 1)
+                room -= len(packed)
+        connection.execute("INSERT OR REPLACE INTO kept VALUES (?, ?, ?, ?)", (*key, now, packed))
+    _make_room(connection, workspace, budget, now)
+
+
+def _read(workspace: Workspace, path: str) -> bytes | None:
+    file = workspace.root / path
+    is_plain = file.is_file() and not file.is_symlink()
+    return file.read_bytes() if is_plain and file.stat().st_size <= MAX_FILE_BYTES else None
+
+
+def _is_as_run(workspace: Workspace, version: FileVersion, text: bytes) -> bool:
+    """Whether this is the text that the tests ran against, and not one that was saved while they ran."""
+    matches = source_history.has_digest(text, version.digest)
+    if matches is not None:
+        return matches
+    run = workspace.state.last_run
+    return run is not None and (workspace.root / version.path).stat().st_mtime <= run.stamp
+
+
+def _make_room(connection: sqlite3.Connection, workspace: Workspace, budget: int, now: float) -> None:
+    """Drop the versions that the store has long forgotten, and then the least useful until the rest fits."""
+    known = {(version.path, version.digest): version for version in workspace.state.file_versions.values()}
+    rows = connection.execute("SELECT rowid, path, digest, seen, length(text) FROM kept ORDER BY seen").fetchall()
+    last_two: dict[bytes, list[int]] = {}
+    for row, path, *_ in rows:
+        last_two[path] = [*last_two.get(path, ())[-1:], row]
+    ranked = []
+    for row, path, digest, seen, size in rows:
+        version = known.get((os.fsdecode(path), digest))
+        # The version before the present one tells which lines the last change touched.
+        is_previous = row in last_two[path] and os.fsdecode(path) in workspace.files
+        if not version and not is_previous and now - seen > MAX_UNUSED_SECONDS:
+            connection.execute("DELETE FROM kept WHERE rowid = ?", (row,))
+        else:
+            ranked.append((version is None, not version or version.outline is None, size or 0, row))
+    for is_forgotten, _, size, row in sorted(ranked):
+        budget -= size + ROW_BYTES
+        if budget < 0 and (size or is_forgotten):
+            action = "DELETE FROM kept" if is_forgotten else "UPDATE kept SET text = NULL"
+            connection.execute(f"{action} WHERE rowid = ?", (row,))
+
+
+class KeptSource:
+    """Reads what was kept. Whatever is missing or damaged reads as None."""
+
+    def __init__(self, connection: sqlite3.Connection | None) -> None:
+        self._connection = connection
+
+    def text(self, version: FileVersion) -> bytes | None:
+        return self._first("digest = ?", (os.fsencode(version.path), version.digest))
+
+    def text_before(self, version: FileVersion) -> bytes | None:
+        """The text that the file had in the last run before it had this one."""
+        return self._first("digest != ? ORDER BY seen DESC", (os.fsencode(version.path), version.digest))
+
+    def _first(self, condition: str, values: Sequence[object]) -> bytes | None:
+        with suppress(sqlite3.Error, zlib.error):
+            if self._connection:
+                row = self._connection.execute(f"SELECT text FROM kept WHERE path = ? AND {condition}", values)
+                packed = (row.fetchone() or [None])[0]
+                return None if packed is None else zlib.decompress(packed)
+        return None
+
+
+@contextmanager
+def opened(workspace: Workspace) -> Iterator[KeptSource]:
+    connection = None
+    with suppress(sqlite3.Error):
+        address = (folder_of(workspace) / "kept.db").absolute().as_uri()
+        connection = sqlite3.connect(f"{address}?mode=ro", SECONDS_TO_WAIT, uri=True)
+    try:
+        yield KeptSource(connection)
+    finally:
+        if connection:
+            connection.close()
