@@ -24,7 +24,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def main(args: argparse.Namespace) -> int:
-    from redfirst.report.html import render  # Jinja and Graphviz would slow --help down.
+    from redfirst.report.html import render  # Jinja and grandalf would slow --help down.
 
     workspace = common.open_recorded(args)
     if workspace.change_override:
