@@ -69,7 +69,7 @@ def keep(workspace: Workspace) -> None:
 def _add_new(connection: sqlite3.Connection, workspace: Workspace) -> None:
     rows = connection.execute("SELECT path, digest, length(text) FROM kept ORDER BY seen").fetchall()
     sizes = {(os.fsdecode(path), digest): size or 0 for path, digest, size in rows}
-    newest = {path: digest for path, digest in sizes}
+    newest = dict(sizes.keys())
     changed = [v for path, v in workspace.files.items() if v.digest and is_file(path) and newest.get(path) != v.digest]
     budget, now = int(workspace.settings.keep_source * 1e6), time.time()
     if not changed and sum(sizes.values()) <= budget:
