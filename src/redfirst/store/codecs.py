@@ -47,9 +47,9 @@ NOTES = Codec(Notes, _same("source environment settled splits dormant"))
 EDIT = Codec(
     Edit,
     _same("name id status kind path line lines steps old_blocks new_blocks under_test symbol version moved")
-    | _same("block_lines dropped kept_blocks first_line swaps copy_of"),
+    | _same("block_lines dropped kept_blocks first_line swaps copy_of versions unread"),
 )
-SUSPECT = Codec(Suspect, _same("name path line status failing passing direct"))
+SUSPECT = Codec(Suspect, _same("name path line status failing passing direct versions placed"))
 CAUSE = Codec(
     LikelyCause,
     _same("read_first most_specific tests suspects message basis unexplained site new other_tests"),
@@ -61,7 +61,7 @@ REASON = Codec(
 )
 RUN = Codec(
     LastRun,
-    _same("stamp order planned outcomes left_out edits causes shards waiting ending"),
+    _same("stamp order planned outcomes left_out edits causes shards waiting ending ended seconds reaching unplaced skipped missed"),
     {"edits": EDIT, "causes": CAUSE},
 )
 

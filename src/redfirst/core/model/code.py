@@ -8,19 +8,35 @@ from typing import Any, Literal, NamedTuple
 
 from pyroaring import FrozenBitMap
 
-Kind = Literal["function", "definition", "data"]
+Kind = Literal["function", "definition", "data", "folder", "path", "config", "package", "habit"]
+"""Besides code: a file's content, a folder's list of names, whether a path exists, the runner's configuration, an
+installed package, and a habit of some tests, such as giving warnings. A habit never changes, but other inputs lead to it."""
+
+Trait = Literal["acts", "keeps", "wrapped by a cache", "injected", "class", "dispatches"]
+"""acts: loading it has effects that no name leads to, as when it registers something.
+keeps: it stores a result for later calls. wrapped by a cache: later calls do not even enter it.
+injected: the runner hands it to whoever has a parameter of its name. dispatches: it calls methods by computed names."""
+
+Part = tuple[int, Sequence[str]]
+"""The fingerprint of a decorator or of one entry of a table, and what that mentions."""
 
 NOTHING = FrozenBitMap()
 
 IMPORTED_PATHS = "matrix:"
 """How the paths of an imported matrix begin. They name no files."""
 
+OUTSIDE = ""
+"""Among an input's readers: code that is not the project's, such as a framework."""
+
+NOT_COMPARED = ""
+"""The digest that format 1 gave a module which no test had loaded."""
+
 WHOLE_FILE = "<module>"
 """The symbol of a file's top-level code that defines no name. All of the file depends on it."""
 
 
 class Unit(NamedTuple):
-    """A function, a top-level definition (a constant, an import, a class's header) or a data file."""
+    """A function, a top-level definition (a constant, an import, a class's header) or an input that is not code."""
 
     name: str
     """As users spell it: `src/pkg/mod.py::Class.method` or `pkg.Class#method(descriptor)`."""
@@ -36,9 +52,16 @@ class Unit(NamedTuple):
     symbol: str = ""
     """Its name within its file, such as `Class.method`. Other files know it by the last part."""
     uses: Sequence[str] = ()
-    """Symbols that it mentions: `Class.method` is a unit of the same file, `.method` one of any file."""
+    """What it mentions: `Class.method` is a unit of the same file and `.method` one of any file.
+
+    A language may add forms of its own, which only its `Mentions` reads.
+    """
     block_lines: Sequence[int] = ()
     """The line on which each block begins."""
+    parts: Sequence[Part] = ()
+    traits: Sequence[Trait] = ()
+    target: str = ""
+    """For an import, the name that it stands for. For a package, the modules that it provides."""
 
 
 @dataclass(slots=True, eq=False)
@@ -47,6 +70,7 @@ class FileVersion:
 
     number: int
     path: str
+    """For an input that is no file, a key such as `package:NAME`."""
     digest: str
     under_test: bool = False
     outline: bytes | None = None
@@ -57,7 +81,7 @@ class FileVersion:
     blocks: FrozenBitMap = NOTHING
     """The blocks of the functions."""
     readers: Sequence[str] = ()
-    """For a data file, the units that were seen to open it."""
+    """The units that were seen to read this input, or to import this module by a computed name."""
     _units: list[Unit] | None = field(default=None, repr=False)
     _text: str | None = field(default=None, repr=False)
 
@@ -98,10 +122,12 @@ def pack(units: Sequence[Unit]) -> bytes:
 def _row_of(unit: Unit) -> tuple[object, ...]:
     """The columns of a packed unit are part of the store's format. New ones go at the end."""
     identity = unit.name, unit.kind, unit.version, unit.line
-    return *identity, unit.blocks, unit.steps, unit.step_lines, unit.symbol, unit.uses, unit.block_lines
+    row = *identity, unit.blocks, unit.steps, unit.step_lines, unit.symbol, unit.uses, unit.block_lines
+    return (*row, unit.parts, unit.traits, unit.target) if unit.parts or unit.traits or unit.target else row
 
 
 def unit_from_row(row: Sequence[Any]) -> Unit:
+    parts, traits, target = row[10:13] or ((), (), "")
     return Unit(
         name=row[0],
         kind=row[1],
@@ -113,4 +139,7 @@ def unit_from_row(row: Sequence[Any]) -> Unit:
         symbol=row[7],
         uses=row[8],
         block_lines=row[9],
+        parts=parts,
+        traits=traits,
+        target=target,
     )

@@ -38,3 +38,16 @@ class Edit(NamedTuple):
     """If all that changed is some steps for others, those pairs."""
     copy_of: Sequence[str] = ()
     """The edited constants that explain all of this edit, because a compiler copied them here."""
+    named: Sequence[Sequence[str]] = ()
+    """What each changed decorator or table entry mentions, in its old and its new form."""
+    acts: bool = False
+    """The edit changes what loading the unit does beyond defining its name."""
+    versions: Sequence[str] = ()
+    """For a package, its old and its new version. One is empty if it was added or removed."""
+    unread: bool = False
+    """This stands for a whole file whose units are unknown: no test loaded it, or it does not parse."""
+
+    @property
+    def key(self) -> tuple[str, str]:
+        """A file's content and its existence have the same name, so the name alone does not identify an edit."""
+        return self.kind, self.name

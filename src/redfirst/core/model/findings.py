@@ -22,6 +22,10 @@ class Suspect(NamedTuple):
     """How many failing and passing tests reach it."""
     direct: bool = True
     """Whether they run it, as against running code that uses it."""
+    versions: Sequence[str] = ()
+    """For a package, its old and its new version."""
+    placed: bool = True
+    """False if nothing links it to the failing tests, and it is named because nothing else explains them."""
 
 
 class LikelyCause(NamedTuple):
@@ -59,6 +63,18 @@ class LastRun:
     waiting: list[str] = field(default_factory=list)
     """Of the tests left out, those that every budget has left out since all tests last had their turn."""
     ending: Ending = ""
+    ended: float = 0.0
+    """When it ended, in seconds since the epoch."""
+    seconds: dict[str, float] = field(default_factory=dict)
+    """How long each failed test took. A record keeps the time of the last pass."""
+    reaching: list[str] = field(default_factory=list)
+    """The tests that are linked to the edits."""
+    unplaced: list[str] = field(default_factory=list)
+    """The names of the edits that are linked to no test."""
+    skipped: int = 0
+    """How many tests `--affected` left out."""
+    missed: list[str] = field(default_factory=list)
+    """The new failures of a full run that `--affected` would have left out."""
 
     @property
     def state(self) -> Literal["passed", "failed", "incomplete"]:
