@@ -1,0 +1,131 @@
+"""A run in a few lines, for editors and coding agents. A line about a place begins with `path:line:`."""
+
+import shlex
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from redfirst.core.model.code import IMPORTED_PATHS
+from redfirst.core.model.details import Details, Proof
+from redfirst.core.model.findings import LastRun, LikelyCause, Suspect
+from redfirst.report.endings import unfinished
+from redfirst.report.text import counted, first_line, printable, short_name
+
+MAX_LINES = 30
+MAX_CAUSES = 4
+MAX_MESSAGE_LINES = 4
+MAX_EDITS = 3
+INDENT = "    "
+
+
+class _Passage(NamedTuple):
+    """Lines of which the first `least` are always shown, and the others if there is room."""
+
+    lines: Sequence[str]
+    least: int
+
+
+def lines(run: LastRun, details: Details) -> list[str]:
+    """At most `MAX_LINES`, whatever the size of the run. New causes come first."""
+    head = [_headline(run)]
+    causes = sorted(run.causes, key=lambda cause: not cause.new)
+    passages = [passage for cause in causes[:MAX_CAUSES] for passage in _cause(cause, run, details)]
+    more = len(causes) - MAX_CAUSES
+    tail = [f"{counted(more, 'more cause')}: redfirst triage"] if more > 0 else []
+    return [*head, *_fitted(passages, MAX_LINES - len(head) - len(tail)), *tail]
+
+
+def _headline(run: LastRun) -> str:
+    parts = [unfinished(run)] if run.ending else []
+    if run.causes:
+        failures = sum(len(cause.tests) for cause in run.causes)
+        parts.append(f"{counted(failures, 'failure')}, {counted(len(run.causes), 'likely cause')}")
+    elif not run.ending:
+        parts.append(f"no test failed in the last run, of {counted(len(run.outcomes), 'test')}")
+    if run.left_out:
+        parts.append(f"{counted(len(run.left_out), 'test')} left out")
+    return "; ".join(parts)
+
+
+def _fitted(passages: Sequence[_Passage], room: int) -> Iterator[str]:
+    """Spare room goes to the passages in turn, a line at a time. One that is cut short says so."""
+    shown = [min(passage.least, len(passage.lines)) for passage in passages]
+    spare = room - sum(shown)
+    while spare > 0 and (short := [i for i, passage in enumerate(passages) if shown[i] < len(passage.lines)]):
+        for index in short[:spare]:
+            shown[index] += 1
+            spare -= 1
+    for passage, count in zip(passages, shown, strict=True):
+        kept, cut = list(passage.lines[:count]), len(passage.lines) - count
+        if kept and cut:
+            kept[-1] += f"  [and {counted(cut, 'more line')}]"
+        yield from kept
+
+
+def _cause(cause: LikelyCause, run: LastRun, details: Details) -> Iterator[_Passage]:
+    """The lines that are always shown number at most 7, so that `MAX_CAUSES` causes fit."""
+    others = f", and {len(cause.tests) - 1} more" if len(cause.tests) > 1 else ""
+    label = "failed" if cause.new else "still failing"
+    place = f"{printable(cause.site)}: " if cause.site else ""
+    yield _Passage([f"{place}{label}: {first_line(cause.read_first)}{others}"], 1)
+    message = [line for line in cause.message.splitlines() if line.strip()]
+    yield _Passage([INDENT + first_line(line) for line in message[:MAX_MESSAGE_LINES]], 1)
+    proof = details.proofs.get(cause.read_first)
+    if proof and proof.verdict == "proven":
+        yield _proven(proof, cause)
+    else:
+        if proof:
+            yield _Passage([f"{INDENT}{proof.verdict}: {first_line(proof.note)}"], 1)
+        if not proof or proof.verdict == "undecided":
+            yield from _suspicion(cause, details)
+    if cause.read_first in run.outcomes:
+        # A name with a control character cannot be typed, and the whole order holds that test too.
+        name = f" {shlex.quote(cause.read_first)}" if cause.read_first.isprintable() and cause.basis != "order" else ""
+        yield _Passage([f"{INDENT}rerun: redfirst replay{name}"], 1)
+    else:
+        yield _Passage([f"{INDENT}rerun: the same test command, since this did not load"], 1)
+
+
+def _proven(proof: Proof, cause: LikelyCause) -> _Passage:
+    names = ", ".join(map(short_name, proof.edits[:MAX_EDITS]))
+    if len(proof.edits) > MAX_EDITS:
+        names += f" and {len(proof.edits) - MAX_EDITS} more"
+    suspect = next((suspect for suspect in cause.suspects if suspect.name in proof.edits), None)
+    place = _place(suspect) if suspect else ""
+    head = f"{place}proven: undoing the edit to {first_line(names)} mends it, with this patch"
+    return _Passage([head, *map(_diff_line, _changed_lines(proof.patch))], 3)
+
+
+def _suspicion(cause: LikelyCause, details: Details) -> Iterator[_Passage]:
+    if cause.basis == "order":
+        others = first_line(", ".join(cause.other_tests)) or "other tests"
+        yield _Passage([f"{INDENT}order: it depends on whether it runs before or after {others}"], 1)
+    elif cause.unexplained:
+        yield _Passage([f"{INDENT}unexplained: no change was linked to it; try redfirst recheck"], 1)
+    elif cause.suspects:
+        suspect = cause.suspects[0]
+        label = "a place to look" if suspect.status == "unchanged" else "suspect"
+        head = f"{_place(suspect)}{label}: {first_line(short_name(suspect.name))}, {suspect.status}"
+        yield _Passage([head, *map(_diff_line, details.diffs.get(suspect.name, ()))], 3)
+
+
+def _place(suspect: Suspect) -> str:
+    """Nothing for a suspect that is no file of the project, such as a package."""
+    if not suspect.path or suspect.path.startswith((IMPORTED_PATHS, "package:")):
+        return ""
+    return f"{printable(suspect.path)}:{suspect.line or 1}: "
+
+
+def _changed_lines(patch: str) -> Iterator[str]:
+    """The removed and added lines of a unified diff, without the headers that name its files."""
+    rows = patch.split("\n")
+    headers = {
+        header
+        for index, (old, new, hunk) in enumerate(zip(rows, rows[1:], rows[2:], strict=False))
+        if old.startswith("--- ") and new.startswith("+++ ") and hunk.startswith("@@")
+        for header in (index, index + 1)
+    }
+    return (row for index, row in enumerate(rows) if row.startswith(("-", "+")) and index not in headers)
+
+
+def _diff_line(line: str) -> str:
+    return INDENT + first_line(line.expandtabs(4))
