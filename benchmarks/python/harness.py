@@ -48,9 +48,28 @@ def environment(folder, requirements, python=sys.executable):
         subprocess.run([python, "-m", "venv", folder], check=True)
         subprocess.run([inside, "-m", "pip", "install", "-q", "pyroaring", "hatchling", *requirements], check=True)
         stamp.write_text(json.dumps(requirements))
-    install = ["install", "-q", "--no-deps", "--no-build-isolation", "--force-reinstall", REPOSITORY]
-    subprocess.run([inside, "-m", "pip", *install], check=True)
+    install_checkout(folder, inside)
     return inside
+
+
+def site_packages(folder):
+    (found,) = folder.absolute().glob("lib/python*/site-packages")
+    return found
+
+
+def install_checkout(folder, python):
+    """Only the package's folder is copied while its packaging stays the same, because pip takes seconds."""
+    packaging = b"".join(path.read_bytes() for path in [REPOSITORY / "pyproject.toml", *REPOSITORY.glob("src/*.pth")])
+    stamp = folder / "packaging.txt"
+    package = site_packages(folder) / "redfirst"
+    if stamp.exists() and stamp.read_bytes() == packaging and package.exists():
+        shutil.rmtree(package)
+        shutil.copytree(REPOSITORY / "src/redfirst", package)
+        subprocess.run([python, "-m", "compileall", "-q", package], check=True)
+    else:
+        install = ["install", "-q", "--no-deps", "--no-build-isolation", "--force-reinstall", REPOSITORY]
+        subprocess.run([python, "-m", "pip", *install], check=True)
+        stamp.write_bytes(packaging)
 
 
 def only(*tools):
