@@ -6,7 +6,7 @@ from redfirst.report.survey import Survey
 from redfirst.report.text import printable
 
 MAX_NAMES = 8
-LONGEST_NAME = 300
+MAX_NAME_LENGTH = 300
 
 
 def as_dot(
@@ -26,5 +26,5 @@ def as_dot(
 
 def _escaped(name: str) -> str:
     """Graphviz reads backslash escapes and HTML entities in a label, and limits its length."""
-    text = printable(name if len(name) <= LONGEST_NAME else name[: LONGEST_NAME - 3] + "...")
+    text = printable(name if len(name) <= MAX_NAME_LENGTH else name[: MAX_NAME_LENGTH - 3] + "...")
     return text.replace("\\", "\\\\").replace('"', '\\"').replace("&", "&amp;")

@@ -1,4 +1,4 @@
-"""The graphs of the HTML report: which nodes each shows, and their labels."""
+"""The graphs of the HTML report: which nodes each shows, and which test stands for each node."""
 
 from collections.abc import Container, Sequence
 from typing import Any
@@ -8,15 +8,11 @@ from redfirst.core.clusters import clusters
 from redfirst.core.model.findings import LikelyCause
 from redfirst.report.layout import layout
 from redfirst.report.survey import Survey
-from redfirst.report.text import printable
 
 # Past these sizes a drawing is neither readable nor quick to lay out.
 MAX_IN_CAUSE = 40
 MAX_IN_MAP = 250
 MAX_EDGES = 500
-LONGEST_LABEL = 34
-CHARACTER_WIDTH = 7.3
-LEAST_WIDTH = 164
 
 
 def failing_part(survey: Survey, cause: LikelyCause) -> dict[str, Any] | None:
@@ -55,16 +51,6 @@ def comparable_part(survey: Survey, failing: Container[int]) -> dict[str, Any] |
 
 
 def _drawing(survey: Survey, members: dict[int, list[int]], edges: Sequence[tuple[int, int]]) -> dict[str, Any]:
-    labels = {node: _label(survey.names[tests[0]]) for node, tests in members.items()}
-    widths = {node: max(round(len(label) * CHARACTER_WIDTH) + 24, LEAST_WIDTH) for node, label in labels.items()}
-    placed = layout(widths, edges)
-    nodes = [[node, *placed["nodes"][node], labels[node], tests[0], len(tests)] for node, tests in members.items()]
+    placed = layout(list(members), edges)
+    nodes = [[node, *placed["nodes"][node], tests[0], len(tests)] for node, tests in members.items()]
     return placed | {"nodes": nodes}
-
-
-def _label(name: str) -> str:
-    """The test's own name, without its file and class."""
-    path, bracket, parameters = name.partition("[")
-    label = printable(path.rpartition("::")[2].rpartition("#")[2] + bracket + parameters)
-    half = LONGEST_LABEL // 2
-    return label if len(label) <= LONGEST_LABEL else f"{label[: half - 1]}…{label[-half:]}"

@@ -1,27 +1,39 @@
 // Draws a graph whose coordinates are given. An arrow runs from the covering node to the covered one.
 
-const NODE_HEIGHT = 40;
-const SMALLEST_SCALE = 0.7;
+const MIN_SCALE = 0.75;
+const LABEL_PADDING = 8;
+const MAX_LABEL_LENGTH = 64;
+const ruler = document.createElement("canvas").getContext("2d");
+ruler.font = `bold 12px ${getComputedStyle(document.body).getPropertyValue("--mono")}`;
 let graphsDrawn = 0;
 
+/** The test's own name, cut until it fits a node. It is measured, since emoji and CJK are wider than letters. */
+function nodeLabel(test) {
+  const name = visible(data.names[test].replace(/^[^[]*(::|#)/, ""));
+  let length = MAX_LABEL_LENGTH;
+  while (length > 2 && ruler.measureText(shortened(name, length)).width > data.box.width - 2 * LABEL_PADDING) length -= 2;
+  return shortened(name, length);
+}
+
 function drawGraph(graph, description, roleOf) {
+  const { width, height } = data.box;
   const marker = `arrow${graphsDrawn++}`;
   const edges = graph.edges.map(([, , d]) => svg("path", { class: "edge", d, "marker-end": `url(#${marker})` }));
   const light = (node) =>
     graph.edges.forEach(([upper, lower], at) => edges[at].classList.toggle("lit", upper === node || lower === node));
-  const nodes = graph.nodes.map(([node, x, y, width, label, test, count], place) => {
+  const nodes = graph.nodes.map(([node, x, y, test, count], place) => {
     const role = roleOf(node, test);
-    const facts = [counted(data.sizes[node], data.level),
+    const about = [counted(data.sizes[node], data.level),
       role.includes("first") ? "read first" : count > 1 && counted(count, "test")].filter(Boolean).join(" · ");
     const [on, off] = [() => light(node), () => light(null)];
     return svg("a", {
-      class: `node ${role}`, href: `#hierarchy/${test}`, tabindex: place ? -1 : 0,
-      "aria-label": `${data.names[test]}, ${facts}`, onpointerenter: on, onpointerleave: off,
+      class: `node ${role}`, href: address("test", { name: data.names[test] }), tabindex: place ? -1 : 0,
+      "aria-label": `${data.names[test]}, ${about}`, onpointerenter: on, onpointerleave: off,
     },
     svg("title", {}, visible(data.names[test])),
-    svg("rect", { x: x - width / 2, y: y - NODE_HEIGHT / 2, width, height: NODE_HEIGHT, rx: 7 }),
-    svg("text", { x, y: y - 2 }, label),
-    svg("text", { class: "sub", x, y: y + 13 }, facts));
+    svg("rect", { x: x - width / 2, y: y - height / 2, width, height, rx: 7 }),
+    svg("text", { x, y: y - 2 }, nodeLabel(test)),
+    svg("text", { class: "sub", x, y: y + 13 }, about));
   });
   const arrow = svg("marker", {
     id: marker, viewBox: "0 0 8 8", refX: 8, refY: 4, markerWidth: 8, markerHeight: 8,
@@ -34,7 +46,7 @@ function drawGraph(graph, description, roleOf) {
     onkeydown: (event) => stepBetweenNodes(event, graph, nodes),
   }, svg("svg", {
     viewBox: `0 0 ${graph.width} ${graph.height}`,
-    style: `width:clamp(${graph.width * SMALLEST_SCALE}px, 100%, ${graph.width}px)`,
+    style: `width:clamp(${graph.width * MIN_SCALE}px, 100%, ${graph.width}px)`,
   }, arrow, edges, nodes));
   requestAnimationFrame(() => {
     const [box, frame] = [nodes[0].getBoundingClientRect(), canvas.getBoundingClientRect()];
