@@ -8,11 +8,12 @@ from redfirst.core import hierarchy
 from redfirst.report.layout import ARROW_HEAD, NODE_HEIGHT, NODE_WIDTH, layout
 
 
-@pytest.mark.parametrize("seed", range(60))
+@pytest.mark.parametrize("seed", [*range(30), 177, 435, 505])  # grandalf alone overlaps nodes in the last three.
 def test_nodes_never_overlap_and_arrows_join_their_ends(seed):
     rng = random.Random(seed)
-    elements = range(rng.randint(5, 14))
-    built = hierarchy.build([FrozenBitMap(rng.sample(elements, rng.randint(1, 5))) for _ in range(2 * seed + 1)])
+    elements = range(rng.randint(6, 30))
+    most, count = rng.randint(2, len(elements)), rng.choice([1, 40, 40, 100, 120])
+    built = hierarchy.build([FrozenBitMap(rng.sample(elements, rng.randint(1, most))) for _ in range(count)])
     nodes = list(range(len(built.nodes)))
     drawn = layout(nodes, built.edges)
     centres, half = drawn["nodes"], NODE_WIDTH // 2

@@ -48,6 +48,10 @@ def _layered(vertices: list[Any], arrows: list[Any]) -> Any:
     layered.dw = layered.dh = 0  # The room that an arrow takes in a column that it only crosses.
     layered.init_all(inverted_edges=[])
     layered.draw()
+    # In about one dense graph of 200, grandalf leaves two neighbours overlapping.
+    for layer in layered.layers:
+        for one, other in pairwise(vertex.view for vertex in layer):
+            other.xy = max(other.xy[0], one.xy[0] + (one.w + other.w) / 2 + ROW_GAP), other.xy[1]
     return layered
 
 

@@ -70,7 +70,7 @@ function nextCommand(cause) {
   const test = isLoadError(cause) ? "" : ` ${testArgument(cause.first)}`;
   if (isProven(cause)) return command("Get the undo", `redfirst prove --patch${test}`);
   if (groundsOf(cause) === "suspect") return command("Prove it", `redfirst prove${test}`);
-  return test ? command("Recheck it", `redfirst recheck${test}`) : command("Try again", "redfirst replay");
+  return test ? command("Recheck it", `redfirst recheck${test}`) : command("List the changes", "redfirst changes");
 }
 
 function placesToLook(cause, limits) {

@@ -60,7 +60,7 @@ function causeIndex() {
     textColumn("Message", "why", (cause) => cause.failure.message, firstLine),
     textColumn("Cause", "grounds", grounds, (text) => visible(shortened(text))),
     { title: "Failures", style: "count", largestFirst: true, key: (cause) => cause.tests.length, cell: (cause) => number(cause.tests.length) },
-  ], data.causes, { size: 50 }));
+  ], data.causes, { size: 20 }));
   index.classList.add("index");
   index.hidden = true;
   requestAnimationFrame(() => {
