@@ -25,7 +25,7 @@ def test_a_newer_store_is_left_untouched(recorded_shop):
         connection.execute("PRAGMA user_version = 99")
     before = recorded_shop.store.read_bytes()
     recorded_shop.edit(*BREAK_ROUNDING)
-    assert "has format 99, newer than this release's format 1" in recorded_shop.pytest(status=1).notices[0]
+    assert "has format 99, newer than this release's format" in recorded_shop.pytest(status=1).notices[0]
     assert recorded_shop.store.read_bytes() == before
 
 

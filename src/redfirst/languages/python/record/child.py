@@ -4,15 +4,12 @@ A child marks its hits in a memory-mapped file, so that they survive `os._exit` 
 `redfirst-children.pth` calls `start` in each new interpreter that inherits the variable.
 """
 
-from __future__ import annotations
-
 import os
 import sys
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
-    from typing import Any
 
     from redfirst.languages.python.record.recorder import Loaded, Recorder
 
@@ -25,9 +22,14 @@ CHILD_FLAG = "flag"
 
 def start() -> None:
     """Record this interpreter for the test run that started it."""
-    if not hasattr(sys, "_redfirst_recorder"):  # A virtual environment may read its .pth files twice.
-        try:  # noqa: SIM105
-            _unseen(_start)
+    if "redfirst.errors" in sys.modules:
+        return  # This is no new interpreter: a program that uses redfirst has called `site.addsitedir`.
+    # A virtual environment may read its start-up files twice.
+    if VARIABLE in os.environ and not hasattr(sys, "_redfirst_recorder"):
+        try:
+            from redfirst.languages.python.record.private import PrivateImporter
+
+            PrivateImporter().load(__name__).record()
         except Exception:  # Python would print it, into output that a test may be checking.
             pass
     for name in [name for name in sys.modules if name.partition(".")[0] == "redfirst"]:
@@ -41,7 +43,8 @@ def stop() -> None:
         recorder.stop()
 
 
-def _start() -> None:
+def record() -> None:
+    """Runs in a private copy of this module, so the child sees none of these imports."""
     import marshal
 
     from redfirst.languages.python.analysis.cache import Cache
@@ -51,33 +54,21 @@ def _start() -> None:
 
     folder = os.environ[VARIABLE]
     root, paths, spare_folder = marshal.loads(read(os.path.join(folder, SETUP)))
-    cache = Cache(spare_folder)
-    cache.building = _unseen
-    recorder = vars(sys)["_redfirst_recorder"] = started(Project(root, paths), cache)
+    recorder = vars(sys)["_redfirst_recorder"] = started(Project(root, paths), Cache(spare_folder))
     follow_forks(recorder, folder, lambda: vars(sys).get("_redfirst_recorder") is recorder)()
 
 
-def _unseen(action: Callable[[], Any]) -> Any:
-    """Run `action` and forget what it imports: a test may check which modules its child loads."""
-    before = set(sys.modules)
-    try:
-        return action()
-    finally:
-        for name in sys.modules.keys() - before:
-            del sys.modules[name]
-
-
-def follow_forks(recorder: Recorder, folder: str, is_active: Callable[[], bool]) -> Callable[[], None]:
+def follow_forks(recorder: "Recorder", folder: str, is_active: "Callable[[], bool]") -> "Callable[[], None]":
     """Make each forked child report to `folder`. The function returned does so for this process."""
     import mmap
 
     from redfirst.languages.python.real import Real, write
     from redfirst.languages.python.record.recorder import MAX_BLOCKS
 
-    def line(file: Loaded) -> bytes:
+    def line(file: "Loaded") -> bytes:
         return f"{file.base} {file.size} {file.digest} {file.path}\0".encode(errors="surrogateescape")
 
-    def append(path: str, files: list[Loaded]) -> None:
+    def append(path: str, files: "list[Loaded]") -> None:
         try:  # noqa: SIM105
             write(path, b"".join(map(line, files)), "a")
         except OSError:

@@ -37,14 +37,18 @@ class Children:
         with suppress(OSError):
             for name in Real.listdir(self._folder):
                 if name.endswith(".files"):
-                    has_ended = _has_ended(int(name.partition("-")[0]))
-                    stem = f"{self._folder}{Real.separator}{name.removesuffix('.files')}"
-                    self._read(stem)
-                    if has_ended:
-                        Real.unlink(f"{stem}.files")
-                        Real.unlink(f"{stem}.hits")
-                    else:
-                        self._flag[0] = 1
+                    with suppress(OSError):
+                        self._collect(name.removesuffix(".files"))
+
+    def _collect(self, name: str) -> None:
+        stem = f"{self._folder}{Real.separator}{name}"
+        has_ended = _has_ended(int(name.partition("-")[0]), f"{stem}.hits")
+        if not has_ended:
+            self._flag[0] = 1
+        self._read(stem)
+        if has_ended:
+            Real.unlink(f"{stem}.files")
+            Real.unlink(f"{stem}.hits")
 
     def close(self) -> None:
         if self._active and Real.getpid() == self._owner:
@@ -72,10 +76,16 @@ class Children:
                     recorder.mark(compress(range(file.base, file.base + file.size), own))
 
 
-def _has_ended(process: int) -> bool:
-    try:
-        if Real.is_posix:  # Elsewhere, signal 0 would end it.
+def _has_ended(process: int, hits: str) -> bool:
+    if Real.is_posix:
+        try:
             Real.signal(process, 0)
-    except OSError:
-        return True
-    return False
+        except OSError:
+            return True
+        return False
+    # On Windows, signal 0 is Ctrl-C. But there a file cannot be renamed while a process has it open.
+    try:
+        Real.replace(hits, hits)
+    except PermissionError:
+        return False
+    return True

@@ -5,17 +5,25 @@ from collections.abc import Callable
 from types import CodeType
 from typing import Any
 
+from redfirst.languages.python.analysis.quiet import NAMELESS
 from redfirst.languages.python.analysis.units import Analysis
 
+Rewrite = Callable[[ast.Module, bytes], None]
+"""Changes a module's tree in place, as pytest does to its assertions."""
 Gaps = dict[int, "int | Gaps | None"]
 """What a code object's constants lack, by place: a block's number, the sink (None), or what nested code lacks."""
 
 GAP = " ".join(("\0redfirst", "gap"))  # Not a literal, which would be filled in if this file were probed.
 
 
-def compile_with_probes(
-    source: bytes, filename: str, rewrite: Callable[[ast.Module, bytes], None] | None
-) -> tuple[object, CodeType, Gaps]:
+def compile_plain(source: bytes, rewrite: Rewrite | None) -> CodeType:
+    tree = ast.parse(source, NAMELESS)
+    if rewrite:
+        rewrite(tree, source)
+    return compile(tree, NAMELESS, "exec", dont_inherit=True)
+
+
+def compile_with_probes(source: bytes, filename: str, rewrite: Rewrite | None) -> tuple[object, CodeType, Gaps]:
     """The fields of the module's outline, its code, and the gaps in that."""
     tree = ast.parse(source, filename)
     analysis = Analysis(tree, source)

@@ -10,12 +10,14 @@ from redfirst.languages.python.record import child
 from redfirst.languages.python.record.children import Children
 from redfirst.languages.python.record.choice import started
 from redfirst.languages.python.record.probes import Prober
+from redfirst.languages.python.record.stale import remove_stale_bytecode
 from redfirst.runners.pytest import compat, without_rewriting
 
 
 class Recording:
     def __init__(self, config: pytest.Config, project: Project, cache: Cache, blocks: bool) -> None:
         child.stop()
+        remove_stale_bytecode(project)
         with without_rewriting():
             self.recorder = started(project, cache)
             self.children = Children(self.recorder)
@@ -28,9 +30,10 @@ class Recording:
         self._patches.undo()
         self.recorder.stop()
         self.children.close()
+        self.recorder.cache.trim(sum(path.endswith(".py") for path in self.recorder.project.paths))
 
     def _compile(self, filename: str, rewrite_asserts: compat.RewriteAsserts) -> CodeType | None:
         if not isinstance(self.recorder, Prober):
             return None
-        key = f"{pytest.__version__} {self._config.getini('enable_assertion_pass_hook')}"
+        key = f"pytest {pytest.__version__} {self._config.getini('enable_assertion_pass_hook')}"
         return self.recorder.probed(filename, rewrite_asserts, key)
