@@ -47,6 +47,14 @@ def test_spellings_of_numbers(redfirst, text):
         'hits,"element","test"\n1,f,a\n1,g,b\n,,\n2,g,a\n0,,c\n',
         "test,f,g\na,1,x\nb,0,3\nc,,\n",
         TABLE + TABLE,
+        "test,f,g\na,1.0,1.0e+03\nb,0.0,3.00\nc,NaN,\n",
+        "test;f;g\na;1,0;1,0\nb;0,0;3,0\nc;-;NA\n",
+        f"Here it is:\n```csv\n{TABLE}```\n",
+        "~~~\n| test | f | g |\n|:--|:-:|---|\n| a | x | x |\n| b | | x |\n| c | | |\n~~~\n",
+        "| test | element |\n|---|---|\n| a | f |\n| a | g |\n| b | g |\n| c | |\n",
+        "test,f,g\na,1,1\nb,0,3\nc,0,0\nTotal,1,4\n",
+        "test,f,g,All\na,1,1,2\nb,0,3,3\nc,0,0,0\nAll,1,4,5\n",
+        "test,Count,f,g\na,2,x,x\nb,1,,x\nc,0,,\nGrand total:,,1,2\n",
     ],
 )
 def test_spellings_of_a_table(redfirst, text):
@@ -69,12 +77,35 @@ def test_spellings_of_a_table(redfirst, text):
         ("test,file,function\na,b,c\n", "line 1: several columns"),
         (TABLE.encode() + b"caf\xe9,f\n", "line 6: this is not UTF-8"),
         (gzip.compress(NUMBERS.encode())[:-6], "gzip data is damaged"),
+        ("test,f,g\na,1,0\nMean,0.5,0\n", "line 3: '0.5' under 'f' is not a whole count"),
         ("", "no test that covers anything"),
     ],
 )
 def test_a_malformed_matrix_is_refused_and_changes_nothing(redfirst, text, message):
     redfirst("import", "matrix", redfirst.write("good", NUMBERS))
     assert message in redfirst.refused("import", "matrix", redfirst.write("bad", text))
+
+
+@pytest.mark.parametrize(
+    ("text", "tests", "said"),
+    [
+        ("test,f,g\na,1,1\nb,0,1\nSum,1,2\n", "ab", "line 4: left out 'Sum'"),
+        ("test,f,g\na,1,1\ntotal,0,1\n", ["a", "total"], "line 3: took 'total' for a test"),
+        ("test,f,g\na,1,1\nb,0,1\nSumme,1,2\n", ["a", "b", "Summe"], "line 4: took 'Summe' for a test, though"),
+        ("test,f,total\na,1,1\nb,0,0\n", "ab", "took the column 'total' for an element"),
+        ("test,f,g,total\na,1,1,2\n", "a", "left out the column 'total'"),
+        ("test,element\na,f\nTotal,1\n", ["a", "Total"], "line 3: took 'Total' for a test"),
+        ("test,f,g\na,1,1\nMade on Monday\n", ["a", "Made on Monday"], "no coverage: 'Made on Monday'"),
+    ],
+)
+def test_totals_and_footers_are_never_read_in_silence(redfirst, text, tests, said):
+    assert said in redfirst("import", "matrix", redfirst.write("m", text)) + redfirst.notices
+    assert list(content("m")) == list(tests)
+
+
+def test_a_function_may_be_called_total(redfirst):
+    redfirst("import", "matrix", redfirst.write("m", "test,tax,total\na,1,1\nb,1,0\n"))
+    assert (content("m"), redfirst.notices) == ({"a": {"tax", "total"}, "b": {"tax"}}, "")
 
 
 def test_a_missing_file_and_an_endless_line_are_refused(redfirst, monkeypatch):

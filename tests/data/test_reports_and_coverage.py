@@ -1,7 +1,9 @@
 """Importing JUnit XML and coverage.py data."""
 
+import sys
 from pathlib import Path
 
+import coverage
 import pytest
 
 from redfirst.formats.junit import read_reports
@@ -88,6 +90,46 @@ def test_a_bad_report_is_refused_and_changes_nothing(redfirst, text, message):
     assert message in redfirst.refused("import", "junit", redfirst.write("r.xml", text))
 
 
+def failures(redfirst, text):
+    redfirst("import", "junit", redfirst.write("r.xml", text))
+    records = Store(redfirst.store).load().records
+    return {name: r.failure and (r.failure.message.partition("\n")[0], r.failure.site) for name, r in records.items()}
+
+
+def test_a_report_of_jest(redfirst):
+    report = """<testsuites><testsuite name="undefined">
+    <testcase classname=" " name=" "/>
+    <testcase classname=" alone" name=" alone"/>
+    <testcase classname="tax rounds" name="tax rounds"><failure>TypeError: no rate
+        at rate (/app/node_modules/rates/index.js:9:1)
+        at Object.&lt;anonymous&gt; (/app/tax.test.ts:3:56)
+        at run (node:internal/process/task_queues:95:5)</failure></testcase>
+    </testsuite></testsuites>"""
+    expected = {"(untitled)": None, "alone": None, "tax rounds": ("TypeError: no rate", "/app/tax.test.ts:3")}
+    assert failures(redfirst, report) == expected
+
+
+def test_a_report_of_go(redfirst):
+    report = """<testsuites><testsuite name="a.org/tax">
+    <testcase classname="a.org/tax" name="TestTax"><failure message="Failed"/></testcase>
+    <testcase classname="a.org/tax" name="TestTax/half"><failure message="Failed" type="">=== RUN   TestTax/half
+        tax_test.go:6: got 1
+    --- FAIL: TestTax/half (0.00s)</failure></testcase>
+    <testcase classname="a.org/tax" name="TestRate"><failure message="Failed"/></testcase>
+    <system-out>panic: no rate
+\t/usr/lib/go/src/testing/testing.go:1974 +0x232
+\t/app/tax/rate.go:3</system-out>
+    </testsuite><testsuite name="a.org/cart"><testcase classname="a.org/cart" name="[build failed]">
+    <error message="Build error">cart/cart.go:2:12: undefined: y</error></testcase></testsuite></testsuites>"""
+    assert failures(redfirst, report) == {
+        "a.org/tax#TestTax": ("tax_test.go:6: got 1", "tax_test.go:6"),
+        "a.org/tax#TestTax/half": ("tax_test.go:6: got 1", "tax_test.go:6"),
+        "a.org/tax#TestRate": ("panic: no rate", "/app/tax/rate.go:3"),
+        "a.org/cart#[build failed]": ("cart/cart.go:2:12: undefined: y", "cart/cart.go:2"),
+    }
+    assert len(redfirst.json("triage")["causes"]) == 3
+
+
 def test_a_folder_is_searched_and_export_gives_the_outcomes_back(redfirst):
     redfirst.write("target/reports/TEST-a.xml", REPORT)
     redfirst.write("target/pom.xml", "<project/>")
@@ -100,10 +142,12 @@ def test_a_folder_is_searched_and_export_gives_the_outcomes_back(redfirst):
     assert remembered(redfirst) == before
 
 
-def test_coveragepy_data_equals_a_recording_and_sees_later_edits(shop):
+def test_coveragepy_data_equals_a_recording_and_sees_later_edits(shop, monkeypatch):
+    monkeypatch.setenv("COVERAGE_CORE", "ctrace")
     assert shop.python("-m", "pytest", "--cov=.", "--cov-context=test").returncode == 0
     assert shop.python("-m", "pytest", "--redfirst", "--redfirst-store=recorded.db").returncode == 0
     shop("import", "coveragepy", ".coverage")
+    assert shop.notices == ""
     for level in ("method", "block"):
         imported = shop("export", "--level", level).splitlines()
         assert sorted(imported) == sorted(shop("export", "--level", level, "--store", "recorded.db").splitlines())
@@ -128,6 +172,33 @@ def test_coveragepy_with_its_own_contexts_and_without_source(shop):
     shop("import", "coveragepy")
     assert "each line is an element" in shop.notices
     assert f"test_shop.test_label,{Path.cwd() / 'shop.py'}:13\n" in shop("export")
+
+
+@pytest.mark.skipif(sys.version_info < (3, 14), reason="before 3.14 the sysmon core cannot measure branches")
+@pytest.mark.parametrize("branches", [[], ["--cov-branch"]])
+def test_contexts_from_the_sysmon_core_are_not_taken_as_whole(shop, monkeypatch, branches):
+    monkeypatch.setenv("COVERAGE_CORE", "sysmon")
+    shop.python("-m", "pytest", "--cov=.", "--cov-context=test", *branches)
+    if branches:
+        shop("import", "coveragepy")
+    assert "COVERAGE_CORE=ctrace" in (shop.notices if branches else shop.refused("import", "coveragepy"))
+
+
+@pytest.mark.parametrize(
+    ("lines", "sign"),
+    [
+        ({"a": [5, 6], "b": [5, 7]}, ""),
+        ({"a": [5, 6], "b": [13]}, "may be incomplete: no two tests ran the same code. "),
+        ({"a": [5, 6], "b": [5, 7], "c": [7]}, "may be incomplete: c ran the middle of a function"),
+    ],
+)
+def test_one_sign_of_incomplete_contexts_is_mentioned(shop, lines, sign):
+    data = coverage.CoverageData(".coverage")
+    for test, numbers in lines.items():
+        data.set_context(test)
+        data.add_lines({str(Path("shop.py").resolve()): numbers})
+    shop("import", "coveragepy")
+    assert sign in shop.notices if sign else not shop.notices
 
 
 def test_bad_coveragepy_data_is_refused(shop):

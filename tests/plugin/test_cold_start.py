@@ -1,6 +1,8 @@
 import pytest
 from throwaway import BREAK_ROUNDING, BYSTANDERS, SHOP, Project
 
+from redfirst.engine import git
+
 
 @pytest.fixture
 def repository(throwaway, need):
@@ -38,3 +40,51 @@ def test_a_shallow_clone_or_no_git_falls_back_with_a_notice(repository, tmp_path
     assert done.order[0] == "test_bystander_0"
     repository.env["PATH"] = ""
     assert "there is no git history" in repository.pytest(status=1).notices[0]
+
+
+@pytest.fixture
+def on_feature(repository, monkeypatch):
+    """`feature` edits cart.py, after `release` edited price.py. No branch has a usual name."""
+    for variable in (*git.TARGET_VARIABLES, "GITHUB_REF"):
+        monkeypatch.delenv(variable, raising=False)
+    repository.git("branch", "-M", "stable")
+    for branch, edit in (("release", BREAK_ROUNDING), ("feature", ("shop/cart.py", "len(items)", "len(items[:])"))):
+        repository.git("switch", "-qc", branch)
+        repository.edit(*edit)
+        repository.commit()
+    return repository
+
+
+@pytest.mark.parametrize(
+    ("refs", "variable", "base"),
+    [
+        ({"origin/next": "release"}, None, "next"),
+        ({"upstream/next": "release"}, None, "next"),
+        ({"origin/trunk": "release"}, None, None),
+        ({"origin/main": "stable", "origin/develop": "release"}, None, None),
+        ({"origin/main": "stable", "upstream/HEAD": "release"}, None, None),
+        ({"origin/HEAD": "stable", "origin/next": "release"}, "GITHUB_BASE_REF", None),
+        ({"origin/HEAD": "stable", "origin/next": "release"}, "CI_MERGE_REQUEST_TARGET_BRANCH_NAME", None),
+        ({"origin/main": "release"}, "GITHUB_BASE_REF", None),
+    ],
+)
+def test_the_base_is_found_under_any_name_and_remote(on_feature, monkeypatch, refs, variable, base):
+    on_feature.git("remote", "add", "upstream", "../nowhere")
+    for ref, branch in refs.items():
+        on_feature.git("update-ref", f"refs/remotes/{ref}", branch)
+    if variable:
+        monkeypatch.setenv(variable, "next")
+    assert list(git.edited_files(on_feature.root, base)) == ["shop/cart.py"]
+
+
+def test_a_base_that_cannot_be_found_is_mentioned(on_feature):
+    assert "name it with --base" in on_feature.pytest(status=1).notices[0]
+
+
+def test_two_commits_are_enough_for_a_pull_request_on_github(on_feature, tmp_path, monkeypatch):
+    on_feature.git("switch", "-qc", "merged", "release")
+    on_feature.git("merge", "-q", "--no-ff", "--no-edit", "feature")
+    on_feature.git("clone", "-q", "--depth=2", on_feature.root.as_uri(), str(tmp_path / "shallow"))
+    monkeypatch.setenv("GITHUB_REF", "refs/pull/7/merge")
+    monkeypatch.setenv("GITHUB_SHA", on_feature.run("git", "rev-parse", "HEAD").stdout.strip())
+    assert list(git.edited_files(tmp_path / "shallow", None)) == ["shop/cart.py"]

@@ -15,9 +15,12 @@ from redfirst.errors import UserError
 from redfirst.formats import coveragepy, export, junit
 from redfirst.formats.matrix import read_matrix, read_names
 from redfirst.formats.naming import Matcher, new_name, placement_of
+from redfirst.formats.tables import shown
 from redfirst.report import terminal
 from redfirst.report.text import counted, printable
 from redfirst.runners import imported
+
+MAX_NAMED = 3
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -58,8 +61,11 @@ def main(args: argparse.Namespace) -> int:
 
 
 def _matrix(workspace: Workspace, old: StateView, args: argparse.Namespace) -> None:
+    notices: list[str] = []
     with progress_line() as progress:
-        matrix = read_matrix(args.file, progress)
+        matrix = read_matrix(args.file, progress, notices.append)
+    for notice in notices:
+        workspace.notify(notice)
     if args.names:
         matrix = matrix._replace(tests=read_names(args.names, len(matrix.tests)))
     if args.add:
@@ -74,19 +80,21 @@ def _coveragepy(workspace: Workspace, _: StateView, args: argparse.Namespace) ->
     from redfirst.cli.import_coveragepy import lay_over_source
 
     with progress_line() as progress:
-        tests, lines = coveragepy.read_lines(Path(args.file), progress)
-    lay_over_source(workspace, tests, lines, Path(args.file).stat().st_mtime)
+        measurement = coveragepy.read_lines(Path(args.file), progress)
+    lay_over_source(workspace, measurement, Path(args.file).stat().st_mtime)
 
 
 def _succeed(workspace: Workspace, old: StateView) -> list[str]:
     """Carry over what the old state knew besides coverage, and say what was imported."""
     state = workspace.state
     functions = state.suite(()).functions
-    tests, empty = len(state.records), sum(not functions.intersect(test.ran) for test in state.records.values())
-    lines = [f"imported {counted(tests, 'test')} and {counted(len(functions), 'element')}"]
+    empty = [name for name, test in state.records.items() if not functions.intersect(test.ran)]
+    lines = [f"imported {counted(len(state.records), 'test')} and {counted(len(functions), 'element')}"]
     if empty:
-        blank = "; in a file of numbers, a blank line is such a test" if "0" in state.records else ""
-        lines.append(f"{counted(empty, 'test')} with no coverage{blank}")
+        # A footer under a table looks just like such a test, so the last ones are named.
+        which = f"{', such as' if empty[MAX_NAMED:] else ':'} {', '.join(map(shown, empty[-MAX_NAMED:]))}"
+        blank = "; in a file of numbers, a blank line is such a test"
+        lines.append(f"{counted(len(empty), 'test')} with no coverage{blank if '0' in state.records else which}")
     if dropped := len(old.records) - importing.inherit(workspace, old):
         lines.append(f"dropped the earlier records of {counted(dropped, 'test')} that this file does not have")
     return lines

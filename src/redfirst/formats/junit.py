@@ -23,6 +23,17 @@ _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 _PYTEST_SITE = re.compile(r"^(\S[^:\n]*:\d+): \w+\Z", re.MULTILINE)
 _JAVA_FRAME = re.compile(r"^[ \t]*at ([\w.$/<>]+)\(([\w$]+\.\w+:\d+)\)", re.MULTILINE)
 _JAVA_LIBRARY = re.compile(r"(java|jdk|sun|junit|kotlin|org\.(junit|opentest4j|assertj|hamcrest|mockito|testng))\.")
+_NODE_FRAME = re.compile(
+    r"^[ \t]*(?:at|\u276f) (?:.*[( ])?(?:file://)?([^\s(]+\.[cm]?[jt]sx?:\d+):\d+\)?$", re.MULTILINE
+)
+_GO_FRAME = re.compile(r"^\t(\S+\.go:\d+)(?: \+0x\w+)?$", re.MULTILINE)
+_GO_LOG = re.compile(r"^[ \t]*([\w./-]+\.go:\d+):", re.MULTILINE)
+_GO_PANIC = re.compile(r"^(panic|fatal error): .*", re.MULTILINE | re.DOTALL)
+_OTHER_LIBRARY = re.compile(r"node_modules|^node:|^internal/|/src/(runtime|testing|reflect)/")
+_GO_PROGRESS = re.compile(r"^[ \t]*(=== (RUN|PAUSE|CONT|NAME)|--- FAIL:) .*\n?", re.MULTILINE)
+# Go's reporters, among others, give every failure one of these, and put what happened in the element's text.
+_STOCK_MESSAGE = re.compile(r"((test|build|runtime) )?(failed|failure|error)\.?|no test result found", re.IGNORECASE)
+UNTITLED = "(untitled)"
 
 
 @dataclass(slots=True)
@@ -96,6 +107,9 @@ class _Reader:
     times: list[tuple[ReportedCase, str, int]] = field(default_factory=list)
     open_elements: list[tuple[str, dict[str, str]]] = field(default_factory=list)
     suite: str = ""
+    suite_start: int = 0
+    unexplained: list[ReportedCase] = field(default_factory=list)
+    """The failed cases of the open suite that have only a stock message."""
     text: list[str] = field(default_factory=list)
 
     def read(self, progress: Progress) -> list[ReportedCase]:
@@ -135,10 +149,10 @@ class _Reader:
         in_case = self._in_case()
         self.open_elements.append((tag, attributes))
         if tag == "testsuite":
-            self.suite = attributes.get("name", "")
+            self.suite, self.suite_start = attributes.get("name", ""), len(self.cases)
         elif tag == "testcase":
             self._start_case(attributes, line)
-        elif in_case and tag in ("failure", "error"):
+        elif (tag in ("failure", "error")) if in_case else (tag == "system-out" and self.unexplained):
             self.text = []
             self.parser.CharacterDataHandler = self.text.append
         elif in_case and self.cases[-1].outcome == "passed":
@@ -150,7 +164,9 @@ class _Reader:
     def _start_case(self, attributes: dict[str, str], line: int) -> None:
         name, classname = attributes.get("name", ""), attributes.get("classname", attributes.get("class", ""))
         if not name.strip() and not classname.strip():
-            refuse(self.path, line, "a <testcase> has no name; give it a name attribute")
+            if "name" not in attributes:
+                refuse(self.path, line, "a <testcase> has no name; give it a name attribute")
+            name, classname = UNTITLED, attributes.get("file") or self.suite.removeprefix("undefined")
         case = ReportedCase(classname.strip(), name, self.suite == "pytest")
         if attributes.get("status", "").lower() in ("notrun", "disabled", "skipped"):
             case.outcome = "skipped"
@@ -163,14 +179,36 @@ class _Reader:
         if tag in ("failure", "error") and self._in_case():
             self.parser.CharacterDataHandler = None
             case, text = self.cases[-1], "".join(self.text).strip()
-            message, kind = attributes.get("message") or text, attributes.get("type", "")
+            message, kind = attributes.get("message", ""), attributes.get("type", "")
+            if not message or _STOCK_MESSAGE.fullmatch(message):
+                message = _GO_PROGRESS.sub("", text).strip() or message
             if kind and kind.rpartition(".")[2] not in message:
                 message = f"{kind}: {message}" if message else kind
             case.outcome = "failed"
             case.failure = case.failure or Failure(message, next(_sites(text), ""), error=tag == "error")
+            if _STOCK_MESSAGE.fullmatch(case.failure.message):
+                self.unexplained.append(case)
+        elif tag == "system-out" and self.unexplained and not self._in_case():
+            self.parser.CharacterDataHandler = None
+            if panic := _GO_PANIC.search("".join(self.text)):  # It ends the whole package, so it is the suite's output.
+                self.unexplained.pop().failure = Failure(panic[0].strip(), next(_sites(panic[0]), ""))
+        elif tag == "testsuite" and self.unexplained:
+            _explain_parents(self.unexplained, self.cases[self.suite_start :])
+            self.unexplained = []
 
     def _in_case(self) -> bool:
         return bool(self.open_elements) and self.open_elements[-1][0] == "testcase"
+
+
+def _explain_parents(unexplained: list[ReportedCase], cases: list[ReportedCase]) -> None:
+    """In Go, `TestA` fails with no text of its own when its subtest `TestA/b` does. Give it that one's failure."""
+    parents = {case.name: case for case in unexplained}
+    for case in cases:
+        if case.failure and not _STOCK_MESSAGE.fullmatch(case.failure.message):
+            name = case.name
+            while name := name.rpartition("/")[0]:
+                if parent := parents.pop(name, None):
+                    parent.failure = case.failure
 
 
 def _seconds(time: str, file_has_points: bool) -> float | None:
@@ -186,6 +224,9 @@ def _seconds(time: str, file_has_points: bool) -> float | None:
 
 
 def _sites(traceback: str) -> Iterator[str]:
-    """Where a failure was raised, if the traceback is pytest's or Java's."""
+    """Where a failure was raised, if the traceback is from pytest, Java, Node or Go."""
     yield from _PYTEST_SITE.findall(traceback)
     yield from (site for method, site in _JAVA_FRAME.findall(traceback) if not _JAVA_LIBRARY.match(method))
+    for frames in (_NODE_FRAME, _GO_FRAME):
+        yield from (site for site in frames.findall(traceback) if not _OTHER_LIBRARY.search(site))
+    yield from reversed(_GO_LOG.findall(traceback))  # What a test logs looks the same, and mostly comes earlier.

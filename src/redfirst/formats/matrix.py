@@ -4,7 +4,7 @@ import json
 import re
 from array import array
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import chain, islice
 from pathlib import Path
 from typing import NamedTuple, TextIO
@@ -14,6 +14,7 @@ from pyroaring import BitMap, FrozenBitMap
 from redfirst.core.progress import Progress, silent
 from redfirst.errors import UserError
 from redfirst.formats import tables
+from redfirst.formats.grid import TOTALS, Row, read_grid
 from redfirst.formats.tables import refuse, shown
 
 MAX_ELEMENT = 2**32 - 1
@@ -26,7 +27,6 @@ _ELEMENT_COLUMN = re.compile(
 )
 _WITHOUT_NUMBERS = str.maketrans("", "", "0123456789 ")
 _GAPS = re.compile(r"[\s,;|]+")
-_MARKS = {"": False, "0": False, "false": False, "no": False, "1": True, "x": True, "true": True, "yes": True}
 
 
 class Matrix(NamedTuple):
@@ -38,13 +38,14 @@ class Matrix(NamedTuple):
     """The name of each element, by ascending number."""
 
 
-def read_matrix(path: Path, progress: Progress = silent) -> Matrix:
+def read_matrix(path: Path, progress: Progress = silent, notify: Callable[[str], None] = lambda _: None) -> Matrix:
+    """`notify` hears of each row or column that was left out, or that may not be what it was taken for."""
     with tables.open_lines(path, progress) as lines:
         head = list(islice(lines, tables.MAX_TITLE_LINES))
         if header := tables.find_header(head, lambda names: any(map(_TEST_COLUMN.fullmatch, names))):
             number, separator, columns = header
             rows = tables.rows(path, chain(head[number:], lines), separator, number)
-            matrix = _named(path, number, columns, rows)
+            matrix = _named(path, number, columns, rows, notify)
         else:
             matrix = _numbered(path, chain(head, lines))
     if not any(matrix.sets):
@@ -118,32 +119,40 @@ def _numbers(path: Path, number: int, line: str) -> "array[int]":
     return array("I", map(int, fields))
 
 
-def _named(path: Path, line: int, columns: list[str], rows: Iterable[tuple[int, list[str]]]) -> Matrix:
+def _named(path: Path, line: int, columns: list[str], rows: Iterable[Row], notify: Callable[[str], None]) -> Matrix:
     test_at, element_at = _columns(path, line, columns)
-    in_header = [] if element_at is not None else [c for at, c in enumerate(columns) if c and at != test_at]
-    numbers = {name: number for number, name in enumerate(dict.fromkeys(in_header))}
-    covered: dict[str, BitMap] = defaultdict(BitMap)
-    width = len(columns)
-    for number, cells in rows:
-        if len(cells) != width:
-            if any(cells[width:]):
-                refuse(path, number, f"{len(cells)} cells under {width} columns; quote names with separators")
-            if len(cells) <= max(test_at, element_at or 0):
-                refuse(path, number, "a cell is missing; give a test, the separator, and an element or nothing")
-        if cells == columns:
-            continue
-        if not cells[test_at]:
-            refuse(path, number, "the test's name is missing; repeat it on each of its rows")
-        elements = covered[cells[test_at]]
-        names = _marked(path, number, columns, cells, test_at) if element_at is None else [cells[element_at]]
-        for name in names:
-            if name:
-                elements.add(numbers.setdefault(name, len(numbers)))
+    rows = _checked(path, columns, rows, test_at, element_at or 0)
+    if element_at is None:
+        numbers, covered = read_grid(path, columns, rows, test_at, notify)
+    else:
+        numbers, covered = {}, defaultdict(BitMap)
+        for number, cells in rows:
+            test, element = cells[test_at], cells[element_at]
+            if test not in covered and element.isdecimal() and TOTALS.fullmatch(tables.words(test)):
+                notify(f"{path}, line {number}: took {shown(test)} for a test; if it is a row of totals, remove it")
+            elements = covered[test]
+            if element:
+                elements.add(numbers.setdefault(element, len(numbers)))
     return Matrix(
         [tables.from_cell(test) for test in covered],
         [FrozenBitMap(elements) for elements in covered.values()],
         {number: tables.from_cell(name) for name, number in numbers.items()},
     )
+
+
+def _checked(path: Path, columns: list[str], rows: Iterable[Row], test_at: int, element_at: int) -> Iterable[Row]:
+    """The rows that name a test, without repeats of the header."""
+    width = len(columns)
+    for number, cells in rows:
+        if len(cells) != width:
+            if any(cells[width:]):
+                refuse(path, number, f"{len(cells)} cells under {width} columns; quote names with separators")
+            if len(cells) <= max(test_at, element_at):
+                refuse(path, number, "a cell is missing; give a test, the separator, and an element or nothing")
+        if not cells[test_at]:
+            refuse(path, number, "the test's name is missing; repeat it on each of its rows")
+        if cells != columns:
+            yield number, cells
 
 
 def _columns(path: Path, line: int, columns: Sequence[str]) -> tuple[int, int | None]:
@@ -158,18 +167,3 @@ def _columns(path: Path, line: int, columns: Sequence[str]) -> tuple[int, int | 
     if len(elements) > 1 or (len(tests) > 1 and names.count("test") != 1):
         refuse(path, line, "several columns could be meant; name one column `test` and one `element`")
     return test_at, next(iter(elements or (others if len(others) == 1 else [])), None)
-
-
-def _marked(path: Path, line: int, columns: list[str], cells: list[str], test_at: int) -> Iterator[str]:
-    for at, (column, cell) in enumerate(zip(columns, cells, strict=False)):
-        if at != test_at and column:
-            marked = int(cell) > 0 if cell.isdecimal() and len(cell) < 20 else _MARKS.get(cell.lower())
-            if marked is None:
-                refuse(
-                    path,
-                    line,
-                    f"{shown(cell)} under {shown(column)} is not 0 or 1;"
-                    " if that column holds what the test covers, name it `element`",
-                )
-            if marked:
-                yield column

@@ -60,6 +60,8 @@ def new_name(classname: str, name: str, by_pytest: bool, root: Path) -> str:
     """The id that redfirst would give a test that it has not met."""
     if not classname or not name:
         return name or classname
+    if name.strip() == classname:  # Jest gives the titles as both.
+        return classname
     if by_pytest:
         return node_id([*classname.split("."), name], root)
     call = _JAVA_CALL.fullmatch(name)
@@ -82,7 +84,7 @@ def placement_of(name: str) -> Placement:
         return Placement(module, "" if owner == module else owner)
     if "#" in bare:
         owner = bare.partition("#")[0]
-        return Placement(owner.rpartition(".")[0] or owner, owner)
+        return Placement(owner if "/" in owner else owner.rpartition(".")[0] or owner, owner)
     owner, _, method = bare.rpartition(".")
     if method[:1].islower() and owner.rpartition(".")[2].isidentifier() and "/" not in owner:
         return Placement(owner.rpartition(".")[0] or owner, owner)

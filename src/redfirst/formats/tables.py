@@ -18,6 +18,8 @@ MAX_TITLE_LINES = 30
 SEPARATORS = ",\t;|"
 GZIP_MAGIC = b"\x1f\x8b"
 _UNDECODED = re.compile("[\\udc80-\\udcff]")
+# In Markdown, the fence round a table and the rule under its header.
+_MARKUP = re.compile(r"(```+|~~~+) ?\w*|:?-+:?")
 
 
 def refuse(path: Path, line: int, cause: str) -> NoReturn:
@@ -84,18 +86,22 @@ def find_header(
 
 
 def rows(path: Path, lines: Iterator[str], separator: str, above: int) -> Iterator[tuple[int, list[str]]]:
-    """The rows that are not blank, with their line numbers. `above` lines have been read already."""
+    """The rows that are not blank or markup, with their line numbers. `above` lines have been read already."""
     csv.field_size_limit(MAX_LINE)
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
     number = above + 1
     try:
         for row in reader:
             cells = [cell.strip() for cell in row]
-            if any(cells):
+            if any(cells) and not _is_markup(cells):
                 yield number, cells
             number = above + reader.line_num + 1
     except csv.Error as error:
         refuse(path, number, f'bad quoting ({error}); close each quote, and write a quote in a name as ""')
+
+
+def _is_markup(cells: list[str]) -> bool:
+    return (cells[0] or cells[1])[:1] in "`~-:" and all(_MARKUP.fullmatch(cell) for cell in cells if cell)
 
 
 def as_cell(text: str) -> str:
