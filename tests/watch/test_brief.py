@@ -33,7 +33,7 @@ def test_a_proof_takes_the_place_of_the_suspect():
     patch = "--- a/shop/price.py\n+++ b/shop/price.py\n@@ -1,2 +1,2 @@\n same\n--- a comment\n+old\n"
     lines = brief.lines(RED, Details(proofs={TEST: Proof(TEST, "proven", [ROUNDED.name], patch)}))
     assert lines[3].startswith("shop/price.py:5: proven: ")
-    assert lines[4:6] == ["    --- a comment", "    +old"]
+    assert lines[4:6] == ["    -old", "    +-- a comment"]
     cleared = brief.lines(RED, Details(proofs={TEST: Proof(TEST, "flaky", note="It passes at times.")}))
     assert "    flaky: It passes at times." in cleared
     assert not any("suspect" in line for line in cleared)
@@ -60,7 +60,7 @@ def test_any_run_fits_and_each_cause_shown_is_whole():
             )
             diffs[suspect.name] = [f"+{text()}" for _ in range(chance.choice([0, 2, 50]))]
             if verdict := chance.choice(["", "proven", "undecided", "order"]):
-                proofs[name] = Proof(name, verdict, [suspect.name] * 9, "-a\n+b\n" * 40, note=text())
+                proofs[name] = Proof(name, verdict, [suspect.name] * 9, "@@\n" + "-a\n+b\n" * 40, note=text())
         outcomes = {cause.read_first: "f" for cause in causes}
         run = LastRun(outcomes=outcomes, causes=causes, ending=chance.choice(["", "interrupt"]), left_out=["one"])
         lines = "\n".join(brief.lines(run, Details(proofs, diffs))).splitlines()

@@ -8,6 +8,7 @@ from redfirst.core.model.code import IMPORTED_PATHS
 from redfirst.core.model.details import Details, Proof
 from redfirst.core.model.findings import LastRun, LikelyCause, Suspect
 from redfirst.report.endings import unfinished
+from redfirst.report.proofs import changed_lines
 from redfirst.report.text import counted, first_line, printable, short_name
 
 MAX_LINES = 30
@@ -90,9 +91,9 @@ def _proven(proof: Proof, cause: LikelyCause) -> _Passage:
     if len(proof.edits) > MAX_EDITS:
         names += f" and {len(proof.edits) - MAX_EDITS} more"
     suspect = next((suspect for suspect in cause.suspects if suspect.name in proof.edits), None)
-    place = _place(suspect) if suspect else ""
-    head = f"{place}proven: undoing the edit to {first_line(names)} mends it, with this patch"
-    return _Passage([head, *map(_diff_line, _changed_lines(proof.patch))], 3)
+    place = f"{printable(proof.place)}: " if proof.place else _place(suspect) if suspect else ""
+    head = f"{place}proven: it passes with this edit to {first_line(names)} undone"
+    return _Passage([head, *map(_diff_line, changed_lines(proof.patch))], 3)
 
 
 def _suspicion(cause: LikelyCause, details: Details) -> Iterator[_Passage]:
@@ -103,7 +104,8 @@ def _suspicion(cause: LikelyCause, details: Details) -> Iterator[_Passage]:
         yield _Passage([f"{INDENT}unexplained: no change was linked to it; try redfirst recheck"], 1)
     elif cause.suspects:
         suspect = cause.suspects[0]
-        label = "a place to look" if suspect.status == "unchanged" else "suspect"
+        label = "suspect" if suspect.placed else "a guess, as no change is linked to it"
+        label = "a place to look" if suspect.status == "unchanged" else label
         head = f"{_place(suspect)}{label}: {first_line(short_name(suspect.name))}, {suspect.status}"
         yield _Passage([head, *map(_diff_line, details.diffs.get(suspect.name, ()))], 3)
 
@@ -113,18 +115,6 @@ def _place(suspect: Suspect) -> str:
     if not suspect.path or suspect.path.startswith((IMPORTED_PATHS, "package:")):
         return ""
     return f"{printable(suspect.path)}:{suspect.line or 1}: "
-
-
-def _changed_lines(patch: str) -> Iterator[str]:
-    """The removed and added lines of a unified diff, without the headers that name its files."""
-    rows = patch.split("\n")
-    headers = {
-        header
-        for index, (old, new, hunk) in enumerate(zip(rows, rows[1:], rows[2:], strict=False))
-        if old.startswith("--- ") and new.startswith("+++ ") and hunk.startswith("@@")
-        for header in (index, index + 1)
-    }
-    return (row for index, row in enumerate(rows) if row.startswith(("-", "+")) and index not in headers)
 
 
 def _diff_line(line: str) -> str:

@@ -1,10 +1,10 @@
 """Our side of the talk with one JVM of a run."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 from pyroaring import BitMap, FrozenBitMap
 
@@ -20,11 +20,20 @@ from redfirst.runners.junit.protocol.frames import EXITED, Events, Frame, Stack
 from redfirst.runners.junit.session import Session
 
 
+class Follower(Protocol):
+    """Someone who wants to hear of tests as they run."""
+
+    def began(self, session: Session, test: str) -> None: ...
+    def failed(self, session: Session, test: Frame, classes: Mapping[str, Class]) -> None: ...
+
+
 class Jvm:
-    def __init__(self, session: Session, job: dict[str, Any] | None = None, module: str = "") -> None:
+    def __init__(
+        self, session: Session, job: dict[str, Any] | None = None, module: str = "", follower: Follower | None = None
+    ) -> None:
         """A JVM that replays has a `job`, and its `module` is known beforehand."""
         self.classes: dict[str, Class] = {}
-        self.events = Events(lambda test: session.announce(test, self.classes))
+        self.events = Events(self._failed)
         self.events.module = module
         self.ran: dict[tuple[str, str], FrozenBitMap] = {}
         """What each test ran, by module and name, once the JVM has ended."""
@@ -33,6 +42,7 @@ class Jvm:
         self.recorded_any = False
         self._session = session
         self._job = job
+        self._follower = follower
         self._launch: launch.Launch | None = None
         self._jdk = ""
         self._visible: dict[str, Class] = {}
@@ -59,6 +69,8 @@ class Jvm:
     def receive(self, operation: str, fields: dict[str, Any]) -> object:
         if operation in self._handlers:
             return self._handlers[operation](**fields)
+        if self._follower and operation == "test":
+            self._follower.began(self._session, qualified(self.events.module, fields["name"]))
         self.events.receive(operation, fields)
         return None
 
@@ -73,6 +85,11 @@ class Jvm:
         if self.events.tests and not session.workspace.settings.readonly:
             self._number_probes()
             self._credit()
+
+    def _failed(self, test: Frame) -> None:
+        self._session.announce(test, self.classes)
+        if self._follower:
+            self._follower.failed(self._session, test, self.classes)
 
     def _launched(self, seen: dict[str, Any]) -> None:
         self._launch = launch.captured(self._session.workspace.root, self._session.command, seen)

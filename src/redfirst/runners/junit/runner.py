@@ -8,9 +8,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from itertools import groupby, pairwise
 from pathlib import Path
+from typing import NamedTuple
 
 from redfirst import settings
 from redfirst.collector import BulkLoading
+from redfirst.core.model.findings import LastRun
 from redfirst.core.model.suite import NO_PLACEMENT, Placement, Result
 from redfirst.core.planning.plan import Plan
 from redfirst.engine.run import Run
@@ -26,7 +28,7 @@ from redfirst.runners.junit.build import cold_start, launch, resources
 from redfirst.runners.junit.build.class_files import Classes
 from redfirst.runners.junit.ordering.discovery import split, top_level
 from redfirst.runners.junit.ordering.ranks import as_built
-from redfirst.runners.junit.peer import Jvm
+from redfirst.runners.junit.peer import Follower, Jvm
 from redfirst.runners.junit.protocol.server import serving
 from redfirst.runners.junit.session import Session
 
@@ -36,15 +38,29 @@ REPLAY_INTERLEAVES = True
 SIGNALLED = 128
 
 
+class Built(NamedTuple):
+    status: int
+    last: LastRun | None = None
+    session: Session | None = None
+    jvms: Sequence[Jvm] = ()
+
+
 def recognises(command: Sequence[str]) -> bool:
     return commands.tool_of(command) is not None
 
 
 def start(command: Sequence[str], options: Mapping[str, object], notify: Notify) -> int:
     """Run a build with the agent inside, and return the build's own status."""
+    return build(open_workspace(command, options, notify), command).status
+
+
+def open_workspace(command: Sequence[str], options: Mapping[str, object], notify: Notify) -> Workspace:
     root = find_root(command, Path.cwd())
     with BulkLoading():
-        workspace = Workspace.for_run(root, settings.load(root, options), KIND, notify)
+        return Workspace.for_run(root, settings.load(root, options), KIND, notify)
+
+
+def build(workspace: Workspace, command: Sequence[str], follower: Follower | None = None) -> Built:
     program = shutil.which(command[0])
     if program is None:
         raise UserError(f"cannot run {command[0]}: there is no such program, or it is not executable")
@@ -52,7 +68,7 @@ def start(command: Sequence[str], options: Mapping[str, object], notify: Notify)
     jvms: list[Jvm] = []
 
     def meet() -> Jvm:
-        jvms.append(Jvm(session))
+        jvms.append(Jvm(session, follower=follower))
         return jvms[-1]
 
     earlier_texts = cold_start.earlier_texts(workspace)
@@ -64,13 +80,12 @@ def start(command: Sequence[str], options: Mapping[str, object], notify: Notify)
             option = stack.enter_context(serving(agent, session.settings(), meet, session.notice))
         except (UserError, OSError) as error:
             workspace.notify(f"{error}; the build runs unordered and unrecorded")
-            return _wait(_start(command, environment))
-        status = _wait(_start(commands.attached(command, environment, option), environment), session)
+            return Built(wait(_start(command, environment)))
+        status = wait(_start(commands.attached(command, environment, option), environment), session)
     if not session.ranks and not any(jvm.events.tests for jvm in jvms):
         cause = "the build ended before any test ran" if status else "no JUnit test was seen to run"
         workspace.notify(f"nothing was recorded: {cause}; earlier records are kept")
-    _finish(session, jvms)
-    return status
+    return Built(status, finish(session, jvms), session, jvms)
 
 
 def as_run(workspace: Workspace, plan: Plan) -> list[str]:
@@ -120,8 +135,8 @@ def replay(workspace: Workspace, names: Sequence[str], command: Sequence[str]) -
             break
         jvms.append(Jvm(session, replaying.job(captured, tests, placements), captured.module))
         with serving(agent, session.settings(), lambda: jvms[-1], session.notice) as option:
-            status = _wait(replaying.start(captured, [option]), session) or status
-    _finish(session, jvms)
+            status = wait(replaying.start(captured, [option]), session) or status
+    finish(session, jvms)
     outcomes = [result.outcome for result in run.results.values()]
     missing = [name for name in dict.fromkeys(names) if name not in run.results]
     if missing and not session.interrupted and not (workspace.settings.fail_fast and session.failed):
@@ -157,7 +172,8 @@ def _refuse_command(command: Sequence[str]) -> None:
         raise UserError("JUnit tests are run as the last build ran them; leave out what follows --")
 
 
-def _finish(session: Session, jvms: Sequence[Jvm]) -> None:
+def finish(session: Session, jvms: Sequence[Jvm]) -> LastRun | None:
+    """Triage, save, and print the summary."""
     workspace = session.workspace
     try:
         for doubt in results.doubts(session, jvms):
@@ -165,9 +181,10 @@ def _finish(session: Session, jvms: Sequence[Jvm]) -> None:
         last = results.finish(session, jvms)
     except Exception as error:  # Whatever goes wrong here, the tests' verdict stands.
         workspace.notify(f"this run was not triaged or saved: {error!r}")
-        return
+        return None
     for line in terminal.summary(last, shutil.get_terminal_size().columns):
         print(line)
+    return last
 
 
 def _start(command: Sequence[str], environment: dict[str, str]) -> subprocess.Popen[bytes]:
@@ -177,7 +194,7 @@ def _start(command: Sequence[str], environment: dict[str, str]) -> subprocess.Po
         raise UserError(f"cannot run {command[0]} ({error.strerror}); check that it runs on its own") from None
 
 
-def _wait(process: subprocess.Popen[bytes], session: Session | None = None) -> int:
+def wait(process: subprocess.Popen[bytes], session: Session | None = None) -> int:
     """Wait for the end even if we are told to stop, so that the results so far are kept."""
 
     def stop(number: int, _: object) -> None:

@@ -1,0 +1,42 @@
+"""redfirst watch: run the affected tests on each save."""
+
+import argparse
+import io
+import sys
+from pathlib import Path
+
+from redfirst.cli.common import ORDERING, add_json, add_options, given_options, project
+from redfirst.cli.triage import _as_json
+from redfirst.errors import UserError
+from redfirst.runners import recipes
+from redfirst.watch.session import watch
+from redfirst.watch.views import KEYS, JsonView, TextView, View
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.usage = "%(prog)s [options] [-- COMMAND ...]"
+    parser.epilog = f"For example: {recipes.EXAMPLES}. Keys: {KEYS}."
+    parser.add_argument("words", nargs="*", help=argparse.SUPPRESS)
+    parser.add_argument("--fresh", action="store_true", help="import nothing ahead; on the JVM, let the build test")
+    parser.add_argument("--poll", action="store_true", help="poll the files, where the disk gives no events")
+    add_options(parser, *ORDERING, "source", "fail-fast", "prove-time", "asm")
+    add_json(parser)
+
+
+def main(args: argparse.Namespace) -> int:
+    if args.words:
+        raise UserError(f"give the test command after --, as in {recipes.EXAMPLES}")
+    root, _ = project(args)
+    if root in (Path.home(), Path(root.anchor)) and not args.command:
+        raise UserError(f"{root} is no project's folder; start watch in one, or name its test command after --")
+    # Proving looks into the order too, and does so without holding up the result.
+    options = {**given_options(args), "order-check": "0"}
+    recipe = recipes.for_command(root, args.command, options, args.fresh)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+
+    def view_for(has_keys: bool) -> View:
+        return JsonView(_as_json) if args.json else TextView(has_keys)
+
+    watch(recipe, options, view_for, args.poll)
+    return 0

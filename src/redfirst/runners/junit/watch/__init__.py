@@ -1,0 +1,1 @@
+"""A JVM that stands by for `redfirst watch`."""

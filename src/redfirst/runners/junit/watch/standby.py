@@ -1,0 +1,210 @@
+"""The standby process for JUnit. It serves one run: the build compiles, and JVMs that are waiting run the tests.
+
+Where we cannot tell what the build would do, as after an edit to its files, the build runs the tests itself.
+"""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack, suppress
+from pathlib import Path
+from typing import Any
+
+from redfirst import settings
+from redfirst.engine.run import Run
+from redfirst.engine.workspace import Workspace
+from redfirst.errors import UserError
+from redfirst.languages.jvm import commands, toolchain
+from redfirst.languages.jvm.classes import Class
+from redfirst.languages.jvm.layout import LANGUAGES
+from redfirst.runners.junit import replaying, runner
+from redfirst.runners.junit.ordering.discovery import qualified, split, top_level
+from redfirst.runners.junit.ordering.ranks import LEFT_OUT
+from redfirst.runners.junit.peer import Jvm
+from redfirst.runners.junit.protocol.failures import trace
+from redfirst.runners.junit.protocol.frames import Frame
+from redfirst.runners.junit.session import Session
+from redfirst.runners.junit.watch.modules import BuiltModule, learned
+from redfirst.runners.junit.watch.recipe import describes_build
+from redfirst.runners.junit.watch.waiting import WaitingJvm, can_wait
+from redfirst.runners.standby.pipe import Pipe, Request
+
+MAX_WAITING = 3
+INTERRUPTED = 130
+
+
+class _Reporter:
+    def __init__(self, pipe: Pipe) -> None:
+        self._send = pipe.send
+        self._has_started = False
+        self._running = ""
+        self._failed: set[str] = set()
+
+    def start(self, session: Session) -> None:
+        if not self._has_started:
+            self._has_started = True
+            self._send("started", tests=len(session.run.planned))
+
+    def began(self, session: Session, test: str) -> None:
+        self.start(session)
+        if test != self._running:
+            self._running = test
+            self._send("running", test=test)
+
+    def failed(self, session: Session, test: Frame, classes: Mapping[str, Class]) -> None:
+        self.start(session)
+        name = qualified(test.module, test.name)
+        if name not in self._failed and test.thrown:
+            self._failed.add(name)
+            self._send("failure", test=name, message=test.thrown.message, trace="\n".join(trace(test, classes)))
+
+
+class _Standby:
+    def __init__(self, pipe: Pipe, command: list[str], options: dict[str, object], fresh: bool) -> None:
+        self._pipe = pipe
+        self._command = command
+        self._options = options
+        self._compiling = None if fresh else commands.compiling(command)
+        self._reporter = _Reporter(pipe)
+        self._waiting: dict[str, WaitingJvm] = {}
+
+    def warm(self, memory: Mapping[str, Any]) -> None:
+        """The modules that had tests to run most lately get a JVM each."""
+        recent = memory.get("recent", [])
+        modules = sorted(_modules(memory), key=lambda module: module.launch.module not in recent)
+        with suppress(UserError, OSError):  # The run will meet the same trouble, and report it.
+            root = commands.find_root(self._command, Path.cwd())
+            configured = settings.load(root, self._options)
+            wanted: dict[str, object] = {"root": root, "record": not configured.readonly}
+            for launch in [module.launch for module in modules if can_wait(module.launch)][:MAX_WAITING]:
+                if launch.module not in self._waiting:
+                    agent = toolchain.agent(configured.asm)
+                    self._waiting[launch.module] = WaitingJvm(
+                        launch, agent, wanted | {"fail_fast": configured.fail_fast}
+                    )
+
+    def run(self, request: Request) -> int:
+        workspace = self._open(request)
+        modules = _modules(request.memory)
+        built = None
+        if self._compiling and modules and request.scope != "all" and not _needs_build(workspace, request.changed):
+            if status := runner.wait(subprocess.Popen(self._compiling)):
+                return status
+            built = self._without_build(workspace, modules, request)
+            workspace = workspace if built else self._open(request)
+        if not built:
+            self.dismiss()
+            self._pipe.send("remember", modules=[])
+            built = runner.build(workspace, self._command, self._reporter)
+            self._pipe.send("remember", modules=learned(built) if self._compiling else [])
+        if built.session and (built.session.ranks or not built.status):
+            self._reporter.start(built.session)
+        sys.stdout.flush()
+        self._pipe.send_result(built.status, workspace.root, workspace.store_path, built.last)
+        return built.status
+
+    def dismiss(self) -> None:
+        while self._waiting:
+            self._waiting.popitem()[1].dismiss()
+
+    def _open(self, request: Request) -> Workspace:
+        return runner.open_workspace(self._command, {**self._options, "affected": request.scope != "all"}, _notify)
+
+    def _without_build(
+        self, workspace: Workspace, modules: Sequence[BuiltModule], request: Request
+    ) -> runner.Built | None:
+        agent = toolchain.agent(workspace.settings.asm, self._command, workspace.notify)
+        session = Session(Run(workspace), agent, self._command)
+        allowed = [module.tests(session.visible(module.launch.class_path)) for module in modules]
+        if None in allowed:
+            return None
+        plans = [
+            _planned(session, module, tests or set(), request) for module, tests in zip(modules, allowed, strict=True)
+        ]
+        self._reporter.start(session)
+        jvms: list[Jvm] = []
+        status = 0
+        for (launch, *_), names in zip(modules, plans, strict=True):
+            if names and not session.interrupted and not (workspace.settings.fail_fast and session.failed):
+                ranks = session.ranks[launch.module]
+                job = replaying.job(launch, names, {name: ranks.placement(split(name)[1]) for name in names})
+                jvms.append(Jvm(session, job, launch.module, self._reporter))
+                waiting = self._waiting.get(launch.module)
+                if waiting and waiting.is_alive() and waiting.settings == session.settings():
+                    del self._waiting[launch.module]
+                else:
+                    waiting = WaitingJvm(launch, agent, session.settings())
+                status = waiting.run(session, jvms[-1]) or status
+        if jvms:
+            self._pipe.send("remember", recent=[jvm.events.module for jvm in jvms])
+        last = runner.finish(session, jvms)
+        is_short = not session.run.results.keys() >= {name for names in plans for name in names}
+        return runner.Built(status or int(is_short or bool(last and last.causes)), last, session, jvms)
+
+
+def _planned(session: Session, module: BuiltModule, allowed: set[str], request: Request) -> list[str]:
+    """The module's tests to run, best first. Those of a class stay together, as they do in a build."""
+    launch = module.launch
+    ranks = session.ranks_for(module.offered, launch.class_path, session.visible(launch.class_path))
+
+    def outermost(test: str) -> str:
+        scopes = ranks.placement(test).scopes
+        return split(scopes[0])[1] if scopes else top_level(test)
+
+    if request.scope == "named":
+        names = [name for name in request.tests if split(name)[0] == launch.module and split(name)[1] in allowed]
+        session.run.order({name: ranks.placement(split(name)[1]) for name in names}, as_listed=True)
+        return names
+    ranks.order_classes(list(dict.fromkeys(map(outermost, module.offered))), complete=True)
+    offered = [test for test in ranks.of_test if test in allowed]
+    rank = dict(zip(offered, ranks.rank_tests(offered, False, launch.parameters), strict=True))
+    classes: dict[str, list[str]] = {}
+    for test in sorted((test for test in offered if rank[test] != LEFT_OUT), key=rank.__getitem__):
+        classes.setdefault(outermost(test), []).append(qualified(launch.module, test))
+    return [name for names in classes.values() for name in names]
+
+
+def _needs_build(workspace: Workspace, changed: Sequence[str]) -> bool:
+    """Whether the build's own files changed, or a source is new that may hold tests."""
+    for path in (Path(os.path.relpath(name, workspace.root)) for name in changed):
+        is_new = path.suffix in LANGUAGES.values() and path.as_posix() not in workspace.files
+        if describes_build(path) or (is_new and "src/main/" not in path.as_posix()):
+            return True
+    return False
+
+
+def _modules(memory: Mapping[str, Any]) -> list[BuiltModule]:
+    return [BuiltModule.from_json(row) for row in memory.get("modules", ())]
+
+
+def _notify(text: str) -> None:
+    print(f"redfirst: {text}", file=sys.stderr, flush=True)
+
+
+def main() -> int:
+    pipe = Pipe()
+    standby = _Standby(pipe, **json.loads(sys.argv[1]))
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    with ExitStack() as stack:
+        stack.callback(standby.dismiss)
+        for kind, fields in pipe.messages():
+            if kind == "warm":
+                standby.warm(fields["memory"])
+            elif fields["scope"] == "rehearsal":
+                pipe.send("ended", status=0)
+            else:
+                pipe.send("began", pid=os.getpid())
+                return standby.run(Request(**fields))
+    return 0
+
+
+if __name__ == "__main__":
+    try:
+        sys.exit(main())
+    except UserError as error:
+        sys.exit(f"redfirst: {error}")
+    except KeyboardInterrupt:
+        sys.exit(INTERRUPTED)

@@ -1,0 +1,14 @@
+"""Stands by before pytest starts. The arguments are the first entry of `sys.path`, then pytest's own."""
+
+import sys
+
+import pytest
+
+from redfirst.runners.pytest.watch import plugin
+from redfirst.runners.pytest.watch.gate import Gate
+
+if __name__ == "__main__":
+    sys.path[0] = sys.argv.pop(1)
+    gate = Gate()
+    plugin.passed.append((gate, gate.wait()))
+    sys.exit(pytest.main())

@@ -1,0 +1,64 @@
+"""Makes pytest stand by once it has loaded its plugins, before any conftest. PYTEST_DONT_REWRITE
+
+A project that is itself one of those plugins has been imported by then. For it, `__main__` stands by before
+pytest starts.
+"""
+
+import json
+import os
+import sys
+import tempfile
+from collections.abc import Generator
+from pathlib import Path
+
+import pytest
+
+from redfirst.runners.pytest import without_rewriting
+
+with without_rewriting():
+    from redfirst.runners.pytest.watch.gate import Gate
+    from redfirst.runners.pytest.watch.preload import is_library, loaded_files
+    from redfirst.runners.pytest.watch.reporter import Reporter
+    from redfirst.runners.standby.pipe import VARIABLE, Request
+
+passed: list[tuple[Gate, Request]] = []
+"""Filled by `__main__`, which has waited already."""
+_ENVIRONMENT = dict(os.environ)
+
+
+@pytest.hookimpl(wrapper=True, tryfirst=True)
+def pytest_load_initial_conftests(early_config: pytest.Config) -> Generator[None, object, object]:
+    if not passed and VARIABLE not in os.environ:  # An xdist worker, or a pytest that a test has started.
+        return (yield)
+    gate, request = passed.pop() if passed else _stand_by(early_config)
+    options = _options(request, early_config)
+    for namespace in (early_config.known_args_namespace, early_config.option):
+        vars(namespace).update(options)
+    reporter = Reporter(gate, request, early_config)
+    early_config.pluginmanager.register(reporter, "redfirst-watch")
+    try:
+        return (yield)
+    finally:
+        reporter.check_environment()
+
+
+def _stand_by(config: pytest.Config) -> tuple[Gate, Request]:
+    gate = Gate()
+    if not all(map(is_library, loaded_files().values())):
+        is_module = getattr(sys.modules["__main__"], "__spec__", None) is not None
+        first_path = os.getcwd() if is_module else os.path.dirname(os.path.abspath(sys.argv[0]))
+        command = [sys.executable, "-m", __package__, first_path, *config.invocation_params.args]
+        gate.restart(direct={"command": command, "environment": _ENVIRONMENT})
+    gate.configuration.update([os.path.realpath(config.inipath)] if config.inipath else [])
+    return gate, gate.wait()
+
+
+def _options(request: Request, config: pytest.Config) -> dict[str, object]:
+    if request.scope == "named":
+        folder = tempfile.TemporaryDirectory(prefix="redfirst-")
+        config.add_cleanup(folder.cleanup)
+        Path(folder.name, "tests.json").write_text(json.dumps(request.tests), "utf-8")
+        return {"redfirst_affected": False, "redfirst_replay": str(Path(folder.name, "tests.json"))}
+    if request.scope == "rehearsal":
+        return {"redfirst_affected": False, "collectonly": True}
+    return {"redfirst_affected": request.scope == "affected"}

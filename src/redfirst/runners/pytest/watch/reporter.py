@@ -1,0 +1,131 @@
+"""Tells `redfirst watch` how one run is going."""
+
+import os
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+from redfirst.languages.python.real import Real
+from redfirst.runners.pytest.watch.gate import Gate
+from redfirst.runners.pytest.watch.preload import is_library, loaded_files
+from redfirst.runners.standby.pipe import Request
+
+MAX_MESSAGE = 4000
+WRITING = os.O_WRONLY | os.O_RDWR
+# For each audit event that changes files, how many of its first arguments name one.
+CHANGES = {"open": 1, "os.rename": 2, "os.remove": 1, "os.truncate": 1, "os.utime": 1, "sqlite3.connect": 1}
+SET_FOR_EACH_RUN = ("PYTEST_", "REDFIRST_")
+
+
+class Reporter:
+    def __init__(self, gate: Gate, request: Request, config: pytest.Config) -> None:
+        self._gate = gate
+        self._send = gate.pipe.send
+        self._memory = request.memory
+        self._config = config
+        self._inherited = set(sys.modules)
+        self._marked_by_plugins = self._marked()
+        self._session: pytest.Session | None = None
+        self._has_started = False
+        self._failed: set[str] = set()
+        self._load_errors: list[pytest.CollectReport] = []
+        self._written: set[str] = set()
+        self._root = os.path.join(os.path.realpath(config.rootpath), "")
+        sys.addaudithook(self._audit)
+
+    @pytest.hookimpl(trylast=True)
+    def pytest_collectreport(self, report: pytest.CollectReport) -> None:
+        if report.failed and self._has_started:
+            self._fail(report)
+        elif report.failed:
+            self._load_errors.append(report)
+
+    @pytest.hookimpl(trylast=True)
+    def pytest_collection_finish(self, session: pytest.Session) -> None:
+        stops = self._load_errors and not self._config.option.continue_on_collection_errors
+        self._start(0 if stops else len(session.items))
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_xdist_node_collection_finished(self, ids: Sequence[str]) -> None:
+        self._start(len(ids))
+
+    def pytest_runtest_logstart(self, nodeid: str) -> None:
+        self._send("running", test=nodeid)
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        if report.failed:
+            self._fail(report)
+
+    def pytest_sessionfinish(self, session: pytest.Session) -> None:
+        self._session = session
+
+    @pytest.hookimpl(trylast=True)
+    def pytest_unconfigure(self, config: pytest.Config) -> None:
+        self._send("remember", modules=list(dict.fromkeys([*self._memory.get("modules", ()), *self._libraries()])))
+        if self._session:
+            last = getattr(config.pluginmanager.get_plugin("redfirst-display"), "last", None)
+            self._flush()
+            status = int(self._session.exitstatus)
+            self._gate.pipe.send_result(status, config.rootpath, config.option.redfirst_store, last)
+
+    def check_environment(self) -> None:
+        """Start again if the project has set a variable that a package read when it was imported ahead."""
+        before, now = self._gate.environment, dict(os.environ)
+        differing = {name for name in {*before, *now} if before.get(name) != now.get(name)}
+        differing = {name for name in differing if not name.startswith(SET_FOR_EACH_RUN)}
+        variables = sorted(differing.union(self._memory.get("variables", ())))
+        if self._gate.preloader.misled(differing):
+            self._gate.restart(variables=variables)
+        self._send("remember", variables=variables)
+
+    def _start(self, tests: int) -> None:
+        if not self._has_started:
+            self._has_started = True
+            self.check_environment()
+            self._flush()
+            self._send("started", tests=tests)
+            for report in self._load_errors:
+                self._fail(report)
+
+    def _flush(self) -> None:
+        """Watch reads redfirst's notices from the output."""
+        if terminal := self._config.pluginmanager.get_plugin("terminalreporter"):
+            terminal.flush()
+
+    def _fail(self, report: pytest.TestReport | pytest.CollectReport) -> None:
+        if report.nodeid not in self._failed:
+            self._failed.add(report.nodeid)
+            trace = report.longreprtext
+            crash = getattr(report.longrepr, "reprcrash", None)
+            raised = [line[1:].strip() for line in trace.splitlines() if line.startswith("E ")]
+            message = crash.message if crash else raised[-1] if raised else trace
+            self._send("failure", test=report.nodeid, message=message[:MAX_MESSAGE], trace=trace[-MAX_MESSAGE:])
+
+    def _libraries(self) -> list[str]:
+        """What this run imported and the next need not."""
+        root = self._config.rootpath
+        names = [name for name, file in loaded_files().items() if name not in self._inherited and is_library(file)]
+        # An installed copy of the project must be recorded as it is imported.
+        packages = {name.partition(".")[0] for name in names}
+        own = {name for name in packages if any(Path(root, top, name, "__init__.py").exists() for top in (".", "src"))}
+        # pytest rewrites the assertions of the helpers that a conftest names, but only as it imports them.
+        helpers = {name.partition(".")[0] for name in self._marked() - self._marked_by_plugins}
+        return [name for name in names if name.partition(".")[0] not in own | helpers]
+
+    def _marked(self) -> set[str]:
+        return set(getattr(self._config.pluginmanager.rewrite_hook, "_must_rewrite", ()))
+
+    def _audit(self, event: str, arguments: tuple[Any, ...]) -> None:
+        if event in CHANGES and (event != "open" or arguments[2] & WRITING):
+            for name in arguments[: CHANGES[event]]:
+                try:
+                    path = Real.normpath(os.path.join(Real.getcwd(), os.fsdecode(name)))
+                    if path.startswith(self._root) and path not in self._written:
+                        self._written.add(path)
+                        self._send("wrote", path=path)
+                except Exception:  # It would surface in the test. The name may be a descriptor, for one.
+                    continue

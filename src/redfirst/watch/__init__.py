@@ -1,0 +1,1 @@
+"""`redfirst watch`: run the affected tests on each save."""

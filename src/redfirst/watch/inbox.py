@@ -1,0 +1,27 @@
+"""All that wakes the loop. Threads put it on one queue, and the main thread alone acts on it."""
+
+from queue import SimpleQueue
+from typing import Any, NamedTuple
+
+
+class Touched(NamedTuple):
+    """Something happened to this file, or to this folder and all in it."""
+
+    path: str
+    is_folder: bool
+
+
+class Pressed(NamedTuple):
+    key: str
+
+
+class Reported(NamedTuple):
+    """A message of `runners.standby.pipe`, or `exited` with a `status` when the process has ended."""
+
+    sender: object
+    kind: str
+    fields: dict[str, Any]
+
+
+News = Touched | Pressed | Reported
+Inbox = SimpleQueue[News]

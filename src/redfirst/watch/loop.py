@@ -1,0 +1,285 @@
+"""The loop: wait for a save or a key, run tests, show how they went, and prove new failures meanwhile."""
+
+import os
+import time
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+from queue import Empty
+from typing import Any, NamedTuple
+
+from redfirst import settings
+from redfirst.core.model.suite import FAILED
+from redfirst.engine.details import details_of
+from redfirst.engine.workspace import Workspace
+from redfirst.errors import UserError
+from redfirst.report.text import counted
+from redfirst.runners import registry
+from redfirst.runners.standby.packages import installed
+from redfirst.runners.standby.pipe import Request, Scope, unpacked
+from redfirst.runners.standby.recipe import Recipe
+from redfirst.watch.groups import Janitor
+from redfirst.watch.inbox import Inbox, Pressed, Reported, Touched
+from redfirst.watch.keys import ENTER
+from redfirst.watch.proving import Proving
+from redfirst.watch.saves import Saves
+from redfirst.watch.standby import Standby
+from redfirst.watch.tree import Tree
+from redfirst.watch.views import KEYS, View, summary
+from redfirst.watch.watched_run import WatchedRun
+
+GRACE_SECONDS = 3.0
+"""How long a process may take to exit after it is interrupted, or after its last test."""
+SLOW_TEST_SECONDS = 10.0
+ECHO_SECONDS = 2.0
+TICK_SECONDS = 1.0
+MAX_NAMED_FILES = 3
+NOTICE = "redfirst: "
+
+
+class _Wish(NamedTuple):
+    """The run that is to come next."""
+
+    scope: Scope
+    why: str
+
+
+class Loop:
+    def __init__(
+        self,
+        recipe: Recipe,
+        options: Mapping[str, object],
+        view: View,
+        inbox: Inbox,
+        tree: Tree,
+        saves: Saves,
+        janitor: Janitor,
+        log: Path,
+    ) -> None:
+        self._recipe = recipe
+        self._options = dict(options)
+        self._root = recipe.root
+        self._view = view
+        self._inbox = inbox
+        self._tree = tree
+        self._saves = saves
+        self._janitor = janitor
+        self._standby = Standby(recipe, inbox, janitor, log, self._notify)
+        self._wish: _Wish | None = _Wish("affected", "started")
+        self._should_quit = self._is_interrupted = False
+        self._changed: dict[str, None] = {}
+        """Since the last run that came to its end."""
+        self._failing: list[str] = []
+        self._failing_first: list[str] = []
+        """The test to read of each cause."""
+        self._output = ""
+        self._tested_packages: set[str] = set()
+        self._notices: set[str] = set()
+        self._proving: Proving | None = None
+        self._cancelled_proving: Proving | None = None
+        self._is_running = False
+
+    def run(self) -> None:
+        """Returns when the user quits."""
+        is_rehearsed = False
+        try:
+            while not self._should_quit:
+                wish, self._wish = self._wish, None
+                if wish:
+                    self._run(wish)
+                elif not is_rehearsed:
+                    is_rehearsed = True
+                    self._rehearse()
+                else:
+                    self._idle()
+            if self._is_interrupted:
+                raise KeyboardInterrupt
+        finally:
+            self._stop_proving()
+            self._standby.close()
+            if self._cancelled_proving:
+                self._cancelled_proving.join()
+
+    def _idle(self) -> None:
+        self._standby.warm()
+        seen = self._tested_packages
+        self._view.ready()
+        tick = time.monotonic() + TICK_SECONDS
+        while not self._wish and not self._should_quit:
+            self._step(tick)
+            if time.monotonic() >= tick:
+                earlier, seen, tick = seen, self._packages(), time.monotonic() + TICK_SECONDS
+                if earlier == seen != self._tested_packages:  # An installation has come to rest.
+                    self._wish = _Wish("affected", "installed packages changed")
+
+    def _rehearse(self) -> None:
+        """A first run with nothing affected imports no test, and so does not show what is worth importing ahead."""
+        self._standby.warm()
+        self._follow(Request("rehearsal", changed=list(self._changed)), WatchedRun(), lambda kind, fields: None)
+
+    def _run(self, wish: _Wish) -> None:
+        self._stop_proving()
+        self._view.asked(wish.why)
+        run, self._notices = WatchedRun(), set()
+
+        def show(kind: str, fields: dict[str, Any]) -> None:
+            if kind == "started" and run.tests is None:
+                run.tests = fields["tests"]
+                self._pass_on_notices(self._standby.output())
+                self._view.started(fields["tests"])
+            elif kind == "failure":
+                run.failed.append(fields["test"])
+                self._view.failure(**fields)
+            elif kind == "result":
+                run.run, self._root = unpacked(fields["run"]), Path(fields["root"])
+                self._options["store"] = fields["store"]
+
+        named = self._failing if wish.scope == "named" else ()
+        self._follow(Request(wish.scope, named, list(self._changed)), run, show)
+        self._output, self._tested_packages = self._standby.output(), self._packages()
+        if not run.is_cancelled:
+            self._changed = {}
+            self._read_store(run)
+            self._notices.update(summary(run))
+            self._pass_on_notices(self._output)
+        self._view.finished(run, self._output)
+        if run.state == "failed" and run.run and any(cause.new for cause in run.run.causes):
+            self._prove()
+        self._silence_echoes()
+
+    def _follow(self, request: Request, run: WatchedRun, show: Callable[[str, dict[str, Any]], None]) -> None:
+        """Returns when the run's process has ended. A save or a key cancels the run."""
+        self._saves.run_began()
+        self._standby.run(request)
+        self._is_running = True
+        kill_at = slow_at = float("inf")
+        while self._is_running:
+            try:
+                report = self._step(min(kill_at, slow_at))
+            except KeyboardInterrupt:
+                if self._is_interrupted:
+                    raise
+                # The tests still get to tear their fixtures down.
+                report, self._should_quit, self._is_interrupted = None, True, True
+            now = time.monotonic()
+            match report:
+                case Reported(_, "ended", {"status": status}):
+                    self._is_running = False
+                    run.status = run.status if run.has_result else status
+                case Reported(_, "wrote", {"path": path}):
+                    self._saves.wrote(path)
+                case Reported(_, "running", {"test": test}):
+                    run.running, slow_at = test, now + SLOW_TEST_SECONDS
+                case Reported(_, kind, fields):
+                    if kind == "result":
+                        run.has_result, run.status = True, fields["status"]
+                        kill_at, slow_at = min(kill_at, now + GRACE_SECONDS), float("inf")
+                    if not run.is_cancelled:
+                        show(kind, fields)
+            if (self._wish or self._should_quit) and self._is_running and not (run.is_cancelled or run.has_result):
+                run.is_cancelled, kill_at = True, now + GRACE_SECONDS
+                self._standby.interrupt()
+            if now >= kill_at and self._is_running:
+                kill_at = float("inf")
+                self._standby.kill()
+            if now >= slow_at:
+                slow_at = float("inf")
+                self._notify(f"{run.running} has run for {SLOW_TEST_SECONDS:.0f} s; a save or a key cancels it")
+        self._saves.run_ended()
+
+    def _step(self, until: float) -> Reported | None:
+        """Act on one piece of news, or wait at most until then. Returns any that concerns the present run."""
+        left = self._saves.seconds_left() if self._inbox.empty() else None
+        if left == 0:
+            self._take_saves()
+            return None
+        try:
+            news = self._inbox.get(timeout=max(0.0, min(until - time.monotonic(), left or TICK_SECONDS)))
+        except Empty:
+            return None
+        match news:
+            case Touched():
+                self._saves.touched(self._tree.files_at(news))
+            case Pressed(key):
+                self._press(key.lower())
+            case Reported(sender, "proved", {"output": output}):
+                if sender is self._proving:
+                    self._proving = None
+                    self._view.text(output.splitlines())
+            case Reported():
+                return self._standby.receive(news)
+        return None
+
+    def _take_saves(self) -> None:
+        if paths := self._saves.take():
+            self._changed.update(dict.fromkeys(paths))
+            names = [Path(os.path.relpath(path, self._recipe.root)).as_posix() for path in paths[:MAX_NAMED_FILES]]
+            more = f" and {counted(len(paths) - len(names), 'more file')}" if len(paths) > len(names) else ""
+            self._wish = _Wish("affected", f"{', '.join(names)}{more} {'saved' if len(paths) == 1 else 'changed'}")
+
+    def _press(self, key: str) -> None:
+        if key in ("q", "\x04"):
+            self._should_quit = True
+        elif key == "a":
+            self._wish = _Wish("all", "all tests")
+        elif key in (ENTER, "r"):
+            self._wish = _Wish("affected", "the affected tests")
+        elif key == "o":
+            self._view.text((self._standby.output() if self._is_running else self._output).splitlines())
+        elif key not in ("f", "p"):
+            self._notify(f"the keys are: {KEYS}")
+        elif not self._failing:
+            self._notify("no test is known to fail")
+        elif key == "f":
+            self._wish = _Wish("named", "the failing tests")
+        elif self._is_running or self._proving:
+            self._notify("still proving" if self._proving else "proving must wait for the end of this run")
+        else:
+            self._notify("proving")
+            self._prove(self._failing_first)
+
+    def _read_store(self, run: WatchedRun) -> None:
+        """Trouble with the store is for the run itself to report."""
+        self._failing, self._failing_first = list(run.failed), []
+        with suppress(UserError):
+            configured = settings.load(self._root, self._options)
+            workspace = Workspace.for_query(self._root, configured, registry.kind_named, lambda _: None)
+            self._saves.inputs = {os.path.join(self._root, *path.split("/")) for path in workspace.files}
+            records = workspace.state.records
+            self._failing = [name for name, record in records.items() if record.history.endswith(FAILED)]
+            if run.run:
+                run.details = details_of(workspace, run.run)
+                self._failing_first = [cause.read_first for cause in run.run.causes if cause.read_first in records]
+
+    def _prove(self, tests: Sequence[str] = ()) -> None:
+        if not self._wish and not self._should_quit:
+            store = [f"--store={self._options['store']}"] if self._options.get("store") else []
+            command = ["--", *self._recipe.command] if self._recipe.command else []
+            self._proving = Proving([*store, *tests, *command], self._inbox, self._janitor)
+
+    def _stop_proving(self) -> None:
+        if self._proving:
+            self._proving.cancel()
+            self._proving, self._cancelled_proving = None, self._proving
+
+    def _silence_echoes(self) -> None:
+        """A file that changes in run after run, but not in a pause between them, is written by the tests."""
+        until = time.monotonic() + ECHO_SECONDS
+        while self._saves.echoing() and time.monotonic() < until and not self._should_quit:
+            self._step(until)
+        for path in self._saves.echoing():
+            self._saves.take_as_output(path)
+            name = os.path.relpath(path, self._recipe.root)
+            self._notify(f"the tests seem to write {name}, so it starts a run only if it changes between runs")
+
+    def _packages(self) -> set[str]:
+        return installed(self._standby.memory.get("packages", ()))
+
+    def _pass_on_notices(self, output: str) -> None:
+        for line in output.splitlines():
+            if line.startswith(NOTICE) and line not in self._notices and "first failure after" not in line:
+                self._notices.add(line)
+                self._view.text([line])
+
+    def _notify(self, text: str) -> None:
+        self._view.text([NOTICE + text])

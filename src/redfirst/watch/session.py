@@ -1,0 +1,57 @@
+"""Puts the loop's parts together, and takes them down again however it ends."""
+
+import os
+import signal
+import tempfile
+from collections.abc import Callable, Mapping
+from contextlib import ExitStack
+from pathlib import Path
+
+from redfirst import settings
+from redfirst.runners.standby.recipe import Recipe
+from redfirst.watch.groups import Janitor
+from redfirst.watch.inbox import Inbox
+from redfirst.watch.keys import reading_keys
+from redfirst.watch.loop import NOTICE, Loop
+from redfirst.watch.saves import Saves
+from redfirst.watch.tree import Tree
+from redfirst.watch.views import View
+
+
+def watch(recipe: Recipe, options: Mapping[str, object], view_for: Callable[[bool], View], poll: bool) -> None:
+    """Returns when the user quits. `view_for` is told whether a terminal gives keys."""
+    root = recipe.root.resolve()
+    configured = settings.load(root, options)
+    store = str(configured.store_under(root).resolve())
+    beside_store = tuple(store + mark for mark in ".-")
+
+    def is_excluded(path: str) -> bool:
+        return path == store or path.startswith(beside_store) or recipe.is_generated(path)
+
+    outside = [path for path in configured.source if not path.is_relative_to(root)]
+    roots = [str(folder) for folder in dict.fromkeys([root, *(p if p.is_dir() else p.parent for p in outside)])]
+    for name in ("SIGINT", "SIGTERM", "SIGHUP"):
+        if hasattr(signal, name) and (name != "SIGHUP" or signal.getsignal(signal.SIGHUP) != signal.SIG_IGN):
+            signal.signal(getattr(signal, name), signal.default_int_handler)
+    inbox = Inbox()
+    with ExitStack() as stack:
+        scratch = tempfile.mkdtemp(prefix="redfirst-")
+        janitor = Janitor(scratch)
+        stack.callback(janitor.close)
+        view = view_for(stack.enter_context(reading_keys(inbox)))
+        tree = Tree(roots, is_excluded, inbox, lambda text: view.text([NOTICE + text]))
+        stack.callback(tree.stop)
+        tree.start(poll)
+        saves = Saves(tree.stamps, recipe.is_source, _git_lock(root))
+        Loop(recipe, options, view, inbox, tree, saves, janitor, Path(scratch, "output")).run()
+
+
+def _git_lock(root: Path) -> str | None:
+    """The file that git holds while it changes the working tree."""
+    for folder in (root, *root.parents):
+        git = folder / ".git"
+        if git.is_file():  # A worktree or a submodule names its real folder.
+            git = folder / os.fsdecode(git.read_bytes()).removeprefix("gitdir:").strip()
+        if git.is_dir():
+            return str(git / "index.lock")
+    return None

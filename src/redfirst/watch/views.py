@@ -1,0 +1,136 @@
+"""How the loop shows itself: as text for a person, or as JSON lines for a program."""
+
+import json
+import os
+import shutil
+import sys
+import time
+from collections.abc import Callable, Iterable
+from typing import Protocol
+
+from redfirst.core.model.findings import LikelyCause
+from redfirst.report import terminal
+from redfirst.report.text import counted, printable
+from redfirst.watch.watched_run import WatchedRun
+
+KEYS = "a all, f failures, p prove, o output, Enter affected, q quit"
+MAX_FAILURES = 5
+MAX_TRACE_LINES = 20
+MAX_OUTPUT_LINES = 25
+RED, GREEN, YELLOW, FAINT = "1;31", "1;32", "1;33", "2"
+
+
+class View(Protocol):
+    def ready(self) -> None: ...
+    def asked(self, why: str) -> None:
+        """A run is about to begin."""
+
+    def started(self, tests: int) -> None: ...
+    def failure(self, test: str, message: str, trace: str) -> None: ...
+    def finished(self, run: WatchedRun, output: str) -> None: ...
+    def text(self, lines: Iterable[str]) -> None:
+        """Notices, proofs, and output that was asked for."""
+
+
+class TextView:
+    def __init__(self, has_keys: bool) -> None:
+        self._has_keys = has_keys
+        self._has_colour = sys.stdout.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+        self._asked = 0.0
+        self._failures = 0
+
+    def ready(self) -> None:
+        self._line(f"watching for saves: {KEYS}" if self._has_keys else "watching for saves", FAINT)
+
+    def asked(self, why: str) -> None:
+        self._asked, self._failures = time.monotonic(), 0
+        self._line(f"\n{time.strftime('%H:%M:%S')}  {printable(why)}")
+
+    def started(self, tests: int) -> None:
+        if tests:
+            self._line(f"running {counted(tests, 'test')}")
+
+    def failure(self, test: str, message: str, trace: str) -> None:
+        self._failures += 1
+        if self._failures <= MAX_FAILURES:
+            self._line(f"FAILED after {self._elapsed()}  {printable(test)}", RED)
+        elif self._failures == MAX_FAILURES + 1:
+            self._line("more tests fail; the summary will count them", RED)
+        if self._failures == 1:
+            self.text(f"    {line}" for line in _last_lines(trace or message, MAX_TRACE_LINES))
+
+    def finished(self, run: WatchedRun, output: str) -> None:
+        if run.is_cancelled:
+            self._line("cancelled", YELLOW)
+            return
+        if run.trouble and not (run.failed and run.has_result):
+            self.text(f"    {line}" for line in _last_lines(output, MAX_OUTPUT_LINES))
+        if run.run and (run.run.causes or not run.trouble):
+            self.text(summary(run))
+        if run.trouble:
+            self._line(f"INCOMPLETE after {self._elapsed()}: {run.trouble}", YELLOW)
+        elif run.state == "failed":
+            self._line(f"{len(run.failed)} of {counted(_ran(run), 'test')} failed in {self._elapsed()}", RED)
+        elif _ran(run):
+            self._line(f"ran {counted(_ran(run), 'test')} in {self._elapsed()}, and none failed", GREEN)
+        else:
+            self._line("no test to run", GREEN)
+
+    def text(self, lines: Iterable[str]) -> None:
+        for line in lines:
+            self._line(printable(line.expandtabs(4)))
+
+    def _elapsed(self) -> str:
+        return f"{time.monotonic() - self._asked:.1f} s"
+
+    def _line(self, text: str, colour: str = "") -> None:
+        print(f"\x1b[{colour}m{text}\x1b[0m" if colour and self._has_colour else text, flush=True)
+
+
+class JsonView:
+    """Standard output holds nothing but events. Text goes to standard error."""
+
+    def __init__(self, describe: Callable[[LikelyCause], object]) -> None:
+        self._describe = describe
+
+    def ready(self) -> None:
+        self._event("ready")
+
+    def asked(self, why: str) -> None:
+        """`started` follows when the number of tests is known."""
+
+    def started(self, tests: int) -> None:
+        self._event("started", tests=tests)
+
+    def failure(self, test: str, message: str, trace: str) -> None:
+        self._event("failure", test=test, message=message)
+
+    def finished(self, run: WatchedRun, output: str) -> None:
+        if run.tests is None:
+            if run.is_cancelled:
+                return
+            self.started(0)
+        causes = [self._describe(cause) for cause in run.run.causes] if run.run and not run.is_cancelled else []
+        more: dict[str, object] = {"cancelled": run.is_cancelled}
+        if run.trouble:
+            more.update(message=run.trouble, output="\n".join(_last_lines(output, MAX_OUTPUT_LINES)))
+        self._event("finished", state=run.state, causes=causes, **more)
+
+    def text(self, lines: Iterable[str]) -> None:
+        for line in lines:
+            print(printable(line.expandtabs(4)), file=sys.stderr, flush=True)
+
+    def _event(self, name: str, **fields: object) -> None:
+        print(json.dumps({"event": name, **fields}), flush=True)
+
+
+def summary(run: WatchedRun) -> list[str]:
+    return terminal.summary(run.run, shutil.get_terminal_size().columns) if run.run else []
+
+
+def _ran(run: WatchedRun) -> int:
+    return len(run.run.outcomes) if run.run else run.tests or 0
+
+
+def _last_lines(text: str, count: int) -> list[str]:
+    return text.strip("\n").splitlines()[-count:]

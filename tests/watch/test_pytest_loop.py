@@ -1,0 +1,286 @@
+"""`redfirst watch --json` on pytest projects."""
+
+import os
+import signal
+import sqlite3
+import sys
+from contextlib import closing
+
+import pytest
+from throwaway import BREAK_ROUNDING, SHOP
+from watch.watching import eventually
+
+MEND_ROUNDING = (BREAK_ROUNDING[0], BREAK_ROUNDING[2], BREAK_ROUNDING[1])
+HALF_UP = "tests/test_price.py::test_rounds_half_up"
+HANGING = {
+    "tests/test_hang.py": """
+        import pathlib, signal, subprocess, sys, time
+        import pytest
+
+        @pytest.fixture
+        def server():
+            subprocess.Popen([sys.executable, "-c", "import time; time.sleep(600)"])
+            yield
+            pathlib.Path("../torn down").touch()
+
+        def test_hang(server):
+            pass  # Here it will hang.
+    """
+}
+HANG = "pathlib.Path('../hanging').touch(); time.sleep(600)"
+
+
+def test_a_save_runs_fresh_code_and_names_the_cause(watched):
+    watch = watched(SHOP)
+    first = watch.cycle()
+    assert [event["event"] for event in first.events] == ["started", "finished", "ready"]
+    assert (first.tests, first.state, first.finished["causes"]) == (6, "passed", [])
+    watch.save(*BREAK_ROUNDING)
+    red = watch.cycle()
+    assert red.state == "failed"
+    assert "assert 104 == 105" in red.failures[HALF_UP]
+    [cause] = red.finished["causes"]
+    assert (cause["read_first"], cause["suspects"][0]) == (HALF_UP, "shop/price.py::rounded")
+    watch.press("f")
+    again = watch.cycle()
+    assert (again.tests, again.failures.keys()) == (3, red.failures.keys())
+    watch.save(*MEND_ROUNDING)
+    assert watch.cycle().state == "passed"
+    watch.press("a")
+    assert watch.cycle().tests == 6
+    watch.press("q")
+    assert watch.process.wait(60) == 0
+
+
+def test_an_edit_that_keeps_the_size_and_the_time_is_seen(watched):
+    watch = watched(
+        {"tests/test_it.py": "import code_\ndef test_it():\n    assert code_.X == 1\n", "code_.py": "X = 1\n"}
+    )
+    watch.cycle()
+    for name, old, new, state in [("code_.py", "1", "2", "failed"), ("tests/test_it.py", "== 1", "== 2", "passed")]:
+        file, draft = watch.root / name, watch.root / "draft.tmp"
+        draft.write_text(file.read_text().replace(old, new))
+        os.utime(draft, ns=(file.stat().st_atime_ns, file.stat().st_mtime_ns))
+        draft.replace(file)
+        assert watch.cycle().state == state
+
+
+def test_it_survives_a_syntax_error_a_broken_conftest_and_a_crash(watched):
+    watch = watched(SHOP, {"conftest.py": "import os\n"})
+    watch.cycle()
+    for name, good, bad, told in [
+        ("shop/price.py", "def label(cents):", "def label(cents", "SyntaxError"),
+        ("conftest.py", "import os", "import no_such_module", "no_such_module"),
+        ("shop/cart.py", "return len(items)", "import os; os._exit(0)", "test_count"),
+        ("shop/cart.py", "return len(items)", "import os; os.abort()", "test_count"),
+        ("pytest.ini", "[pytest]", "[pytest", "pytest.ini"),
+    ]:
+        watch.save(name, good, bad)
+        broken = watch.cycle()
+        assert (broken.state, len(broken.runs)) == ("incomplete", 1), broken
+        assert told in repr(broken)
+        watch.save(name, bad, good)
+        assert watch.cycle().state == "passed"
+
+
+@pytest.mark.parametrize("arguments", [(), ("--fresh",)])
+def test_a_save_cancels_a_hanging_test_and_its_children(watched, arguments):
+    watch = watched(HANGING, arguments=arguments)
+    watch.cycle()
+    idle, (hanging, torn_down) = len(watch.processes()), (watch.root.parent / n for n in ("hanging", "torn down"))
+    torn_down.unlink()
+    watch.save("tests/test_hang.py", "pass", HANG)
+    eventually(hanging.exists)
+    watch.save("tests/test_hang.py", HANG, "assert torn_down_first")
+    watch.until("finished")
+    assert torn_down.exists()
+    assert "torn_down_first" in repr(watch.cycle().failures)
+    watch.save("tests/test_hang.py", "assert torn_down_first", "return")
+    assert watch.cycle().state == "passed"
+    eventually(lambda: len(watch.processes()) <= idle, watch.processes)
+
+
+def test_a_test_that_ignores_the_interrupt_is_killed_and_so_is_all_if_watch_is(watched):
+    watch = watched(HANGING)
+    watch.cycle()
+    hanging = watch.root.parent / "hanging"
+    watch.save("tests/test_hang.py", "pass", f"signal.signal(signal.SIGINT, signal.SIG_IGN); {HANG}")
+    eventually(hanging.exists)
+    hanging.unlink()
+    watch.save("tests/test_hang.py", "600)  #", "601)  #")
+    cancelled = watch.until("finished")[-1]
+    assert (cancelled["state"], cancelled["cancelled"]) == ("incomplete", True)
+    eventually(hanging.exists)
+    watch.process.send_signal(signal.SIGKILL)
+    eventually(lambda: not watch.processes(), watch.processes)
+
+
+def test_an_atomic_save_and_a_checkout_are_one_change_each(watched, throwaway, need):
+    need("git")
+    throwaway.write(SHOP).commit()
+    throwaway.git("checkout", "-qb", "other")
+    throwaway.write({f"shop/extra/part{number}.py": f"X = {number}\n" for number in range(200)})
+    throwaway.edit(*BREAK_ROUNDING)
+    throwaway.commit()
+    throwaway.git("checkout", "-q", "main")
+    watch = watched()
+    watch.cycle()
+    throwaway.git("checkout", "-q", "other")
+    assert [run["state"] for run in watch.cycle().runs] == ["failed"]
+    file = watch.root / "shop/price.py"
+    mended = file.read_text().replace(*MEND_ROUNDING[1:])
+    (watch.root / "shop/.price.py.swp").write_text("as vim does")
+    file.rename(watch.root / "shop/price.py~")
+    file.write_text(mended)
+    (watch.root / "shop/price.py~").unlink()
+    assert [run["state"] for run in watch.cycle().runs] == ["passed"]
+    (watch.root / "shop/.price.py.swp").unlink()
+    assert watch.is_quiet()
+    throwaway.write({"more/tests/test_new.py": "def test_new():\n    assert 0\n"})
+    assert "more/tests/test_new.py::test_new" in watch.cycle().failures
+    watch.save("more/tests/test_new.py", "0", "1")
+    assert watch.cycle().state == "passed"
+
+
+def test_files_that_tests_write_start_no_loop(watched):
+    writers = """
+        import pathlib, subprocess, sys, time, uuid
+
+        def test_writes():
+            for name in ("out.log", "generated.py", "shop/stamp.py", f"{uuid.uuid4().hex}.py"):
+                pathlib.Path(name).write_text(f"X = {time.time()}")
+            subprocess.run([sys.executable, "-c", "import time; print(time.time(), file=open('child.log', 'a'))"])
+            assert pathlib.Path("given.txt").read_text() == "good"
+    """
+    watch = watched(SHOP, {"tests/test_writes.py": writers, "shop/stamp.py": "X = 0", "given.txt": "good"})
+    assert [run["state"] for run in watch.cycle().runs] == ["passed"]
+    watch.save("given.txt", "good", "bad")
+    assert [run["state"] for run in watch.cycle().runs] == ["failed"]
+    assert watch.is_quiet()
+
+
+def test_source_that_a_child_of_a_test_rewrites_is_found_out(watched):
+    writer = """
+        import subprocess, sys, time
+
+        def test_writes():
+            subprocess.run([sys.executable, "-c", "import time; print(time.time(), file=open('version.py', 'w'))"])
+            assert 0
+    """
+    watch = watched({"tests/test_writes.py": writer, "version.py": "0"})
+    watch.said("the tests seem to write version.py")
+    watch.press("q")
+    assert watch.process.wait(60) == 0
+
+
+class TestImportingAhead:
+    """Each package here notes the process that imports it."""
+
+    NOTE = "import os\nIMPORTED_IN = os.getpid()\n"
+
+    @pytest.fixture
+    def install(self, throwaway):
+        folder = throwaway.root.parent / "site-packages"
+        folder.mkdir()
+        throwaway.env["PYTHONPATH"] = str(folder)
+
+        def write(**modules):
+            for name, text in modules.items():
+                (folder / f"{name}.py").write_text(self.NOTE + text)
+
+        return write
+
+    def test_packages_are_held_until_they_change(self, watched, install):
+        install(library="VALUE = 1\n")
+        test = (
+            "import os, library\ndef test_it():\n    assert 0, (library.IMPORTED_IN == os.getppid(), library.VALUE)\n"
+        )
+        watch = watched({"test_it.py": test})
+        watch.cycle()
+        watch.press("a")
+        assert "(True, 1)" in repr(watch.cycle().failures)
+        install(library="VALUE = 22\n", another="")
+        assert ", 22)" in repr(watch.cycle().failures)
+
+    def test_none_is_held_that_depends_on_the_project(self, watched, install):
+        install(
+            reads="MODE = os.environ.get('MODE')\n",
+            wraps="from reads import MODE\n",
+            calls_back="try:\n    from settings import NAME\nexcept ImportError:\n    NAME = None\n",
+            warns="import warnings\nwarnings.warn('old', DeprecationWarning)\n",
+        )
+        files = {
+            "conftest.py": "import os\n",
+            "settings.py": "NAME = 'first'\n",
+            "test_it.py": "import wraps, calls_back, warns\ndef test_it(): assert 0, (wraps.MODE, calls_back.NAME)",
+        }
+        watch = watched(files)
+        watch.cycle()
+        watch.save("settings.py", "first", "second")
+        assert "(None, 'second')" in repr(watch.cycle().failures)
+        watch.save("conftest.py", "import os", "import os; os.environ['MODE'] = 'test'")
+        assert "('test', 'second')" in repr(watch.cycle().failures)
+        watch.save("conftest.py", "import os", "import os, warnings; warnings.simplefilter('error'); import warns")
+        assert "DeprecationWarning" in repr(watch.cycle())
+
+    def test_a_package_with_a_thread_gets_a_spare_process(self, watched, install):
+        start = "import threading, time\nT = threading.Thread(target=time.sleep, args=[600], daemon=True)\nT.start()\n"
+        install(threaded=start)
+        test = "import os, threaded as t\ndef test_it(): assert 0, (t.T.is_alive(), t.IMPORTED_IN == os.getpid())"
+        watch = watched({"test_it.py": test})
+        watch.cycle()
+        for _ in range(2):
+            watch.press("a")
+            assert "(True, True)" in repr(watch.cycle().failures)
+
+
+def test_a_project_that_is_a_plugin_is_imported_afresh(watched):
+    files = {
+        "pytest.ini": "[pytest]\naddopts = -p own\nfilterwarnings = error\n",
+        "own.py": "import pytest\n@pytest.fixture\ndef answer():\n    return 42\n",
+        "test_it.py": "def test_it(answer):\n    assert answer == 42\n",
+    }
+    watch = watched(files)
+    assert watch.cycle().state == "passed"
+    watch.save("own.py", "42", "43")
+    assert "43 == 42" in repr(watch.cycle().failures)
+    watch.save("own.py", "43", "42")
+    assert watch.cycle().state == "passed"
+
+
+def test_the_command_and_the_configuration_choose_the_tests(watched, throwaway):
+    throwaway.plugins.append("xdist")
+    script = os.path.join(os.path.dirname(sys.executable), "pytest")
+    watch = watched(SHOP, arguments=["--", script, "-n2", "tests/test_price.py"])
+    assert watch.cycle().tests == 3
+    watch.save(*BREAK_ROUNDING)
+    assert list(watch.cycle().failures) == [HALF_UP]
+    watch.save("pytest.ini", "[pytest]", "[pytest]\naddopts = -k label -n0")
+    assert watch.cycle().state == "passed"
+
+
+def test_a_second_redfirst_on_the_store_changes_no_verdict(watched, throwaway):
+    watch = watched(SHOP)
+    watch.cycle()
+    throwaway.pytest(status=0)
+    assert watch.is_quiet()
+    with closing(sqlite3.connect(throwaway.store, isolation_level=None)) as other:
+        other.execute("BEGIN EXCLUSIVE")
+        watch.save(*BREAK_ROUNDING)
+        watch.until("failure")
+    assert watch.until("finished")[-1]["state"] == "failed"
+    watch.said("locked")
+
+
+def test_polling_sees_saves_too(watched):
+    watch = watched(SHOP, arguments=["--poll"])
+    watch.cycle()
+    watch.save(*BREAK_ROUNDING)
+    assert watch.cycle().state == "failed"
+
+
+def test_a_wrong_command_is_refused(throwaway):
+    throwaway.write(SHOP)
+    assert "not a test command" in throwaway.redfirst("watch", "--", "make", "test", status=2).output
+    assert "after --" in throwaway.redfirst("watch", "tests", status=2).output
+    assert "cannot start" in throwaway.redfirst("watch", "--", "nowhere/pytest", status=2).output
