@@ -2,6 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 EXTRAS ?= dev
 TESTS ?= tests
+PINS ?=
 PIP ?= $(VENV)/bin/python -m pip
 DEMO = .venv-demo
 RUN = PATH="$(abspath $(VENV))/bin:$$PATH"
@@ -18,7 +19,7 @@ lint: $(VENV)/installed
 	$(RUN) lint-imports
 	javac --release 8 -Xlint:all,-options -Werror -d .tools/lint \
 		-cp "$$($(RUN) python -c 'from redfirst.languages.jvm.toolchain import asm_jars; print(*asm_jars(), sep=":")')" \
-		$$(find src/redfirst/jvm/agent -name '*.java')
+		$$(find src/redfirst/languages/jvm/agent -name '*.java')
 
 demo: $(DEMO)/installed
 	$(DEMO)/bin/python examples/python/demo.py
@@ -28,7 +29,7 @@ demo-java: $(DEMO)/installed
 
 $(VENV)/installed: pyproject.toml
 	$(PYTHON) -m venv $(VENV)
-	VIRTUAL_ENV=$(VENV) $(PIP) install --quiet --editable '.[$(EXTRAS)]'
+	VIRTUAL_ENV=$(VENV) $(PIP) install --quiet --editable '.[$(EXTRAS)]' $(PINS)
 	touch $@
 
 $(DEMO)/installed: pyproject.toml

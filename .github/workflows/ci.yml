@@ -30,3 +30,22 @@ jobs:
         run: |
           .venv/bin/redfirst triage --format markdown >> "$GITHUB_STEP_SUMMARY"
           .venv/bin/redfirst triage --format github
+  other-systems:
+    # This job has not been run yet, so it may fail without blocking a merge. Once it passes, remove continue-on-error.
+    continue-on-error: true
+    strategy:
+      fail-fast: false
+      matrix:
+        os: [macos-latest, windows-latest]
+        python: ["3.11", "3.14"] # One for each recorder.
+    runs-on: ${{ matrix.os }}
+    timeout-minutes: 30
+    steps:
+      - uses: actions/checkout@v5
+      - uses: actions/setup-python@v6
+        with:
+          python-version: ${{ matrix.python }}
+      - run: python -m pip install ".[test]"
+      - run: >-
+          python -m pytest --redfirst -n auto --dist loadfile tests/core tests/python tests/cli
+          tests/plugin/test_run.py tests/plugin/test_dependencies.py tests/plugin/test_cold_start.py

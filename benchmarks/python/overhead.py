@@ -43,6 +43,18 @@ ONCE = {
 }
 
 
+def forget(tree, keep_cache):
+    """Remove what tools have recorded. The analysis of the source, like bytecode, stays except for a first run."""
+    cache, aside = tree / ".redfirst/store.db.cache", tree.with_name(f"{tree.name}.cache")
+    if cache.exists():
+        shutil.rmtree(aside, ignore_errors=True)
+        cache.rename(aside)
+    harness.copy_state(None, tree)
+    if keep_cache:
+        cache.parent.mkdir()
+        aside.rename(cache)
+
+
 def measure(python, release, folder, name, rounds, modes):
     """Each mode's median CPU time and memory over those of a plain run beside it."""
     _, pythonpath, arguments = SUITES[name]
@@ -56,7 +68,7 @@ def measure(python, release, folder, name, rounds, modes):
     for turn in range(rounds):
         for mode in [COLD, *(mode for mode in modes if mode != COLD)] if turn == 0 else MODES:
             if mode not in (AFTER_EDIT, UNCHANGED):
-                harness.copy_state(None, tree)
+                forget(tree, keep_cache=mode != COLD)
             if mode == AFTER_EDIT:
                 module = tree / pythonpath / name.replace("-", "_") / "__init__.py"
                 module.write_text(module.read_text() + f"_edit = {turn}\n")

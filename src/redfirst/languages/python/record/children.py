@@ -4,6 +4,7 @@ import marshal
 import mmap
 import os
 import shutil
+import sys
 import tempfile
 from contextlib import suppress
 from itertools import compress
@@ -12,13 +13,15 @@ from redfirst.languages.python.real import Real, read, write
 from redfirst.languages.python.record.child import CHILD_FLAG, SETUP, VARIABLE, follow_forks
 from redfirst.languages.python.record.recorder import Recorder
 
+HOOK = "redfirst-children.pth"
+FALLBACK = os.path.join(os.path.dirname(os.path.abspath(__file__)), "site")
+
 
 class Children:
     def __init__(self, recorder: Recorder) -> None:
         self._recorder = recorder
         self._folder = tempfile.mkdtemp(prefix="redfirst-")
         self._owner = Real.getpid()
-        self._outer = os.environ.get(VARIABLE)
         self._active = True
         setup = recorder.project.root, recorder.project.paths, recorder.cache.spare_folder
         write(os.path.join(self._folder, SETUP), marshal.dumps(setup))
@@ -26,7 +29,11 @@ class Children:
         with Real.FileIO(os.path.join(self._folder, CHILD_FLAG), "w+") as flag:
             flag.truncate(1)
             self._flag = mmap.mmap(flag.fileno(), 1)
-        os.environ[VARIABLE] = self._folder
+        variables = {VARIABLE: self._folder}
+        if not _hook_runs():
+            variables["PYTHONPATH"] = os.pathsep.join(filter(None, [FALLBACK, os.environ.get("PYTHONPATH")]))
+        self._outer = {name: os.environ.get(name) for name in variables}
+        os.environ.update(variables)
         follow_forks(recorder, self._folder, lambda: self._active)
 
     def collect(self) -> None:
@@ -53,9 +60,10 @@ class Children:
     def close(self) -> None:
         if self._active and Real.getpid() == self._owner:
             self._active = False
-            os.environ.pop(VARIABLE, None)
-            if self._outer:
-                os.environ[VARIABLE] = self._outer
+            for name, value in self._outer.items():
+                os.environ.pop(name, None)
+                if value is not None:
+                    os.environ[name] = value
             self._flag.close()
             shutil.rmtree(self._folder, ignore_errors=True)
 
@@ -74,6 +82,19 @@ class Children:
                 file = recorder.latest(path) or recorder.load(path, recorder.project.filename(path))
                 if file and file.digest == digest:
                     recorder.mark(compress(range(file.base, file.base + file.size), own))
+
+
+def _hook_runs() -> bool:
+    """Whether a new interpreter runs our .pth file. By PEP 829, Python 3.18 will ignore the code in such files.
+
+    The PEP's .start files can hold no condition, so one would slow down every start of Python in the environment.
+    """
+    if sys.version_info < (3, 18):
+        for folder in sys.path:
+            if folder.endswith("-packages"):
+                with suppress(OSError):
+                    return read(os.path.join(folder, HOOK)).startswith(b"import ")
+    return False
 
 
 def _has_ended(process: int, hits: str) -> bool:
