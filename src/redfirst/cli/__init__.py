@@ -28,7 +28,7 @@ COMMANDS = {
     "merge": "join the stores of shards or branches",
     "lab": "run the two papers' experiments on your project",
 }
-for _name in ("watch", "prove"):  # Each is offered once its module exists.
+for _name in ("watch",):  # It is offered once its module exists.
     if not os.path.exists(os.path.join(os.path.dirname(__file__), f"{_name}.py")):
         del COMMANDS[_name]
 

@@ -1,23 +1,26 @@
 """redfirst recheck: whether a failure is real, flaky or order-dependent, and which test is to blame."""
 
 import argparse
-import sys
 from collections.abc import Iterator, Sequence
+from itertools import count
 
 from redfirst import settings
 from redfirst.cli.common import add_json, add_options, find_test, open_recorded, print_json, print_lines
+from redfirst.cli.progress import progress_line
 from redfirst.core.model.findings import LastRun
 from redfirst.core.model.suite import FAILED
+from redfirst.core.proof.trials import Attempt, TrialsEnded
 from redfirst.core.triage.recheck import Verdict, recheck
 from redfirst.engine.workspace import Workspace
 from redfirst.errors import UserError
 from redfirst.report.text import counted, printable
 from redfirst.runners import registry
+from redfirst.sandbox.trials import Sandbox
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.usage = "%(prog)s [options] [TEST ...] [-- pytest ...]"
-    parser.epilog = "Each trial is a fresh process and records nothing. A pytest command after -- replaces the default."
+    parser.epilog = "Trials run in a copy of the project and record nothing. A command after -- replaces pytest."
     parser.add_argument("tests", nargs="*", metavar="TEST", help="default: the test to read of each of the last causes")
     parser.add_argument("--pin", action="store_true", help=f"save a safe order in {settings.PINS_FILE}")
     parser.add_argument("--repeats", type=int, default=3, metavar="N", help="how often to run it alone (default: 3)")
@@ -34,10 +37,15 @@ def main(args: argparse.Namespace) -> int:
     names = names or [cause.read_first for cause in last.causes if cause.read_first in workspace.state.records]
     if not names:
         raise UserError("no test failed in the last run; name the test to recheck")
-    registry.of(workspace).prepare(workspace)
+    runner = registry.of(workspace, args.command)
+    runner.prepare(workspace)
+    with Sandbox(workspace, runner, args.command, copies=1) as sandbox:
+        try:
+            verdicts = {name: _examine(workspace, sandbox, last, name, args.repeats) for name in names}
+        except TrialsEnded as reason:
+            raise UserError(str(reason)) from None
     rows = []
-    for name in names:
-        verdict = _examine(workspace, last, name, args)
+    for name, verdict in verdicts.items():
         pins = [*((name, polluter) for polluter in verdict.polluted_by), *((other, name) for other in verdict.needs)]
         for first, then in pins if args.pin else ():
             settings.add_pin(workspace.root, first, then)
@@ -50,29 +58,22 @@ def main(args: argparse.Namespace) -> int:
     return 0
 
 
-def _examine(workspace: Workspace, last: LastRun, name: str, args: argparse.Namespace) -> Verdict:
-    trials = 0
+def _examine(workspace: Workspace, sandbox: Sandbox, last: LastRun, name: str, repeats: int) -> Verdict:
+    trials = count(1)
 
     def passes(before: Sequence[str]) -> bool:
-        nonlocal trials
-        trials += 1
-        if sys.stderr.isatty():
-            print(f"\x1b[Ktrial {trials}: after {counted(len(before), 'test')}", end="\r", file=sys.stderr, flush=True)
-        results = [
-            result
-            for result in registry.of(workspace, args.command).trial(workspace, [*before, name], args.command)
-            if result.name == name
-        ]
-        if not results and not before:
-            raise UserError(f"{printable(name)} did not run; give the command that runs it after --")
-        return bool(results) and all(result.outcome != "failed" for result in results)
+        progress(f"trial {next(trials)}: after {counted(len(before), 'test')}", 0, 0)
+        # Forks share a hash seed, so only new processes show whether the test is flaky.
+        (seen,) = sandbox.run([Attempt([*before, name], fresh=not before)])
+        if name not in seen.results and not before and seen.trouble != "crashed":
+            why = f" ({printable(seen.message)})" if seen.message else ""
+            raise UserError(f"{printable(name)} did not run{why}; give the command that runs it after --")
+        return name in seen.results and seen.results[name].outcome != "failed"
 
     own, ran = list(workspace.state.records), list(last.outcomes)
     failing = ran[: ran.index(name)] if last.outcomes.get(name) == FAILED else None
-    verdict = recheck(passes, own[: own.index(name)], failing, args.repeats)
-    if sys.stderr.isatty():
-        print("\x1b[K", end="", file=sys.stderr, flush=True)
-    return verdict
+    with progress_line() as progress:
+        return recheck(passes, own[: own.index(name)], failing, repeats)
 
 
 def _told(name: str, verdict: Verdict, pinned: bool) -> Iterator[str]:

@@ -1,10 +1,97 @@
 """A run's proofs, diffs and untested lines."""
 
+from collections.abc import Iterator, Sequence
+
+from redfirst.core.model.code import FileVersion
 from redfirst.core.model.details import Details
-from redfirst.core.model.findings import LastRun
+from redfirst.core.model.findings import LastRun, Suspect
+from redfirst.core.proof.hunks import changed_lines, is_binary, lines_of
+from redfirst.engine import kept_source, saved_proofs, source_history
+from redfirst.engine.kept_source import KeptSource
+from redfirst.engine.untested import untested_lines
 from redfirst.engine.workspace import Workspace
+
+MAX_SUSPECTS_A_CAUSE = 3
+MAX_DIFFS = 30
+MAX_DIFF_LINES = 60
+MAX_FILES_FROM_GIT = 3
+MAX_COMMITS = 5
 
 
 def details_of(workspace: Workspace, run: LastRun) -> Details:
-    """No earlier source is kept yet, so there is nothing to show."""
-    return Details()
+    """What cannot be found out is left out. A green run with no edits costs nothing."""
+    if not run.edits and not run.causes:
+        return Details()
+    proofs = saved_proofs.load(workspace, run) if run.causes else {}
+    with kept_source.opened(workspace) as kept:
+        return Details(
+            {cause.read_first: proofs[cause.read_first] for cause in run.causes if cause.read_first in proofs},
+            _Diffs(workspace, kept).of(run),
+            untested_lines(workspace, run, kept),
+        )
+
+
+class _Diffs:
+    def __init__(self, workspace: Workspace, kept: KeptSource) -> None:
+        self._workspace = workspace
+        self._kept = kept
+        self._texts: dict[FileVersion, bytes | None] = {}
+        self._asked_git = 0
+
+    def of(self, run: LastRun) -> dict[str, list[str]]:
+        state = self._workspace.state
+        wanted: dict[str, tuple[Suspect, int]] = {}
+        for cause in run.causes:
+            record = state.records.get(cause.read_first)
+            snapshot = record.passed_at if record else self._workspace.before
+            for suspect in cause.suspects[:MAX_SUSPECTS_A_CAUSE] if snapshot in state.snapshots else ():
+                if snapshot and suspect.status != "unchanged" and kept_source.is_file(suspect.path):
+                    wanted.setdefault(suspect.name, (suspect, snapshot))
+        chosen = list(wanted.values())[:MAX_DIFFS]
+        private = source_history.private(self._workspace.root, {suspect.path for suspect, _ in chosen})
+        files = {snapshot: state.files(snapshot) for snapshot in {snapshot for _, snapshot in chosen}}
+        diffs = {
+            suspect.name: list(self._diff(suspect, files[snapshot].get(suspect.path)))[:MAX_DIFF_LINES]
+            for suspect, snapshot in chosen
+            if suspect.path not in private
+        }
+        return {name: lines for name, lines in diffs.items() if lines}
+
+    def _diff(self, suspect: Suspect, old: FileVersion | None) -> Iterator[str]:
+        new = self._workspace.files.get(suspect.path)
+        texts = [self._text(version) if version else b"" for version in (old, new)]
+        if any(text is None or is_binary(text) for text in texts):
+            return
+        before, after = ([line.rstrip() for line in lines_of(text)] for text in texts)
+        old_own, new_own = _lines_of(suspect, old, before), _lines_of(suspect, new, after)
+        before, after = [before[index] for index in old_own], [after[index] for index in new_own]
+        for removed, inserted in changed_lines(before, after):
+            yield from (f"-{before[index].decode(errors='replace')}" for index in removed)
+            yield from (f"+{after[index].decode(errors='replace')}" for index in inserted)
+
+    def _text(self, version: FileVersion) -> bytes | None:
+        if version not in self._texts:
+            text = self._kept.text(version)
+            if text is None and version is self._workspace.files.get(version.path):
+                text = kept_source.text_as_run(self._workspace, version)
+            elif text is None and self._asked_git < MAX_FILES_FROM_GIT:
+                self._asked_git += 1
+                text = source_history.text_with_digest(self._workspace.root, version.path, version.digest, MAX_COMMITS)
+            self._texts[version] = text
+        return self._texts[version]
+
+
+def _lines_of(suspect: Suspect, version: FileVersion | None, lines: Sequence[bytes]) -> Sequence[int]:
+    """The lines of a file, counted from 0, that hold a suspect."""
+    if suspect.name == suspect.path:
+        return range(len(lines))
+    unit = next((unit for unit in (version.units if version else ()) if unit.name == suspect.name), None)
+    if unit is None:
+        return ()
+    own = sorted({line - 1 for line in unit.step_lines if 0 < line <= len(lines)})
+    if not own:  # A compiler gives a constant no line.
+        word = unit.symbol.rpartition(".")[2].encode()
+        return [index for index, line in enumerate(lines) if word and word in line.partition(b"=")[0] and b"=" in line][
+            :1
+        ]
+    return own

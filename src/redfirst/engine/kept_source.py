@@ -57,7 +57,10 @@ def keep(workspace: Workspace) -> None:
         shutil.rmtree(folder_of(workspace), ignore_errors=True)
         return
     try:
-        with closing(sqlite3.connect(make_folder(workspace) / "kept.db", SECONDS_TO_WAIT)) as connection, connection:
+        with (
+            closing(sqlite3.connect(make_folder(workspace) / "kept.db", timeout=SECONDS_TO_WAIT)) as connection,
+            connection,
+        ):
             connection.executescript(SCHEMA)
             _add_new(connection, workspace)
     except Exception as error:
@@ -91,6 +94,14 @@ def _add_new(connection: sqlite3.Connection, workspace: Workspace) -> None:
                 room -= len(packed)
         connection.execute("INSERT OR REPLACE INTO kept VALUES (?, ?, ?, ?)", (*key, now, packed))
     _make_room(connection, workspace, budget, now)
+
+
+def text_as_run(workspace: Workspace, version: FileVersion) -> bytes | None:
+    """The file on disk, if it is still this version."""
+    with suppress(OSError):
+        text = _read(workspace, version.path)
+        return text if text is not None and _is_as_run(workspace, version, text) else None
+    return None
 
 
 def _read(workspace: Workspace, path: str) -> bytes | None:
@@ -158,7 +169,7 @@ def opened(workspace: Workspace) -> Iterator[KeptSource]:
     connection = None
     with suppress(sqlite3.Error):
         address = (folder_of(workspace) / "kept.db").absolute().as_uri()
-        connection = sqlite3.connect(f"{address}?mode=ro", SECONDS_TO_WAIT, uri=True)
+        connection = sqlite3.connect(f"{address}?mode=ro", timeout=SECONDS_TO_WAIT, uri=True)
     try:
         yield KeptSource(connection)
     finally:

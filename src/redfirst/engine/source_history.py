@@ -50,6 +50,13 @@ def committed_texts(root: Path, path: str, most: int = MAX_COMMITS) -> Iterator[
             yield text
 
 
+def text_with_digest(root: Path, path: str, stored: str, most: int = MAX_COMMITS) -> bytes | None:
+    """The very text of a version in the store, if one of the file's last commits has it."""
+    if has_digest(b"", stored) is None and not re.fullmatch(r"[0-9a-f]+", stored):
+        return None
+    return next((text for text in committed_texts(root, path, most) if has_digest(text, stored)), None)
+
+
 def commit_of(root: Path, path: str, lines: Sequence[int], removed: bytes) -> tuple[int, str] | None:
     """The time and the description of the commit that wrote these lines, or else that took this text out."""
     if lines:

@@ -1,10 +1,12 @@
 """The `Runner` for records that came from other tools' files. It can order them, but cannot run them."""
 
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 
 from redfirst.core.change.language import Language
 from redfirst.core.model.suite import Result
 from redfirst.core.planning.plan import Plan
+from redfirst.engine.runner import Stage, Tester
 from redfirst.engine.workspace import IMPORTED, Notify, RunnerKind, Workspace
 from redfirst.errors import UserError
 
@@ -19,6 +21,10 @@ def recognises(command: Sequence[str]) -> bool:
 
 def start(command: Sequence[str], options: Mapping[str, object], notify: Notify) -> int:
     raise UserError(CANNOT_RUN)
+
+
+def root_to_prove(command: Sequence[str]) -> Path | None:
+    return None
 
 
 def sync_files(workspace: Workspace) -> None:
@@ -40,4 +46,8 @@ def replay(workspace: Workspace, names: Sequence[str], command: Sequence[str]) -
 def trial(
     workspace: Workspace, names: Sequence[str], command: Sequence[str], seconds: float | None = None
 ) -> list[Result]:
+    raise UserError(CANNOT_RUN)
+
+
+def tester(workspace: Workspace, command: Sequence[str], stage: Stage) -> Tester:
     raise UserError(CANNOT_RUN)

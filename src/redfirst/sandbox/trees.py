@@ -7,6 +7,7 @@ import shutil
 import subprocess
 import tarfile
 import tempfile
+from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -19,12 +20,14 @@ BUILT_BESIDE = {"target": ("pom.xml",), "build": ("build.gradle", "build.gradle.
 
 
 class Unusable(Exception):
-    """A version or a fault that the study reports and goes on without."""
+    """A version of a project, or a fault, that cannot be tried. The message says why."""
 
 
-def copy_folder(source: Path, target: Path, without: Collection[Path]) -> None:
+def copy_folder(source: Path, target: Path, without: Collection[Path], built: bool = False) -> None:
+    """Copy a project without its caches and environments, and unless `built` is set, without a build's output."""
+
     def ignored(folder: str, names: list[str]) -> list[str]:
-        return [name for name in names if _is_ignored(Path(folder, name)) or Path(folder, name) in without]
+        return [name for name in names if _is_ignored(path := Path(folder, name), built) or path in without]
 
     try:
         shutil.copytree(source, target, symlinks=True, ignore=ignored)
@@ -40,16 +43,16 @@ def copy_folder(source: Path, target: Path, without: Collection[Path]) -> None:
         else:
             path.unlink()
             if pointed.is_dir() and not any(folder.is_relative_to(pointed) for folder in [source, *without]):
-                copy_folder(pointed, path, {source, *without})
+                copy_folder(pointed, path, {source, *without}, built)
             elif pointed.is_file():
                 shutil.copyfile(pointed, path)
 
 
-def _is_ignored(path: Path) -> bool:
-    if path.name in NEVER_COPIED or not (path.is_file() or path.is_dir()):
-        return True
-    built = any(path.with_name(build).exists() for build in BUILT_BESIDE.get(path.name, ()))
-    return built or (path / "pyvenv.cfg").exists() or (path / "conda-meta").exists()
+def _is_ignored(path: Path, built: bool) -> bool:
+    if path.name in NEVER_COPIED or not path.is_dir():
+        return path.name in NEVER_COPIED or not path.is_file()
+    is_output = not built and any(path.with_name(build).exists() for build in BUILT_BESIDE.get(path.name, ()))
+    return is_output or (path / "pyvenv.cfg").exists() or (path / "conda-meta").exists()
 
 
 def resolve_ref(repository: Path, ref: str) -> str | None:
@@ -124,17 +127,19 @@ def pack(root: Path) -> bytes:
     return buffer.getvalue()
 
 
-class Scratch:
-    """An unpacked project with a temporary folder beside it, which undoes what a fault run did to either."""
+class Restorable(ABC):
+    """A private project with a temporary folder beside it, which undoes what a test run did to either."""
 
-    def __init__(self, archive: bytes) -> None:
-        self._archive = archive
-        self._folder = tempfile.TemporaryDirectory(prefix="redfirst-", ignore_cleanup_errors=True)
-        self.home = Path(self._folder.name).resolve()
-        self.root, self.temporary = self.home / "run/tree", self.home / "run/tmp"
+    def __init__(self, home: Path, name: str = "tree") -> None:
+        self.home = home
+        self.root, self.temporary = home / "run" / name, home / "run" / ("t" if name == "tmp" else "tmp")
         self.temporary.mkdir(parents=True)
-        self._unpack(None)
+        self._fill(None)
         self.mark()
+
+    @abstractmethod
+    def _fill(self, only: Collection[str] | None) -> None:
+        """Put these files and folders in place as they were at first, or all."""
 
     def mark(self) -> None:
         """Take the present state as the one to return to."""
@@ -169,16 +174,8 @@ class Scratch:
                 Path(path).unlink(missing_ok=True)
         self.temporary.mkdir(parents=True, exist_ok=True)
         if lost := damaged & self._state.keys():
-            self._unpack(lost)
+            self._fill(lost)
             self.mark()
-
-    def close(self) -> None:
-        self._folder.cleanup()
-
-    def _unpack(self, only: Collection[str] | None) -> None:
-        with tarfile.open(fileobj=io.BytesIO(self._archive)) as archive:
-            members = [member for member in archive if only is None or str(self.root / member.name) in only]
-            archive.extractall(self.root, members, filter="tar")
 
     def _scan(self) -> dict[str, tuple[int, int] | None]:
         """The size and time of each file, and None for each folder."""
@@ -194,3 +191,20 @@ class Scratch:
                         found[entry.path] = None
                         folders.append(entry.path)
         return found
+
+
+class Scratch(Restorable):
+    """A project that was packed, perhaps on another machine."""
+
+    def __init__(self, archive: bytes) -> None:
+        self._archive = archive
+        self._folder = tempfile.TemporaryDirectory(prefix="redfirst-", ignore_cleanup_errors=True)
+        super().__init__(Path(self._folder.name).resolve())
+
+    def close(self) -> None:
+        self._folder.cleanup()
+
+    def _fill(self, only: Collection[str] | None) -> None:
+        with tarfile.open(fileobj=io.BytesIO(self._archive)) as archive:
+            members = [member for member in archive if only is None or str(self.root / member.name) in only]
+            archive.extractall(self.root, members, filter="tar")

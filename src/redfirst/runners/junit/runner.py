@@ -16,6 +16,7 @@ from redfirst.core.model.findings import LastRun
 from redfirst.core.model.suite import NO_PLACEMENT, Placement, Result
 from redfirst.core.planning.plan import Plan
 from redfirst.engine.run import Run
+from redfirst.engine.runner import Stage, Tester
 from redfirst.engine.workspace import Notify, RunnerKind, Workspace
 from redfirst.errors import UserError
 from redfirst.languages.jvm import commands, layout, toolchain
@@ -31,6 +32,7 @@ from redfirst.runners.junit.ordering.ranks import as_built
 from redfirst.runners.junit.peer import Follower, Jvm
 from redfirst.runners.junit.protocol.server import serving
 from redfirst.runners.junit.session import Session
+from redfirst.runners.junit.tester import JunitTester
 
 KIND = RunnerKind("jvm", JVM)
 REPLAY_INTERLEAVES = True
@@ -90,6 +92,10 @@ def build(workspace: Workspace, command: Sequence[str], follower: Follower | Non
 
 def as_run(workspace: Workspace, plan: Plan) -> list[str]:
     return as_built(workspace, plan)
+
+
+def root_to_prove(command: Sequence[str]) -> Path | None:
+    return find_root(command, Path.cwd())
 
 
 def sync_files(workspace: Workspace) -> None:
@@ -165,6 +171,11 @@ def trial(
             raise TimeoutError
         found += replayed.results
     return found
+
+
+def tester(workspace: Workspace, command: Sequence[str], stage: Stage) -> Tester:
+    _refuse_command(command)
+    return JunitTester(workspace, stage)
 
 
 def _refuse_command(command: Sequence[str]) -> None:

@@ -1,9 +1,7 @@
 """The `Runner` for pytest. It starts pytest with the plugin inside, and does not import pytest itself."""
 
-import importlib.util
 import json
 import subprocess
-import sys
 import tempfile
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -11,28 +9,28 @@ from pathlib import Path
 from redfirst import settings
 from redfirst.core.model.suite import Failure, Result
 from redfirst.core.planning.plan import Plan
+from redfirst.engine.runner import Stage, Tester
 from redfirst.engine.workspace import Notify, Workspace
 from redfirst.errors import UserError
-from redfirst.options import JVM_ONLY
+from redfirst.runners.pytest import commands
 from redfirst.runners.pytest.files import PYTEST, PythonFiles, open_project
+from redfirst.runners.pytest.trials.tester import PytestTester
 
 KIND = PYTEST
 REPLAY_INTERLEAVES = False
-PROGRAMS = ("pytest", "py.test")
 
 
 def recognises(command: Sequence[str]) -> bool:
-    return _pytest_at(command) is not None
+    return commands.pytest_at(command) is not None
 
 
 def start(command: Sequence[str], options: Mapping[str, object], notify: Notify) -> int:
     settings.load(Path.cwd(), options)  # So that a wrong value is reported under the name that was typed.
-    flags = ["-x"] if options.get("fail-fast") else []
-    for name, value in options.items():
-        if value is not None and name not in JVM_ONLY:
-            values = value if isinstance(value, list) else [value]
-            flags += [f"--redfirst-{name}" if item is True else f"--redfirst-{name}={item}" for item in values]
-    return _start(_with(command, flags), None, quiet=False).returncode
+    return _start(_with(command, commands.flags_for(options)), None, quiet=False).returncode
+
+
+def root_to_prove(command: Sequence[str]) -> Path | None:
+    return None
 
 
 def sync_files(workspace: Workspace) -> None:
@@ -75,6 +73,10 @@ def trial(
     return [Result(name, outcome, failure=Failure(message) if message else None) for name, outcome, message in rows]
 
 
+def tester(workspace: Workspace, command: Sequence[str], stage: Stage) -> Tester:
+    return PytestTester(workspace, command, stage)
+
+
 def _exactly(
     workspace: Workspace,
     names: Sequence[str],
@@ -99,24 +101,12 @@ def _exactly(
         raise UserError("the files of these tests no longer exist; run `pytest --redfirst` to renew the records")
     records = [workspace.state.records[name] for name in names if name in workspace.state.records]
     flags += ["--doctest-modules"] if any(record.placement.unit.endswith("__doc__") for record in records) else []
-    pytest = [sys.executable, "-m", "pytest"] if importlib.util.find_spec("pytest") else ["pytest"]
     return _start(
-        _with([*pytest, f"--rootdir={workspace.root}", *(f"./{module}" for module in modules)], flags),
+        _with([*commands.default(), f"--rootdir={workspace.root}", *(f"./{module}" for module in modules)], flags),
         workspace.root,
         quiet,
         seconds,
     )
-
-
-def _pytest_at(command: Sequence[str]) -> int | None:
-    return next((place for place, word in enumerate(command) if Path(word).name.removesuffix(".exe") in PROGRAMS), None)
-
-
-def _with(command: Sequence[str], flags: Sequence[str]) -> list[str]:
-    place = _pytest_at(command)
-    if place is None:
-        raise UserError(f"{command[0]!r} is not a pytest command; use one such as `pytest tests` or `python -m pytest`")
-    return [*command[: place + 1], "--redfirst", *flags, *command[place + 1 :]]
 
 
 def _start(
@@ -124,11 +114,11 @@ def _start(
 ) -> "subprocess.CompletedProcess[str]":
     pipe = subprocess.PIPE if quiet else None
     try:
-        process = subprocess.Popen(command, cwd=folder, stdout=pipe, stderr=pipe, text=True, errors="replace")
+        process = subprocess.Popen(
+            commands.found(command), cwd=folder, stdout=pipe, stderr=pipe, text=True, errors="replace"
+        )
     except OSError as error:
-        raise UserError(
-            f"cannot start {command[0]} ({error.strerror}); check that it is installed and on PATH"
-        ) from None
+        raise commands.cannot_start(command, error) from None
     with process:
         try:
             output, errors = process.communicate(timeout=seconds)
@@ -136,7 +126,12 @@ def _start(
             process.kill()
             raise TimeoutError from None
         except KeyboardInterrupt:
-            process.wait()  # pytest had the signal too, and is saving what it has.
+            # pytest shares our terminal on every system, so it had Ctrl-C too, and is saving what it has.
+            process.communicate()
             raise
     status = process.returncode
     return subprocess.CompletedProcess(command, 128 - status if status < 0 else status, output, errors)
+
+
+def _with(command: Sequence[str], flags: Sequence[str]) -> list[str]:
+    return commands.with_flags(command, ["--redfirst", *flags])

@@ -14,8 +14,9 @@ from importlib.util import cache_from_source
 from pathlib import Path
 from typing import Any, NoReturn
 
+from redfirst.runners.pytest.commands import CONFIGURATION
 from redfirst.runners.pytest.watch.preload import INSTALLED, Preloader, loaded_files
-from redfirst.runners.pytest.watch.recipe import CONFIGURATION, FRESH
+from redfirst.runners.pytest.watch.recipe import FRESH
 from redfirst.runners.standby.packages import installed
 from redfirst.runners.standby.pipe import Pipe, Request
 

@@ -1,0 +1,1 @@
+"""Finding by experiment the edits that make a test fail."""

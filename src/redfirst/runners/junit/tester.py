@@ -1,0 +1,177 @@
+"""The `Tester` for JUnit: it swaps the variant's classes into a copy of the built project, and starts a JVM there."""
+
+import os
+import pickle
+import re
+import shutil
+import subprocess
+import sys
+import time
+from collections.abc import Collection, Sequence
+from contextlib import suppress
+from itertools import groupby
+from pathlib import Path
+
+from redfirst.core.model.suite import Result
+from redfirst.core.proof.trials import Attempt, Observation, TrialsEnded
+from redfirst.engine.runner import Stage
+from redfirst.engine.workspace import Workspace
+from redfirst.errors import UserError
+from redfirst.languages.jvm import layout, toolchain
+from redfirst.runners.junit import replaying
+from redfirst.runners.junit.build import launch
+from redfirst.runners.junit.build.launch import Launch
+from redfirst.runners.junit.ordering.discovery import split, top_level
+
+PACKAGE = re.compile(rb"^\s*package\s+([\w.]+)\s*;", re.MULTILINE)
+BUILD_FILES = ("pom.xml", ".gradle", ".gradle.kts", "gradle.properties", "build.xml", ".versions.toml")
+OTHER_LANGUAGES = (".kt", ".groovy", ".scala")
+
+
+class JunitTester:
+    def __init__(self, workspace: Workspace, stage: Stage) -> None:
+        self._workspace = workspace
+        self._stage = stage
+        self._agent = toolchain.agent(workspace.settings.asm, (), workspace.notify)
+        self._compiled: dict[object, dict[Path, bytes] | str] = {}
+
+    def run(self, attempt: Attempt) -> Observation:
+        started = time.monotonic()
+        try:
+            homes = {owner: self._launch_of(owner) for owner in {top_level(name) for name in attempt.tests}}
+            if attempt.variant and (problem := self._build(attempt, list(homes.values()))):
+                return Observation(trouble="did not load", message=problem)
+        except UserError as error:
+            raise TrialsEnded(str(error)) from None
+        results: dict[str, Result] = {}
+        observation = Observation(results, escape=_beyond_javac(attempt.variant))
+        for home, tests in groupby(attempt.tests, lambda name: homes[top_level(name)]):
+            replayed = self._replay(home, list(tests), attempt.seconds)
+            results.update((result.name, result) for result in replayed.results if result.name != replayed.stopped_in)
+            if replayed.timed_out or replayed.stopped_in:
+                observation = observation._replace(trouble="hung" if replayed.timed_out else "crashed")
+                break
+        return observation._replace(seconds=time.monotonic() - started)
+
+    def _replay(self, home: Launch, tests: Sequence[str], seconds: float | None) -> replaying.Replayed:
+        stage, records = self._stage, self._workspace.state.records
+        placements = {name: records[name].placement for name in tests if name in records}
+        options = [f"-Djava.io.tmpdir={stage.temporary}"]
+        request = (home, tests, placements), {"timeout": seconds, "agent": self._agent, "options": options}
+        command = [sys.executable, "-P", "-m", "redfirst.runners.junit.trial_process"]
+        variables = {**os.environ, "TMPDIR": str(stage.temporary)}
+        process = stage.start(command, Path.cwd(), variables, stage.temporary / "trial.log")
+        answer = process.communicate(pickle.dumps(request))[0]
+        if stage.end(process):
+            return replaying.Replayed([], stopped_in=tests[0])
+        replayed: replaying.Replayed = pickle.loads(answer)
+        return replayed
+
+    def _launch_of(self, owner: str) -> Launch:
+        return launch.load(self._workspace.root, *split(owner)).moved(self._stage.root)
+
+    def _build(self, attempt: Attempt, launches: Sequence[Launch]) -> str:
+        """Do for the variant's files what the build would do. Returns the compiler's complaint, if it has one."""
+        root = self._stage.root
+        path = list(dict.fromkeys(entry for each in launches for entry in each.paths()))
+        folders = layout.folders_of(root, path)
+        sources: dict[str, layout.Folder] = {}
+        for name in sorted({*attempt.variant, *attempt.edited}):
+            if not name.endswith(".java"):
+                if name in attempt.variant:
+                    _copy_resource(root, name, folders)
+            elif folder := self._folder_of(name, folders):
+                sources[name] = folder
+        if not any(name in attempt.variant for name in sources):
+            return ""
+        key = tuple(sorted(sources)), tuple(item for item in sorted(attempt.variant.items()) if item[0] in sources)
+        stale = [file for name, folder in sources.items() for file in self._classes_of(name, folder)]
+        for file in stale:
+            file.unlink(missing_ok=True)
+        if key not in self._compiled:
+            self._compiled[key] = self._compile(sources, path, launches[0], attempt.seconds)
+        if isinstance(made := self._compiled[key], str):
+            return made
+        for file, content in made.items():
+            file.parent.mkdir(parents=True, exist_ok=True)
+            file.write_bytes(content)
+        return ""
+
+    def _folder_of(self, source: str, folders: Sequence[layout.Folder]) -> layout.Folder | None:
+        """The folder into which the build compiles a source. The store's digests begin with its name."""
+        homes = {version.digest.rpartition(":")[0] for version in self._workspace.state.versions(source).values()}
+        return next((folder for folder in folders if folder.name in homes), None)
+
+    def _classes_of(self, source: str, folder: layout.Folder) -> list[Path]:
+        """The class files that the build made of the working tree's source."""
+        file = self._workspace.root / source
+        package = folder.path / _package(file) if file.is_file() else None
+        return [*package.glob(f"{file.stem}.class"), *package.glob(f"{file.stem}$*.class")] if package else []
+
+    def _compile(
+        self, sources: dict[str, layout.Folder], path: Sequence[str], like: Launch, seconds: float | None
+    ) -> dict[Path, bytes] | str:
+        stage = self._stage
+        files = {stage.root / name: folder for name, folder in sources.items() if (stage.root / name).is_file()}
+        if not files:
+            return {}
+        output, log, arguments = stage.temporary / "classes", stage.temporary / "javac.log", stage.temporary / "javac"
+        output.mkdir()
+        javac = shutil.which("javac", path=Path(like.java).parent) or toolchain.jdk_program("javac")
+        words = ["-g", "-nowarn", "-implicit:none", "-encoding", _encoding(files), "-sourcepath", str(output)]
+        words += ["-cp", os.pathsep.join(path), "-d", str(output), *map(str, files), *self._options(sources.values())]
+        quoted = ('"{}"'.format(word.replace("\\", "\\\\").replace('"', '\\"')) for word in words)
+        arguments.write_bytes(os.fsencode("\n".join(quoted)))
+        command = [javac, *(f"-J{option}" for option in toolchain.QUICK_START), f"@{arguments}"]
+        process = stage.start(command, stage.root, os.environ, log)
+        with suppress(subprocess.TimeoutExpired):
+            process.communicate(timeout=seconds and seconds + replaying.START_SECONDS)
+        if stage.end(process):
+            lines = log.read_text(errors="replace").replace(f"{stage.root}{os.sep}", "").splitlines()
+            return next((line for line in lines if "error" in line), "javac failed")[:300]
+        by_class = {output / _package(file) / file.stem: folder for file, folder in files.items()}
+        by_package = {name.parent: folder for name, folder in by_class.items()}
+        made = {}
+        for file in output.rglob("*.class"):
+            folder = by_class.get(file.with_name(file.stem.partition("$")[0])) or by_package.get(file.parent)
+            made[(folder or next(iter(files.values()))).path / file.relative_to(output)] = file.read_bytes()
+        return made
+
+    def _options(self, folders: Collection[layout.Folder]) -> list[str]:
+        """Keep parameters' names if the build does: frameworks read them."""
+        classes = (file for folder in set(folders) for file in folder.path.rglob("*.class"))
+        return ["-parameters"] if any(b"MethodParameters" in file.read_bytes() for file in classes) else []
+
+
+def _package(source: Path) -> str:
+    found = PACKAGE.search(source.read_bytes())
+    return found[1].decode().replace(".", "/") if found else ""
+
+
+def _encoding(sources: Collection[Path]) -> str:
+    try:
+        for source in sources:
+            source.read_text("utf-8")
+    except UnicodeDecodeError:
+        return "ISO-8859-1"
+    return "UTF-8"
+
+
+def _copy_resource(root: Path, name: str, folders: Sequence[layout.Folder]) -> None:
+    if not (match := layout.RESOURCE.fullmatch(name)):
+        return
+    module, source_set, inside = match.groups("")
+    outputs = (
+        f"{module}target/{'classes' if source_set == 'main' else 'test-classes'}",
+        f"{module}build/resources/{source_set}",
+    )
+    for copy in (folder.path / inside for folder in folders if folder.name in outputs):
+        copy.unlink(missing_ok=True)
+        if (root / name).is_file():
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(root / name, copy)
+
+
+def _beyond_javac(variant: Collection[str]) -> str:
+    unbuilt = (name for name in variant if name.endswith((*BUILD_FILES, *OTHER_LANGUAGES)))
+    return next((f"undoing {name} takes the build tool, which trials do not run" for name in unbuilt), "")

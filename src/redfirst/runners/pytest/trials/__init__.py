@@ -1,0 +1,1 @@
+"""Running pytest on a variant of the project, in a copy of it."""
