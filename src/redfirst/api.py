@@ -107,7 +107,7 @@ class Suite:
         elements = list(self._ids)
         causes = triage(
             list(failed.values()),
-            [self._record(name).ran for name in passed],
+            [self._record(name) for name in passed],
             self._suite.functions,
             self._change(changed),
             # A suspect's line carries its element's id through triage, since elements need not be strings.

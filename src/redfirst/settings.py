@@ -3,12 +3,10 @@
 import json
 import re
 import tomllib
-from collections.abc import Mapping, Sequence
-from fnmatch import fnmatchcase
-from pathlib import Path
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path, PurePath
 from typing import Any, NamedTuple
 
-from redfirst.core.model.suite import Placement
 from redfirst.core.planning.budget import Budget
 from redfirst.core.planning.shard import Shard
 from redfirst.errors import UserError
@@ -44,32 +42,32 @@ class Settings(NamedTuple):
     asm: Sequence[Path] = ()
     pins: Sequence[tuple[str, str]] = ()
     """Pairs of tests of which the first must run before the second."""
+    exclude: Sequence[str] = ()
+    depends: Sequence[tuple[str, Sequence[str]]] = ()
+    """A pattern of tests, which is empty for all tests, with the patterns of the files that they depend on."""
 
     def store_under(self, root: Path) -> Path:
         return self.store or root / DEFAULT_STORE
-
-    def demands_on(self, test: str, placement: Placement) -> Placement:
-        """Add the pins and kept orders to what the suite itself demands of a test."""
-        pinned = [first for first, then in self.pins if then == test]
-        kept = any(test.startswith(pattern) or fnmatchcase(test, f"{pattern}*") for pattern in self.keep_order)
-        together = (placement.module if "::" in test else placement.cls) if kept else placement.together
-        return placement._replace(after=[*placement.after, *pinned], together=together)
 
 
 def load(root: Path, given: Mapping[str, object] | None = None, prefix: str = "--") -> Settings:
     """Combine the project's files with `given`, which is keyed by option name and holds None where unset."""
     values: dict[str, Any] = {}
+    tools = _toml(root / "pyproject.toml").get("tool")
     for file, table in (
-        ("pyproject.toml", _toml(root / "pyproject.toml").get("tool", {}).get("redfirst", {})),
+        ("pyproject.toml", tools.get("redfirst", {}) if isinstance(tools, dict) else {}),
         ("redfirst.toml", _toml(root / "redfirst.toml")),
     ):
         if not isinstance(table, dict):
             raise UserError(f"tool.redfirst in {file} must be a table of settings")
         for key, value in table.items():
             name = key.lower().replace("_", "-")
-            if name not in OPTIONS:
-                raise UserError(f"{file}: unknown setting {key!r}; choose from {', '.join(OPTIONS)}")
-            values[name] = _checked(name, value, f"{key} in {file}", root)
+            if name in OPTIONS:
+                values[name] = _checked(name, value, f"{key} in {file}", root)
+            elif name in ONLY_IN_FILES:
+                values[name] = ONLY_IN_FILES[name](value, f"{key} in {file}")
+            else:
+                raise UserError(f"{file}: unknown setting {key!r}; choose from {', '.join([*OPTIONS, *ONLY_IN_FILES])}")
     for name, value in (given or {}).items():
         if value is not None:
             values[name] = _checked(name, value, prefix + name, Path.cwd())
@@ -87,10 +85,34 @@ def add_pin(root: Path, first: str, then: str) -> Path:
 
 
 def _pins(root: Path) -> list[tuple[str, str]]:
+    tables = _toml(root / PINS_FILE)
+    if strange := sorted(tables.keys() - {"pin"}):
+        raise UserError(f"{PINS_FILE}: {strange[0]!r} is not known; begin each pin with [[pin]]")
     try:
-        return [(str(pin["first"]), str(pin["then"])) for pin in _toml(root / PINS_FILE).get("pin", [])]
+        return [(str(pin["first"]), str(pin["then"])) for pin in tables.get("pin", [])]
     except (KeyError, TypeError):
         raise UserError(f'{PINS_FILE}: each [[pin]] needs first = "TEST" and then = "TEST"') from None
+
+
+def _path_patterns(value: object, where: str) -> list[str]:
+    items = value if isinstance(value, list) else [value]
+    if not all(isinstance(item, str) and item.strip(" ./\\") and not PurePath(item).anchor for item in items):
+        raise UserError(
+            f'{where}: {value!r} is not valid; use patterns of paths from the project\'s root, as in ["data/*.sql"]'
+        )
+    return [str(item).strip().replace("\\", "/").removeprefix("./").rstrip("/") for item in items]
+
+
+def _depends(value: object, where: str) -> list[tuple[str, list[str]]]:
+    """A list of files is for all tests, and a table gives the files for each pattern of tests."""
+    table = value if isinstance(value, dict) else {"": value}
+    return [
+        (tests.removeprefix("./"), _path_patterns(files, f"{where}, {tests!r}" if tests else where))
+        for tests, files in table.items()
+    ]
+
+
+ONLY_IN_FILES: dict[str, Callable[[object, str], object]] = {"exclude": _path_patterns, "depends": _depends}
 
 
 def _toml(path: Path) -> dict[str, Any]:

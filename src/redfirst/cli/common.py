@@ -26,7 +26,17 @@ from redfirst.runners import registry
 from redfirst.settings import DEFAULT_STORE, Settings
 
 ORDERING = ("order", "granularity", "seed", "ties")
-PROJECT_FILES = ("redfirst.toml", "pyproject.toml", "pytest.ini", "setup.cfg", "tox.ini", ".git")
+PROJECT_FILES = (
+    "redfirst.toml",
+    "pyproject.toml",
+    "pytest.toml",
+    ".pytest.toml",
+    "pytest.ini",
+    ".pytest.ini",
+    "setup.cfg",
+    "tox.ini",
+    ".git",
+)
 
 
 def add_options(parser: argparse.ArgumentParser, *names: str) -> None:

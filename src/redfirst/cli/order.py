@@ -20,7 +20,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.epilog = (
         "It prints one test a line, which `redfirst replay FILE` reads. Tests with no record are not listed."
     )
-    add_options(parser, *ORDERING, "budget", "shard")
+    add_options(parser, *ORDERING, "budget", "shard", "affected")
     add_changed(parser)
     parser.add_argument("--reasons", action="store_true", help="give the reason for each test's place")
     add_json(parser)
@@ -31,7 +31,15 @@ def main(args: argparse.Namespace) -> int:
     plan = next_plan(workspace)
     if args.json:
         extras = {"reasons": {name: worded(reason) for name, reason in plan.reasons.items()}} if args.reasons else {}
-        print_json({"order": plan.tests, "left_out": plan.left_out, "plan": plan.digest or None, **extras})
+        print_json(
+            {
+                "order": plan.tests,
+                "left_out": plan.left_out,
+                "plan": plan.digest or None,
+                "unaffected": len(plan.unaffected),
+                **extras,
+            }
+        )
     elif args.reasons:
         print_lines(
             f"{place:>5}  {printable(name)}  ({printable(worded(plan.reasons[name]))})"

@@ -11,7 +11,7 @@ from redfirst.core.model.details import Details
 from redfirst.core.model.findings import LastRun
 from redfirst.engine import planning
 from redfirst.engine.details import details_of
-from redfirst.engine.run import triage_again
+from redfirst.engine.diagnosis import triage_again
 from redfirst.engine.workspace import IMPORTED
 from redfirst.report.survey import survey
 

@@ -4,7 +4,7 @@ import argparse
 
 from redfirst.cli.common import add_json, add_options, open_current, print_json, print_lines
 from redfirst.core.model.suite import LETTERS
-from redfirst.engine import planning
+from redfirst.engine import selection
 from redfirst.report.text import printable
 
 OUTCOMES = {letter: outcome for outcome, letter in LETTERS.items()}
@@ -19,7 +19,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def main(args: argparse.Namespace) -> int:
     workspace = open_current(args)
-    pending = set(planning.pending(workspace))
+    pending = set(selection.pending(workspace))
     suite = workspace.state.suite()
     rows = [
         {

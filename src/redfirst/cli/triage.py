@@ -3,19 +3,21 @@
 import argparse
 
 from redfirst.cli.common import add_changed, add_json, add_options, open_recorded, print_json, print_lines
+from redfirst.core.model.details import Details
 from redfirst.core.model.findings import LastRun, LikelyCause
-from redfirst.engine.run import triage_again
-from redfirst.report import ci, terminal
+from redfirst.engine.details import details_of
+from redfirst.engine.diagnosis import triage_again
+from redfirst.report import brief, ci, terminal
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.epilog = 'In GitHub Actions: redfirst triage --format markdown >> "$GITHUB_STEP_SUMMARY"'
     parser.add_argument(
         "--format",
-        choices=("text", "markdown", "github"),
+        choices=("text", "markdown", "github", "brief"),
         default="text",
         type=str.lower,
-        help="markdown for a job summary, github for annotations (default: text)",
+        help="markdown for a job summary, github for annotations, brief for editors and coding agents (default: text)",
     )
     add_options(parser)
     add_changed(parser)
@@ -27,20 +29,27 @@ def main(args: argparse.Namespace) -> int:
     if workspace.change_override:
         triage_again(workspace)
     last = workspace.state.last_run or LastRun()
+    details = details_of(workspace, last)
     if args.json:
-        print_json({"causes": [_as_json(cause) for cause in last.causes]})
+        notes = workspace.state.notes
+        selection = {"missed": last.missed, "failures_checked": notes.checked, "failures_missed": notes.missed}
+        causes = [cause_as_json(cause, details) for cause in last.causes]
+        print_json({"state": last.state, "ending": last.ending or None, "causes": causes, "affected": selection})
     elif args.format == "markdown":
-        print_lines(ci.markdown(last))
+        print_lines(ci.markdown(last, details))
     elif args.format == "github":
-        print_lines(ci.annotations(last, workspace.root))
+        print_lines(ci.annotations(last, workspace.root, details))
+    elif args.format == "brief":
+        print_lines(brief.lines(last, details))
     elif last.causes:
-        print_lines([terminal.title(last), "", *terminal.causes(last, whole=True)])
+        print_lines([terminal.title(last), "", *terminal.causes(last, True, details), *terminal.remarks(last, details)])
     else:
-        print("no test failed in the last run")
+        print_lines([*([] if last.ending else ["no test failed in the last run"]), *terminal.remarks(last, details)])
     return 0
 
 
-def _as_json(cause: LikelyCause) -> dict[str, object]:
+def cause_as_json(cause: LikelyCause, details: Details) -> dict[str, object]:
+    proof = details.proofs.get(cause.read_first)
     return {
         "read_first": cause.read_first,
         "most_specific": cause.most_specific,
@@ -50,4 +59,7 @@ def _as_json(cause: LikelyCause) -> dict[str, object]:
         "message": cause.message,
         "basis": cause.basis,
         "possibly_order_dependent": cause.unexplained,
+        "new": cause.new,
+        "other_tests": cause.other_tests,
+        "proof": proof and {"verdict": proof.verdict, "edits": proof.edits, "patch": proof.patch},
     }

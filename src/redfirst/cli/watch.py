@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 from redfirst.cli.common import ORDERING, add_json, add_options, given_options, project
-from redfirst.cli.triage import _as_json
+from redfirst.cli.triage import cause_as_json
 from redfirst.errors import UserError
 from redfirst.runners import recipes
 from redfirst.watch.session import watch
@@ -36,7 +36,7 @@ def main(args: argparse.Namespace) -> int:
         sys.stdout.reconfigure(errors="backslashreplace")
 
     def view_for(has_keys: bool) -> View:
-        return JsonView(_as_json) if args.json else TextView(has_keys)
+        return JsonView(cause_as_json) if args.json else TextView(has_keys)
 
     watch(recipe, options, view_for, args.poll)
     return 0

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from pyroaring import FrozenBitMap
 
+from redfirst.core.model.findings import Ending
 from redfirst.core.model.reasons import Reason
 from redfirst.core.model.suite import Failure, Placement, Result
 
@@ -55,6 +56,18 @@ class LeftOut(NamedTuple):
     tests: Sequence[str]
 
 
+class NotImported(NamedTuple):
+    """`--affected` left these tests out without even loading their files."""
+
+    tests: Sequence[str]
+
+
+class Stopped(NamedTuple):
+    """The run did not finish."""
+
+    ending: Ending
+
+
 class SuiteSeen(NamedTuple):
     """For a runner that learns the suite only as it runs: what it turned out to be."""
 
@@ -64,4 +77,16 @@ class SuiteSeen(NamedTuple):
     """The tests that the runner meant to run and did not."""
 
 
-Event = Result | LoadFailed | SetupMeasured | ImportRan | InputRead | TestsGone | RanAhead | LeftOut | SuiteSeen
+Event = (
+    Result
+    | LoadFailed
+    | SetupMeasured
+    | ImportRan
+    | InputRead
+    | TestsGone
+    | RanAhead
+    | LeftOut
+    | NotImported
+    | Stopped
+    | SuiteSeen
+)

@@ -11,7 +11,7 @@ from redfirst.core.model.findings import LastRun
 from redfirst.core.model.state import ProjectState
 from redfirst.core.model.suite import NO_PLACEMENT, Record
 from redfirst.core.model.view import StateView
-from redfirst.engine.run import triage_again
+from redfirst.engine.diagnosis import triage_again
 from redfirst.engine.workspace import RunnerKind, Workspace
 from redfirst.formats.matrix import Matrix
 from redfirst.formats.naming import Matcher, placement_of

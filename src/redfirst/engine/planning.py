@@ -2,25 +2,16 @@
 
 from collections.abc import Sequence
 
-from redfirst.core.change.impact import Change, measure
-from redfirst.core.model.findings import LastRun
 from redfirst.core.model.reasons import Reason, Why
 from redfirst.core.model.suite import PASSED, Record
 from redfirst.core.ordering import orders
 from redfirst.core.ordering.cold import cold
 from redfirst.core.planning.plan import Plan, arranged
+from redfirst.core.planning.schedule import bundles
 from redfirst.core.progress import Progress, silent
+from redfirst.engine import selection
 from redfirst.engine.workspace import Workspace
-
-
-def change_for(workspace: Workspace, tests: Sequence[Record], direct_only: bool = False) -> Change:
-    """What changed for each of these tests since it last ran. `direct_only` leaves out the faint links."""
-    if workspace.change_override:
-        return workspace.change_override
-    snapshots = {test.ran_at for test in tests}
-    change = measure(workspace.state, workspace.language, workspace.present(), snapshots, lambda _: direct_only)
-    change.is_open_ended = workspace.environment_changed
-    return change
+from redfirst.patterns import names_test
 
 
 def plan_for(
@@ -29,14 +20,17 @@ def plan_for(
     *,
     as_listed: bool = False,
     interleave: bool = False,
-    direct_only: bool = False,
     progress: Progress = silent,
 ) -> Plan:
     """Plan these tests, or all. `as_listed` leaves their order to someone else; `interleave` ignores shared set-up."""
     settings, state = workspace.settings, workspace.state
     records = list(state.records.values()) if records is None else records
-    is_cold = not workspace.change_override and all(record.ran_at is None and not record.history for record in records)
-    change = change_for(workspace, records, direct_only)
+    is_cold = (
+        bool(records)
+        and not workspace.change_override
+        and all(record.ran_at is None and not record.history for record in records)
+    )
+    change = selection.change_for(workspace, records)
     edits = workspace.edits(workspace.before) if is_cold else change.edits()
     if as_listed:
         names = [record.name for record in records]
@@ -55,27 +49,53 @@ def plan_for(
         due = [i for i in head if records[i].ran_at != present or not records[i].history.endswith(PASSED)]
         ranking = ranking._replace(order=list(dict.fromkeys([*due, *ranking.order])), urgent=len(due))
     demanding = with_demands(workspace, records)
+    spared = spared_by_affected(workspace, records)
+    if settings.affected:
+        kept = [index for index in ranking.order if records[index].name not in spared]
+        urgent = sum(records[index].name not in spared for index in ranking.order[: ranking.urgent])
+        ranking = ranking._replace(order=kept, urgent=urgent)
     plan = arranged(ranking, demanding, state.setup_seconds, settings.budget, settings.shard, _splits(workspace))
-    reach = {snapshot: change.reach(snapshot) for snapshot in {record.ran_at for record in records}}
-    reaching = sum(reach[record.ran_at].intersect(record.ran) for record in records) if edits else 0
-    return plan._replace(edits=edits, reaching=reaching, cold=is_cold)
-
-
-def pending(workspace: Workspace) -> list[str]:
-    """The tests that have yet to run on the present code, or that the last run did not reach."""
-    records, last = workspace.state.records, workspace.state.last_run or LastRun()
-    snapshots = {record.ran_at for record in records.values()}
-    stale = {snapshot for snapshot in snapshots if snapshot is None or workspace.edits(snapshot)}
-    unreached = (name for name in [*last.planned, *last.waiting] if name not in last.outcomes)
-    return list(dict.fromkeys([*(name for name in records if records[name].ran_at in stale), *unreached]))
+    return plan._replace(
+        edits=edits,
+        reaching=[record.name for record in records if change.is_linked(record)] if edits else [],
+        unplaced=[edit for edit in change.edits() if change.is_unplaced(edit)],
+        unaffected=[record.name for record in records if record.name in spared],
+        runs_all_because=selection.why_all_run(workspace, records) if settings.affected and not spared else None,
+        unrecorded=selection.needing_no_record(workspace, records),
+        cold=is_cold,
+    )
 
 
 def with_demands(workspace: Workspace, records: Sequence[Record]) -> Sequence[Record]:
-    """The records with the user's pins and kept orders added to their placements. The stored ones stay without."""
-    settings = workspace.settings
-    if not settings.pins and not settings.keep_order:
+    """Copies of the records, with pins, remembered pairs and kept orders added to their placements."""
+    settings, pairs = workspace.settings, workspace.state.notes.pairs
+    if not settings.pins and not settings.keep_order and not pairs:
         return records
-    return [record._replace(placement=settings.demands_on(record.name, record.placement)) for record in records]
+    earlier: dict[str, list[str]] = {}
+    for first, then in [*settings.pins, *pairs]:
+        earlier.setdefault(then, []).append(first)
+
+    def demanding(record: Record) -> Record:
+        is_kept = any(names_test(pattern, record.name) for pattern in settings.keep_order)
+        if not is_kept and record.name not in earlier:
+            return record
+        place = record.placement
+        after = [*place.after, *earlier.get(record.name, ())]
+        return record._replace(
+            placement=place._replace(after=after, together=record.home if is_kept else place.together)
+        )
+
+    return list(map(demanding, records))
+
+
+def spared_by_affected(workspace: Workspace, records: Sequence[Record]) -> set[str]:
+    """The unaffected tests, without those that an affected one must run with."""
+    spared, tests = {test.name for test in selection.unaffected(workspace, records)}, with_demands(workspace, records)
+    if spared and any(test.placement.together or test.placement.after for test in tests):
+        for names in ([tests[index].name for index in bundle] for bundle in bundles(range(len(tests)), tests)):
+            if not spared.issuperset(names):
+                spared.difference_update(names)
+    return spared
 
 
 def _splits(workspace: Workspace) -> dict[str, Sequence[int]]:

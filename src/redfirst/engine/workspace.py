@@ -8,14 +8,15 @@ from typing import NamedTuple
 from pyroaring import FrozenBitMap
 
 from redfirst.core.change.diff import edits_between
-from redfirst.core.change.impact import Change
+from redfirst.core.change.impact import Change, measure
 from redfirst.core.change.language import Language
-from redfirst.core.model.code import IMPORTED_PATHS, FileVersion, Unit
+from redfirst.core.model.code import IMPORTED_PATHS, NOTHING, FileVersion, Unit
 from redfirst.core.model.edit import Edit
-from redfirst.core.model.findings import LastRun
+from redfirst.core.model.findings import Ending, LastRun
 from redfirst.core.model.state import ProjectState
 from redfirst.core.model.suite import Record
 from redfirst.core.model.view import Notes, StateView
+from redfirst.patterns import matcher, names_test
 from redfirst.settings import Settings
 from redfirst.store import schema
 from redfirst.store.database import DamagedStoreError, Store, StoreError
@@ -50,6 +51,7 @@ class Workspace:
         self._store = store
         self._writable = not settings.readonly
         self._change_override: Change | None = None
+        self._changes: dict[object, Change] = {}
         self._adopt(kind, state)
 
     def _adopt(self, kind: RunnerKind, state: ProjectState) -> None:
@@ -57,6 +59,7 @@ class Workspace:
         self.kind = kind
         self.language = kind.language
         self._state = state
+        self._changes.clear()
         self._files: dict[str, FileVersion] = state.files(state.latest)
         self._before: int | None = state.latest
         self._environment_changed = kind.name == IMPORTED
@@ -128,6 +131,20 @@ class Workspace:
         """The edits from one snapshot to another, or to the present."""
         return [] if old is None else edits_between(self._state, old, new or self.present(), self.language)
 
+    def change_since(self, snapshots: Iterable[int | None], until: int | None = None) -> Change:
+        """The change from each of these snapshots to the present, or the one that the user named."""
+        if self._change_override:
+            return self._change_override
+        known, present = {snapshot for snapshot in snapshots if snapshot is not None}, until or self.present()
+        if (key := (frozenset(known), present, self._environment_changed)) not in self._changes:
+            change = self._changes[key] = measure(self._state, self.language, present, known, self._declared)
+            change.is_open_ended = self._environment_changed
+        return self._changes[key]
+
+    def _declared(self, path: str) -> list[str]:
+        patterns = [tests for tests, files in self.settings.depends if matcher(files)(path)]
+        return [test for pattern in patterns for test in self._state.records if names_test(pattern, test)]
+
     def sync_files(self, digests: Mapping[str, str]) -> None:
         """Take these as all the present files. A version that is new has no units until `set_units`."""
         kept = {path: version for path, version in self._files.items() if path.startswith(IMPORTED_PATHS)}
@@ -146,6 +163,7 @@ class Workspace:
         version = self._state.version(path, digest)
         if version.outline is None:
             self._state.set_units(version, units())
+            self._changes.clear()
         for other in self._state.versions(path).values():
             if other.under_test != under_test:
                 other.under_test = under_test
@@ -201,6 +219,15 @@ class Workspace:
 
     def add_imported(self, blocks: FrozenBitMap) -> None:
         self._state.imported |= blocks
+
+    def set_passes(self, tests: Iterable[Record]) -> None:
+        """Remember that these tests pass on the present inputs, for when those come back."""
+        passes, present = self._state.passes, self.present()
+        passes[present] = passes.pop(present, NOTHING) | FrozenBitMap(test.number for test in tests)
+
+    def mark_started(self, stamp: float, ending: Ending) -> None:
+        if self._writable:
+            self._store.mark_started(stamp, ending)
 
     def set_last_run(self, run: LastRun, ran_tests: bool) -> None:
         self._state.last_run = run

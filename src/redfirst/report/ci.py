@@ -5,8 +5,10 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from redfirst.core.model.findings import LastRun
-from redfirst.report import terminal
+from redfirst.core.model.details import Details
+from redfirst.core.model.findings import LastRun, LikelyCause
+from redfirst.report import proofs, terminal
+from redfirst.report.endings import unfinished
 from redfirst.report.text import counted, first_line, printable
 
 # GitHub shows ten annotations of a kind for each step, and refuses a summary over 1 MiB.
@@ -16,21 +18,15 @@ MAX_TESTS = 30
 LONGEST_TEXT = 500
 
 
-def markdown(run: LastRun) -> Iterator[str]:
-    yield (
-        f"### {terminal.title(run)}"
-        if run.causes
-        else f"### redfirst: no failure in {counted(len(run.outcomes), 'test')}"
-    )
+def markdown(run: LastRun, details: Details = terminal.NO_DETAILS) -> Iterator[str]:
+    yield f"### {terminal.title(run)}"
+    if run.ending:
+        yield from ("", f"**{unfinished(run).capitalize()}.**")
     for cause in run.causes[:MAX_CAUSES]:
-        yield from ("", f"**Read first:** {_code(cause.read_first)}", "")
+        yield from ("", f"**{'Read first' if cause.new else 'Known'}:** {_code(cause.read_first)}", "")
         if cause.message:
             yield f"- Message: {_code(first_line(cause.message))}"
-        for rank, suspect in enumerate(cause.suspects[: terminal.MAX_SUSPECTS]):
-            line = f", line {suspect.line}" if suspect.line else ""
-            yield f"- {'Or' if rank else 'Suspect'}: {_code(suspect.name)}{line} ({terminal.evidence(suspect, run)})"
-        if cause.unexplained:
-            yield "- It reaches no change, so it is possibly flaky or order-dependent: `redfirst recheck`"
+        yield from _explanation(cause, run, details)
         if others := [test for test in cause.tests if test != cause.read_first]:
             yield from ("", f"<details><summary>{counted(len(others), 'more failing test')}</summary>", "")
             yield from (f"- {_code(test)}" for test in others[:MAX_TESTS])
@@ -40,10 +36,40 @@ def markdown(run: LastRun) -> Iterator[str]:
         yield from ("", f"`redfirst triage` lists {counted(len(run.causes) - MAX_CAUSES, 'more likely cause')}.")
     if run.left_out:
         yield from ("", f"The budget left out {counted(len(run.left_out), 'test')}.")
+    if run.skipped:
+        yield from ("", f"`--affected` left out {counted(run.skipped, 'test')}.")
+    if run.missed:
+        yield from ("", f"`--affected` would have missed {counted(len(run.missed), 'new failure')}.")
+    for line in proofs.untested_lines(details.untested):
+        count, _, places = line.partition(": ")
+        yield from ("", f"{count}: {_code(places)}")
 
 
-def annotations(run: LastRun, root: Path) -> Iterator[str]:
-    """An error where each test to read failed, and a warning at its first suspect."""
+def _explanation(cause: LikelyCause, run: LastRun, details: Details) -> Iterator[str]:
+    proof = details.proofs.get(cause.read_first)
+    changed = proofs.changed_lines(proof.patch) if proof else []
+    if proof:
+        yield f"- {proofs.LABELS[proof.verdict].capitalize()}: {_code(proofs.sentence(proof))}"
+        yield from [f"- Commit: {_code(proof.commit)}"] if proof.commit else []
+    if cause.basis == "order":
+        yield f"- The order: {_code(terminal.order_sentence(cause))}"
+    elif not proof or proof.verdict == "undecided":
+        for rank, suspect in enumerate(cause.suspects[: terminal.MAX_SUSPECTS]):
+            label = "Or" if rank else "Look at" if suspect.status == "unchanged" else "Suspect"
+            line = f", line {suspect.line}" if suspect.line else ""
+            told = terminal.evidence(suspect, cause, run)
+            yield f"- {label}: {_code(suspect.name)}{line} ({_code(told) if suspect.versions else told})"
+            changed = changed or ([] if rank else list(details.diffs.get(suspect.name, ())))
+        if cause.unexplained:
+            yield f"- Unexplained: {terminal.unexplained_sentence(cause)}: `redfirst recheck`"
+    if changed:
+        shown = [line.removeprefix(proofs.INDENT) for line in proofs.diff_lines(changed)]
+        fence = "`" * max(3, *(len(ticks) + 1 for line in shown for ticks in re.findall("`*", line)))
+        yield from ("", f"{fence}diff", *shown, fence)
+
+
+def annotations(run: LastRun, root: Path, details: Details = terminal.NO_DETAILS) -> Iterator[str]:
+    """An error where each test to read failed, and a warning at its first suspect. Untested lines get notices."""
     workspace = os.environ.get("GITHUB_WORKSPACE", root)
 
     def annotation(level: str, path: str, line: object, title: str, message: str) -> str:
@@ -59,15 +85,30 @@ def annotations(run: LastRun, root: Path) -> Iterator[str]:
         )
         return f"::{level} {listed}::{_escaped(message)}"
 
+    if run.ending:
+        yield annotation("error", "", 0, "redfirst", unfinished(run))
     for cause in run.causes[:MAX_ANNOTATIONS]:
         path, _, line = cause.site.rpartition(":")
-        suspect = cause.suspects[0] if cause.suspects else None
+        suspect = cause.suspects[0] if cause.suspects and cause.basis == "change" else None
+        proof = details.proofs.get(cause.read_first)
         lines = [first_line(cause.message), f"{counted(len(cause.tests), 'failing test')} with this likely cause."]
+        if proof and proof.verdict != "undecided":
+            suspect = None
+            lines.append(f"{proofs.LABELS[proof.verdict].capitalize()}: {proofs.sentence(proof)}")
+            if proof.verdict == "proven":
+                file, _, at = proof.place.rpartition(":")
+                yield annotation("warning", file or at, at if file else 1, "proven cause", proofs.sentence(proof))
         lines += [f"Suspect: {printable(suspect.name)}"] if suspect else []
+        lines += [f"The order: {terminal.order_sentence(cause)}"] if cause.basis == "order" else []
         yield annotation("error", path, line, f"read first: {printable(cause.read_first)}", "\n".join(lines))
-        if suspect and cause.basis == "change":
-            message = f"{terminal.evidence(suspect, run)}\nRead first: {printable(cause.read_first)}"
+        if suspect:
+            message = f"{terminal.evidence(suspect, cause, run)}\nRead first: {printable(cause.read_first)}"
             yield annotation("warning", suspect.path, suspect.line, f"suspect: {printable(suspect.name)}", message)
+    untested = [(path, *span) for path, numbers in details.untested.items() for span in proofs.stretches(numbers)]
+    for path, first, last in untested[:MAX_ANNOTATIONS]:
+        yield annotation(
+            "notice", path, first, "not tested", f"No test ran {counted(last - first + 1, 'changed line')} here."
+        )
 
 
 def _file(root: Path, path: str) -> Path | None:

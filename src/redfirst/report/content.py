@@ -13,7 +13,8 @@ from redfirst.core.model.view import StateView
 from redfirst.core.ordering.ranking import OVERHEAD, costs
 from redfirst.core.planning.plan import Plan
 from redfirst.core.triage.outcomes import LONGEST_MESSAGE
-from redfirst.report import drawings, endings, proofs, terminal
+from redfirst.report import drawings, endings, proofs
+from redfirst.report.headline import changed
 from redfirst.report.reasons import worded
 from redfirst.report.survey import Survey, figures
 from redfirst.report.text import short_name
@@ -53,7 +54,7 @@ def content(state: StateView, last: LastRun, details: Details, survey: Survey, p
             | {"graph": drawings.failing_part(survey, cause) if place < MAX_DRAWN_CAUSES else None}
             for place, cause in enumerate(causes)
         ],
-        "changed": terminal.changed(last.edits) if last.edits else "",
+        "changed": changed(last.edits) if last.edits else "",
         "edits": [_change(edit) | {"kind": edit.kind, "unplaced": edit.name in unplaced} for edit in edits],
         "reaching": [index_of[name] for name in last.reaching if name in index_of],
         "untested": [[path, proofs.stretches(lines)] for path, lines in details.untested.items() if lines],

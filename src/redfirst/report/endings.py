@@ -7,6 +7,7 @@ SENTENCES: dict[Ending, str] = {
     "collection": "some tests could not be collected",
     "interrupt": "it was interrupted",
     "crash": "it crashed or was killed, or it is still running",
+    "unrecorded": "redfirst switched itself off during it, and does not know its outcome",
 }
 
 

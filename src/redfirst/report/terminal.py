@@ -1,103 +1,142 @@
-"""What a run prints, for every test runner: the headline before it and the causes after it."""
+"""What a run prints, for every test runner: the causes and remarks after it."""
 
-from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from redfirst.core.model.code import IMPORTED_PATHS
-from redfirst.core.model.edit import Edit
+from redfirst.core.model.details import Details
 from redfirst.core.model.findings import LastRun, LikelyCause, Suspect
-from redfirst.core.model.suite import FLAKY, PASSED
-from redfirst.core.planning.plan import Plan
-from redfirst.report.text import counted, first_line, printable, short_name
-from redfirst.settings import Settings
+from redfirst.core.model.suite import FAILED, FLAKY, PASSED
+from redfirst.report import proofs
+from redfirst.report.endings import unfinished
+from redfirst.report.text import counted, first_line, printable, short_name, some
 
 MAX_CAUSES = 5
 MAX_SUSPECTS = 3
-NOUNS = {"function": "function", "definition": "definition", "data": "data file"}
 INDENT = " " * 12
-
-
-def headline(plan: Plan, settings: Settings, whole_classes: bool = False) -> list[str]:
-    """The lines to print, each after `redfirst: `, before the tests run."""
-    tests = counted(plan.listed, "test")
-    if plan.cold and plan.edits and settings.order == "smart":
-        line = f"no record yet; {changed(plan.edits)}, so {tests} are ordered by names and imports"
-    elif plan.cold:
-        line = f"no record yet for {tests}"
-    elif plan.edits:
-        line = f"{changed(plan.edits)}; {plan.reaching} of {tests} reach {'it' if len(plan.edits) == 1 else 'them'}"
-        if settings.order == "smart" and plan.reaching:
-            line += ", and their classes run first" if whole_classes else " and run first"
-    else:
-        line = f"no code changed for {tests}"
-    lines = [line if settings.order == "smart" else f"{line}; order {settings.order}"]
-    if settings.shard:
-        share = plan.listed - len(plan.elsewhere)
-        lines.append(f"shard {settings.shard} has {share} of {tests}; plan {plan.digest}")
-    if plan.left_out:
-        lines.append(f"the budget admits {len(plan.tests)} and leaves out {counted(len(plan.left_out), 'test')}")
-    return lines
-
-
-def changed(edits: Sequence[Edit]) -> str:
-    kinds: Counter[str] = Counter(edit.kind for edit in edits)
-    return " and ".join(counted(kinds[kind], noun) for kind, noun in NOUNS.items() if kinds[kind]) + " changed"
+NO_DETAILS = Details()
 
 
 def title(run: LastRun) -> str:
-    failures = sum(len(cause.tests) for cause in run.causes)
-    return f"redfirst: {counted(failures, 'failure')}, {counted(len(run.causes), 'likely cause')}"
+    new = [cause for cause in run.causes if cause.new]
+    failures = sum(len(cause.tests) for cause in new or run.causes)
+    if not run.causes:
+        return (
+            "redfirst: the run did not finish"
+            if run.ending
+            else f"redfirst: no failure in {counted(len(run.outcomes), 'test')}"
+        )
+    if not new:
+        return f"redfirst: {counted(failures, 'known failure')}" + ("" if run.ending else ", and no new one")
+    noun = "failure" if len(new) == len(run.causes) else "new failure"
+    return f"redfirst: {counted(failures, noun)}, {counted(len(new), 'likely cause')}"
 
 
-def summary(run: LastRun, width: int = 80) -> list[str]:
+def summary(run: LastRun, width: int = 80, details: Details = NO_DETAILS) -> list[str]:
     """Everything to print at the end of a run."""
-    return [*([f" {title(run)} ".center(width, "="), *causes(run)] if run.causes else []), *left_out(run)]
+    heading = [f" {title(run)} ".center(width, "=")] if has_news(run) else []
+    return [*heading, *causes(run, details=details), *remarks(run, details)]
 
 
-def left_out(run: LastRun) -> list[str]:
-    if not run.left_out:
-        return []
-    count = counted(len(run.left_out), "test")
-    if not run.waiting:
-        return [f"redfirst: the budget left out {count}, which all ran in the last few runs"]
-    some = "they stay" if run.waiting == run.left_out else f"{len(run.waiting)} of them stay"
-    return [f"redfirst: the budget left out {count}; {some} pending for later runs: redfirst tests --pending"]
+def has_news(run: LastRun) -> bool:
+    """Whether the summary needs a heading."""
+    return bool(run.ending) or FAILED in run.outcomes.values() or any(cause.new for cause in run.causes)
 
 
-def causes(run: LastRun, whole: bool = False) -> Iterator[str]:
-    """The causes in brief, or `whole` with all their tests."""
-    shown = run.causes if whole else run.causes[:MAX_CAUSES]
+def remarks(run: LastRun, details: Details = NO_DETAILS) -> list[str]:
+    """What a run left undone or untested."""
+    lines = [unfinished(run)] if run.ending else []
+    if run.missed:
+        missed = counted(len(run.missed), "new failure")
+        lines.append(f"--affected would have missed {missed}: {some(run.missed, 'redfirst triage --json')}")
+    if run.skipped:
+        lines.append(f"--affected left out {counted(run.skipped, 'test')} that no change can reach")
+    if run.left_out:
+        count = counted(len(run.left_out), "test")
+        part = "they stay" if run.waiting == run.left_out else f"{len(run.waiting)} of them stay"
+        lines.append(
+            f"the budget left out {count}; {part} pending for later runs: redfirst tests --pending"
+            if run.waiting
+            else f"the budget left out {count}, which all ran in the last few runs"
+        )
+    return [f"redfirst: {line}" for line in [*lines, *proofs.untested_lines(details.untested)]]
+
+
+def causes(run: LastRun, whole: bool = False, details: Details = NO_DETAILS) -> Iterator[str]:
+    """The new causes in brief and the known ones in a line, or all of them `whole`, with all their tests."""
+    new = [cause for cause in run.causes if cause.new]
+    shown = run.causes if whole else new[:MAX_CAUSES]
     for place, cause in enumerate(shown):
         if place:
             yield ""
-        yield f"read first  {printable(cause.read_first)}"
+        yield f"{'read first' if cause.new else 'known':<12}{printable(cause.read_first)}"
         if cause.message:
             yield INDENT + first_line(cause.message)
-        suspects = cause.suspects if whole else cause.suspects[: MAX_SUSPECTS if cause.basis == "change" else 1]
-        for rank, suspect in enumerate(suspects):
-            where = printable(f"{suspect.path}:{suspect.line}" if suspect.line else suspect.path)
-            name = short_name(suspect.name)
-            if suspect.path.startswith(IMPORTED_PATHS):
-                name = where = printable(suspect.name)
-            label = "or          " if rank else "suspect     "
-            yield f"{label}{name if name == where else f'{name}  {where}'}  ({evidence(suspect, run)})"
-        if cause.site and not suspects:
-            yield f"raised at   {printable(cause.site)}"
-        if cause.unexplained:
-            yield INDENT + "reaches no change, so it is possibly flaky or order-dependent: redfirst recheck"
-        yield from _others(cause, whole, is_loading=cause.read_first not in run.outcomes)
-    if len(shown) < len(run.causes):
+        yield from _explanation(cause, run, whole, details)
+        yield from _others(cause, whole, is_loading=cause.new and cause.read_first not in run.outcomes)
+    if len(shown) < len(new):
         yield ""
-        yield f"{counted(len(run.causes) - len(shown), 'more likely cause')}: redfirst triage"
+        yield f"{counted(len(new) - len(shown), 'more likely cause')}: redfirst triage"
+    if not whole and (known := sum(len(cause.tests) for cause in run.causes if not cause.new)):
+        lead = "" if has_news(run) else "redfirst: "
+        yield f"{lead}{counted(known, 'known failure')} from earlier runs: redfirst triage"
 
 
-def evidence(suspect: Suspect, run: LastRun) -> str:
-    failing = sum(len(cause.tests) for cause in run.causes)
+def _explanation(cause: LikelyCause, run: LastRun, whole: bool, details: Details) -> Iterator[str]:
+    proof = details.proofs.get(cause.read_first)
+    if proof:
+        yield from proofs.lines(proof, whole)
+        if proof.verdict != "undecided":
+            return
+    if cause.basis == "order":
+        yield f"the order   {order_sentence(cause)}"
+        return
+    suspects = cause.suspects if whole else cause.suspects[: MAX_SUSPECTS if cause.basis == "change" else 1]
+    for rank, suspect in enumerate(suspects):
+        where = printable(f"{suspect.path}:{suspect.line}" if suspect.line else suspect.path)
+        name = short_name(suspect.name)
+        if suspect.path.startswith(IMPORTED_PATHS):
+            name = where = printable(suspect.name)
+        label = "or" if rank else "look at" if suspect.status == "unchanged" else "suspect"
+        yield f"{label:<12}{name if name == where else f'{name}  {where}'}  ({evidence(suspect, cause, run)})"
+        if not rank:
+            yield from proofs.diff_lines(details.diffs.get(suspect.name, ()), whole)
+    if cause.site and not suspects:
+        yield f"raised at   {printable(cause.site)}"
+    if cause.unexplained:
+        yield f"unexplained {unexplained_sentence(cause)}: redfirst recheck"
+
+
+def order_sentence(cause: LikelyCause) -> str:
+    others = ", ".join(map(printable, cause.other_tests))
+    what = (
+        f"it needs {others}, which redfirst ran later"
+        if cause.needs_others
+        else f"it fails after {others}, which redfirst ran earlier"
+    )
+    return f"{what}; it passes in the suite's own order, and later runs keep that order for these tests"
+
+
+def unexplained_sentence(cause: LikelyCause) -> str:
+    if cause.same_inputs:
+        return "it has passed on the same inputs, so it is possibly flaky or order-dependent"
+    return "no change is linked to it"
+
+
+def evidence(suspect: Suspect, cause: LikelyCause, run: LastRun) -> str:
+    status = suspect.status
+    if suspect.versions:
+        old, new = map(printable, suspect.versions)
+        status = f"{old} to {new}" if old and new else f"{old or new}, {status}"
+    if not suspect.placed:
+        return f"{status}; a guess: no link leads from it to this test, but nothing else explains the failure"
     letters = "".join(run.outcomes.values())
     passing = letters.count(PASSED) + letters.count(FLAKY)
+    how = "run" if suspect.direct and suspect.line else "reached"
+    failing = f"{status}; {how} by {suspect.failing} of {counted(len(cause.tests), 'failing test')}"
     return (
-        f"{suspect.status}; {'run' if suspect.direct and suspect.line else 'reached'} by {suspect.failing} of "
-        f"{counted(failing, 'failing test')}, {suspect.passing} of {passing} passing"
+        f"{failing}, {suspect.passing} of {passing} passing"
+        if cause.read_first in run.outcomes or cause.new
+        else failing
     )
 
 
@@ -109,7 +148,9 @@ def _others(cause: LikelyCause, whole: bool, is_loading: bool) -> Iterator[str]:
             label = INDENT if place else "also fails  "
             yield label + printable(test) + ("  (also most specific)" if test in specific else "")
     elif others:
-        way = "in the same set-up" if cause.basis == "fixture" else "through the same code"
+        way = {"fixture": "in the same set-up", "order": "for the same reason"}.get(
+            cause.basis, "through the same code"
+        )
         noun, way = ("more file", "to load") if is_loading else ("more test", way)
         verb = "fails" if len(others) == 1 else "fail"
         yield f"{INDENT}{counted(len(others), noun)} {verb} {way}: redfirst triage"

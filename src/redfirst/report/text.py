@@ -1,7 +1,9 @@
 """Small pieces of wording, and users' text made safe for a terminal."""
 
 import re
+from collections.abc import Sequence
 
+MAX_NAMED = 3
 CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff\u2028\u2029]")
 
 
@@ -24,3 +26,9 @@ def first_line(message: str, width: int = 200) -> str:
 def short_name(unit: str) -> str:
     """A unit's name without the path that is shown beside it."""
     return printable(unit.partition("::")[2] or unit)
+
+
+def some(names: Sequence[str], command: str) -> str:
+    """The first few names, and the command that lists the rest."""
+    more = f" and {len(names) - MAX_NAMED} more: {command}" if len(names) > MAX_NAMED else ""
+    return ", ".join(map(printable, names[:MAX_NAMED])) + more

@@ -42,8 +42,8 @@ def _same(keys: str) -> dict[str, str]:
 
 
 FAILURE = Codec(Failure, _same("message site frames fixture error"))
-PLACEMENT = Codec(Placement, _same("module unit scopes together tier after") | {"class": "cls"})
-NOTES = Codec(Notes, _same("source environment settled splits dormant"))
+PLACEMENT = Codec(Placement, _same("module unit scopes together tier after floats") | {"class": "cls"})
+NOTES = Codec(Notes, _same("source environment settled splits dormant pairs whole_modules checked missed"))
 EDIT = Codec(
     Edit,
     _same("name id status kind path line lines steps old_blocks new_blocks under_test symbol version moved")
@@ -52,7 +52,8 @@ EDIT = Codec(
 SUSPECT = Codec(Suspect, _same("name path line status failing passing direct versions placed"))
 CAUSE = Codec(
     LikelyCause,
-    _same("read_first most_specific tests suspects message basis unexplained site new other_tests"),
+    _same("read_first most_specific tests suspects message basis unexplained site")
+    | _same("same_inputs new other_tests needs_others"),
     {"suspects": SUSPECT},
 )
 REASON = Codec(
@@ -61,7 +62,8 @@ REASON = Codec(
 )
 RUN = Codec(
     LastRun,
-    _same("stamp order planned outcomes left_out edits causes shards waiting ending ended seconds reaching unplaced skipped missed"),
+    _same("stamp order planned outcomes left_out edits causes shards waiting")
+    | _same("ending ended seconds reaching unplaced skipped missed"),
     {"edits": EDIT, "causes": CAUSE},
 )
 

@@ -1,13 +1,15 @@
 """The store's file: loaded whole, and saved in one transaction."""
 
+import json
 import os
 import sqlite3
 import struct
 import zlib
-from contextlib import closing
+from contextlib import closing, suppress
 from itertools import count
 from pathlib import Path
 
+from redfirst.core.model.findings import Ending
 from redfirst.core.model.merge import absorb
 from redfirst.core.model.state import ProjectState
 from redfirst.errors import UserError
@@ -15,6 +17,7 @@ from redfirst.store import rows, schema
 
 SECONDS_TO_WAIT_FOR_READING = 3
 SECONDS_TO_WAIT_FOR_WRITING = 10
+SECONDS_TO_WAIT_FOR_MARKING = 0.2
 FOLDER = ".redfirst"
 
 
@@ -79,6 +82,11 @@ class Store:
                     self._writer = writer
         except (sqlite3.Error, OSError) as error:
             raise self._explained(error, "write") from error
+
+    def mark_started(self, stamp: float, ending: Ending) -> None:
+        """Note that a run has begun, so that the one before it is not taken for the last if this one never saves."""
+        with suppress(sqlite3.Error), closing(self._connect("rw", SECONDS_TO_WAIT_FOR_MARKING)) as connection:
+            connection.execute("REPLACE INTO meta VALUES ('started', ?)", [json.dumps([stamp, ending])])
 
     def set_aside(self) -> Path:
         """Rename a damaged store, so that a new one can start and nothing is lost."""

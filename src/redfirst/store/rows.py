@@ -12,6 +12,7 @@ from typing import Any
 from pyroaring import BitMap, FrozenBitMap
 
 from redfirst.core.model.code import FileVersion
+from redfirst.core.model.findings import Ending, LastRun
 from redfirst.core.model.state import ProjectState
 from redfirst.core.model.suite import NO_PLACEMENT, Placement, Record
 from redfirst.store import codecs
@@ -32,15 +33,26 @@ def read(connection: sqlite3.Connection) -> ProjectState:
         latest=facts["latest"],
         imported=_bitmap(meta["imported"]),
         setup_seconds=facts["setup_seconds"],
+        passes={number: _bitmap(bytes.fromhex(tests)) for number, tests in facts.get("passes", ())},
         notes=codecs.NOTES.decode(facts["notes"]),
         last_run=codecs.decode_run(json.loads(zlib.decompress(meta["last_run"]))) if meta["last_run"] else None,
         counters=Counter(facts["counters"]),
     )
+    if started := json.loads(meta.get("started") or "null"):
+        state.last_run = _unfinished(state.last_run or LastRun(), *started)
     moments = {state.latest}.union(*{(t.ran_at, t.passed_at, t.failing_since) for t in tests.values()})
     members = BitMap().union(*state.snapshots.values())
     if moments - {None, *state.snapshots} or members - BitMap(state.file_versions):
         raise ValueError("it refers to rows that are missing")
     return state
+
+
+def _unfinished(last: LastRun, stamp: float, ending: Ending) -> LastRun:
+    """A run that began after the last saved one, and saved nothing, is the last run."""
+    if stamp <= last.stamp:
+        return last
+    standing = [cause._replace(new=False) for cause in last.causes if cause.basis != "order"]
+    return LastRun(stamp, last.order, causes=standing, waiting=last.waiting, ending=ending)
 
 
 def write(connection: sqlite3.Connection, state: ProjectState, writer: str) -> None:
@@ -59,6 +71,7 @@ def write(connection: sqlite3.Connection, state: ProjectState, writer: str) -> N
         "runner": state.runner,
         "latest": state.latest,
         "setup_seconds": state.setup_seconds,
+        "passes": [(number, tests.serialize().hex()) for number, tests in state.passes.items()],
         "notes": codecs.NOTES.encode(state.notes),
         "counters": state.counters,
     }

@@ -11,11 +11,12 @@ FORMAT = 2
 # Bitmaps are in the portable roaring format. Paths are relative to the project root.
 TABLES = (
     """CREATE TABLE meta (
-        -- state:    JSON: runner, latest snapshot, counters, set-up seconds of scopes, notes
+        -- state:    JSON: runner, latest snapshot, counters, set-up seconds of scopes, passes, notes
         -- writer:   a token that each save changes, to tell that another process wrote meanwhile
         -- order:    test numbers in the suite's own order, as 32-bit little-endian integers
         -- imported: bitmap of the blocks that ran at import
         -- last_run: zlib JSON: the last run's order, reasons, outcomes, edits and causes
+        -- started:  JSON: when the latest run began, and how it counts as having ended if it saves nothing
         key TEXT PRIMARY KEY,
         value
     )""",

@@ -8,6 +8,7 @@ import time
 from collections.abc import Callable, Iterable
 from typing import Protocol
 
+from redfirst.core.model.details import Details
 from redfirst.core.model.findings import LikelyCause
 from redfirst.report import terminal
 from redfirst.report.text import counted, printable
@@ -90,7 +91,7 @@ class TextView:
 class JsonView:
     """Standard output holds nothing but events. Text goes to standard error."""
 
-    def __init__(self, describe: Callable[[LikelyCause], object]) -> None:
+    def __init__(self, describe: Callable[[LikelyCause, Details], object]) -> None:
         self._describe = describe
 
     def ready(self) -> None:
@@ -110,7 +111,9 @@ class JsonView:
             if run.is_cancelled:
                 return
             self.started(0)
-        causes = [self._describe(cause) for cause in run.run.causes] if run.run and not run.is_cancelled else []
+        causes = (
+            [self._describe(cause, run.details) for cause in run.run.causes] if run.run and not run.is_cancelled else []
+        )
         more: dict[str, object] = {"cancelled": run.is_cancelled}
         if run.trouble:
             more.update(message=run.trouble, output="\n".join(_last_lines(output, MAX_OUTPUT_LINES)))

@@ -5,8 +5,8 @@ from functools import lru_cache
 
 from redfirst.core.align import align
 from redfirst.core.change.language import Language
-from redfirst.core.model.code import WHOLE_FILE, FileVersion, Unit
-from redfirst.core.model.edit import Edit
+from redfirst.core.model.code import NOT_COMPARED, WHOLE_FILE, FileVersion, Kind, Unit
+from redfirst.core.model.edit import Edit, Status
 from redfirst.core.model.view import StateView
 
 
@@ -15,13 +15,49 @@ def edits_between(state: StateView, old: int, new: int, language: Language) -> l
     before, after = state.snapshots[old], state.snapshots[new]
     gone = {state.file_versions[number].path: state.file_versions[number] for number in before - after}
     come = {state.file_versions[number].path: state.file_versions[number] for number in after - before}
+    knew_all = bool(language.interpreter) and has_all_inputs(state, old, language)
     edits = []
     for path in sorted(gone.keys() | come.keys()):
-        pair = gone.get(path), come.get(path)
-        if all(version is None or version.outline is not None for version in pair):
-            edits += _diff(*pair)
+        was, now = gone.get(path), come.get(path)
+        if was and now and (was.digest == NOT_COMPARED or language.content(was.digest) == language.content(now.digest)):
+            continue
+        if all(version is None or version.outline is not None for version in (was, now)):
+            edits += [edit for edit in _diff(was, now) if _counts(edit, knew_all, now)]
+        elif knew_all or (was and now):
+            edits.append(_unread(path, was, now, language))
     edits = _mark_moves(edits)
     return _mark_copies(edits) if language.copies_constants else edits
+
+
+def has_all_inputs(state: StateView, snapshot: int, language: Language) -> bool:
+    """False for a snapshot from a release that knew only of code and of opened files."""
+    versions = state.versions(language.interpreter).values()
+    return not language.interpreter or any(version.number in state.snapshots[snapshot] for version in versions)
+
+
+def _counts(edit: Edit, knew_all: bool, new: FileVersion | None) -> bool:
+    """Some inputs enter a snapshot only when a test first uses them, and that is no change."""
+    if edit.status == "changed" or edit.kind in ("function", "definition"):
+        return edit.symbol != WHOLE_FILE or edit.status == "changed" or edit.acts
+    if edit.kind == "data":
+        return edit.status == "deleted" or bool(knew_all and new and "found late" not in new.units[0].traits)
+    return knew_all and edit.kind in ("config", "package")
+
+
+def _unread(path: str, old: FileVersion | None, new: FileVersion | None, language: Language) -> Edit:
+    status: Status = "changed" if old and new else "added" if new else "deleted"
+    kind: Kind = "definition" if path.endswith(language.suffixes) else "data"
+    ran_before = [*old.functions, *old.ids[:1]] if old else []
+    return Edit(
+        path,
+        new.ids[0] if new and new.ids else 0,
+        status,
+        kind,
+        path,
+        old_blocks=ran_before,
+        unread=True,
+        is_of_whole_file=status != "changed",
+    )
 
 
 @lru_cache(maxsize=4096)
@@ -34,17 +70,20 @@ def _diff(old: FileVersion | None, new: FileVersion | None) -> list[Edit]:
             earlier = before.pop(unit.name, None)
             if earlier and earlier[0].version != unit.version:
                 edits.append(_changed(new, *earlier, unit, ids))
-            elif not earlier and unit.kind != "data":  # A data file is new to us when first opened.
+            elif not earlier:
                 edits.append(_whole(new, unit, ids)._replace(status="added", new_blocks=list(ids)))
     if old:
         for unit, ids in before.values():
             edits.append(_whole(old, unit, ids)._replace(status="deleted", old_blocks=list(ids[:1])))
-    return [edit for edit in edits if edit.symbol != WHOLE_FILE or edit.status == "changed"]
+    versions = [version.digest if version else "" for version in (old, new)]
+    if old is None or new is None:
+        edits = [edit._replace(is_of_whole_file=edit.kind in ("function", "definition", "data")) for edit in edits]
+    return [edit._replace(versions=versions) if edit.kind == "package" else edit for edit in edits]
 
 
 def _mark_moves(edits: list[Edit]) -> list[Edit]:
     """Flag the units that were deleted in one place and added unchanged in another."""
-    added = {edit.version for edit in edits if edit.status == "added"}
+    added = {edit.version for edit in edits if edit.status == "added" and not edit.unread}
     moved = added & {edit.version for edit in edits if edit.status == "deleted"}
     return [edit._replace(moved=edit.status != "changed" and edit.version in moved) for edit in edits]
 
@@ -68,13 +107,15 @@ def _whole(source: FileVersion, unit: Unit, ids: Sequence[int]) -> Edit:
         unit.name,
         ids[0],
         kind=unit.kind,
-        path=source.path,
+        path=source.path if unit.kind in ("function", "definition") else unit.name,
         line=unit.line,
         lines=len(set(unit.step_lines)),
         steps=len(unit.steps),
         under_test=source.under_test,
         symbol=unit.symbol,
         version=unit.version,
+        named=[uses for _, uses in unit.parts] or ([unit.uses] if unit.target else []),
+        acts="acts" in unit.traits,
     )
 
 
@@ -94,8 +135,12 @@ def _changed(source: FileVersion, old: Unit, old_ids: Sequence[int], new: Unit, 
             places += new.step_lines[inserted.start : inserted.start + 1]
             # A replaced stretch counts once, by its longer side.
             lines |= max(_lines(new, inserted, True), _lines(old, removed, False), key=len)
+    shared = {part for part, _ in old.parts}.intersection(part for part, _ in new.parts)
+    named = [uses for part, uses in [*old.parts, *new.parts] if part not in shared]
     pairs = zip(old.steps, new.steps, strict=True) if len(old.steps) == len(new.steps) else ()
     return _whole(source, new, new_ids)._replace(
+        named=named,
+        acts="acts" in {*old.traits, *new.traits} and (bool(named) or new.kind != "function"),
         swaps=sorted({pair for pair in pairs if pair[0] != pair[1]}),
         kept_blocks=sorted(set(old_ids[1:]).intersection(new_ids)),
         first_line=next(filter(None, places), 0),

@@ -1,29 +1,66 @@
 """The change as each test sees it, from that test's own snapshot to the present one."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
+from typing import NamedTuple
 
-from pyroaring import BitMap, FrozenBitMap
+from pyroaring import AbstractBitMap, BitMap, FrozenBitMap
 
-from redfirst.core.change.diff import edits_between
+from redfirst.core.change.diff import edits_between, has_all_inputs
 from redfirst.core.change.language import Language
-from redfirst.core.change.reach import Link, links
+from redfirst.core.change.reach import Link, Reach, Walk
+from redfirst.core.model.code import NOTHING, FileVersion
 from redfirst.core.model.edit import Edit
 from redfirst.core.model.suite import Record
 from redfirst.core.model.view import StateView
 
-# Looking behind caches takes a pass over all records for each edit, so a sweeping change goes without.
+# Finding caches exactly takes a pass over all records for each edit. A larger change gets one pass for all its edits.
 MAX_CACHE_WORK = 200_000
+# All the walks of one change share this many steps, so that their cost does not grow with the square of a project.
+MAX_STEPS = 150_000
+LEAST_STEPS = 100
+CHILD_PROCESS = "habit:child process"
+"""The habit of tests that start another program, which may read anything."""
+
+Declared = Callable[[str], Iterable[str]]
+"""From a path to the tests that the setting `depends` ties to it."""
+
+
+class Net(NamedTuple):
+    """Catches the tests that run one of some blocks, stand in some files, have some names, or are edited themselves."""
+
+    blocks: FrozenBitMap = NOTHING
+    modules: frozenset[str] = frozenset()
+    tests: frozenset[str] = frozenset()
+    units: frozenset[str] = frozenset()
+    everything: bool = False
+
+    def catches(self, test: Record) -> bool:
+        return (
+            self.everything
+            or self.blocks.intersect(test.ran)
+            or (test.failing is not None and self.blocks.intersect(test.failing))
+            or test.placement.unit in self.units
+            or test.placement.module in self.modules
+            or test.name in self.tests
+        )
 
 
 @dataclass
 class Change:
     views: Mapping[int | None, Sequence[Edit]] = field(default_factory=dict)
     """The edits since each snapshot. Those under None apply to every test whose snapshot is not listed."""
-    links: Mapping[str, Sequence[Link]] = field(default_factory=dict)
-    """By the name of the edit."""
+    reaches: Mapping[tuple[str, str], Reach] = field(default_factory=dict)
+    """By the key of the edit."""
     is_open_ended: bool = False
-    """Anything may have changed: there is no source to compare, or the installed packages differ."""
+    """Anything may have changed, since there is no source or environment to compare."""
+    files: Mapping[str, FileVersion] = field(default_factory=dict)
+    covered: AbstractBitMap = NOTHING
+    """All that any test runs."""
+    incomparable: frozenset[int] = frozenset()
+    """The snapshots that lack some kinds of input, so that more may have changed since than the edits say."""
+    _nets: dict[object, Net] = field(default_factory=dict)
 
     @classmethod
     def of(cls, edits: Sequence[Edit]) -> "Change":
@@ -35,56 +72,144 @@ class Change:
 
     def edits(self) -> list[Edit]:
         """Each edited unit once."""
-        return list({edit.name: edit for view in self.views.values() for edit in view}.values())
+        return list({edit.key: edit for view in self.views.values() for edit in view}.values())
 
-    def reach(self, snapshot: int | None) -> FrozenBitMap:
-        """The units that tie a test at this snapshot to the change."""
-        ids = BitMap()
-        for edit in self.since(snapshot):
-            ids.add(edit.id)
-            ids.update(link.id for link in self.links.get(edit.name, ()) if link.firm)
-        return FrozenBitMap(ids)
+    def reach_of(self, edit: Edit) -> Reach:
+        return self.reaches.get(edit.key) or Reach()
+
+    def is_unplaced(self, edit: Edit) -> bool:
+        """Whether no test is linked to the edit."""
+        reach = self.reach_of(edit)
+        is_run = any(block in self.covered for block in [edit.id, *edit.old_blocks])
+        return bool(self.files) and not (is_run or reach.declared or any(link.firm for link in reach.links))
+
+    def linked(self, edits: Sequence[Edit], by_block: bool = False) -> Net:
+        """Catches the tests that are linked to these edits. `by_block` spares those that miss the changed blocks."""
+        blocks, tests, units = BitMap(), set[str](), {edit.name for edit in edits}
+        for edit in edits:
+            is_partly = by_block and edit.kind == "function" and edit.status == "changed" and edit.old_blocks
+            blocks.update(edit.old_blocks if is_partly else [edit.id, *edit.old_blocks])
+            blocks.update(link.id for link in self.reach_of(edit).links if link.firm)
+            units.update(link.name for link in self.reach_of(edit).links if link.firm)
+            tests |= self.reach_of(edit).declared
+        return Net(FrozenBitMap(blocks), tests=frozenset(tests), units=frozenset(units))
+
+    def bound(self, edits: Sequence[Edit]) -> Net:
+        """Catches the tests that these edits might touch although no link leads there."""
+        reaches = [self.reach_of(edit) for edit in edits]
+        if any(reach.unbounded for reach in reaches):
+            return Net(everything=True)
+        paths = frozenset().union(*(reach.loaded_by for reach in reaches))
+        if paths not in self._nets:
+            blocks = BitMap().union(*(BitMap(self.files[path].ids) for path in paths if path in self.files))
+            self._nets[paths] = Net(FrozenBitMap(blocks), paths)
+        return self._nets[paths]
+
+    def is_linked(self, test: Record) -> bool:
+        if (key := ("linked", test.ran_at)) not in self._nets:
+            self._nets[key] = self.linked(self.since(test.ran_at))
+        return self._nets[key].catches(test)
+
+    def can_reach(self, test: Record, by_block: bool = True) -> bool:
+        """Whether the change since the test last ran could alter its outcome."""
+        if (key := ("reach", test.ran_at, by_block)) not in self._nets:
+            edits = self.since(test.ran_at)
+            linked, bound = self.linked(edits, by_block), self.bound(edits)
+            everything = bound.everything or self.is_open_ended or test.ran_at in self.incomparable
+            self._nets[key] = linked._replace(
+                blocks=linked.blocks | bound.blocks, modules=bound.modules, everything=everything
+            )
+        return self._nets[key].catches(test)
 
 
 def measure(
-    state: StateView,
-    language: Language,
-    present: int,
-    snapshots: set[int | None],
-    only_runners: Callable[[Edit], bool] = lambda _: False,
+    state: StateView, language: Language, present: int, snapshots: set[int], declared: Declared = lambda _: ()
 ) -> Change:
-    """The change from each of `snapshots` to the present, with the code that depends on it.
-
-    Following mentions is slow. `only_runners` picks the functions for which the tests that run them are enough.
-    """
-    views: dict[int | None, Sequence[Edit]] = {
-        snapshot: edits_between(state, snapshot, present, language)
-        for snapshot in sorted(s for s in snapshots if s is not None)
-    }
-    change = Change(views)
-    edits = change.edits()
-    if not edits:
-        return change
-    files = state.files(present)
-    mentions = language.mentions(files)
-    records = list(state.records.values())
-    everything = _union(records)
-    thorough = len(edits) * len(records) <= MAX_CACHE_WORK
-    found = {}
-    for edit in [edit for edit in edits if not edit.moved]:
-        hidden = edit.id not in everything or any(block in state.imported for block in edit.old_blocks)
-        if edit.kind == "function" and edit.status == "changed" and not hidden and only_runners(edit):
-            continue
-        seen = everything
-        if thorough and edit.id in everything:
-            seen = _union([record for record in records if edit.id not in record.ran])
-        readers = [name for version in state.versions(edit.path).values() for name in version.readers]
-        found[edit.name] = [link for link in links(edit, mentions, readers, seen, hidden) if link.id in seen]
-    for edit in edits:
-        for constant in edit.copy_of:
-            found[constant].append(Link(edit.id, edit.name, 1.0, True))
-    change.links = found
+    """The change from each of `snapshots` to the present, with the code that depends on it."""
+    known = sorted(snapshots)
+    change = Change({snapshot: edits_between(state, snapshot, present, language) for snapshot in known})
+    change.incomparable = frozenset(snapshot for snapshot in known if not has_all_inputs(state, snapshot, language))
+    if edits := change.edits():
+        finder = ReachFinder(state, language, present, edits)
+        change.files, change.covered = finder.files, finder.covered
+        change.reaches = finder.reaches(declared)
+        # A folder's list of names has changed because a file came or went, and that file is the one to name.
+        explained = {container for edit in edits for container in _containers(edit)}
+        change.views = {at: [edit for edit in view if edit.key not in explained] for at, view in change.views.items()}
     return change
+
+
+class ReachFinder:
+    def __init__(self, state: StateView, language: Language, present: int, edits: Sequence[Edit]) -> None:
+        self._state = state
+        self._edits = edits
+        self._records = list(state.records.values())
+        self.files = state.files(present)
+        self.covered = _union(self._records)
+        self._mentions = language.mentions(self.files, self._readers)
+        self._walk = Walk(self._mentions, state.imported)
+
+    def reaches(self, declared: Declared = lambda _: ()) -> dict[tuple[str, str], Reach]:
+        found = {edit.key: self._reach(edit)._replace(declared=frozenset(declared(edit.path))) for edit in self._edits}
+        tests = {record.placement.unit for record in self._records}  # A skipped test runs not even its own code.
+        ids = {edit.key: edit.id for edit in self._edits}
+        for edit in self._edits:
+            for constant in edit.copy_of:
+                copy = Reach([Link(edit.id, edit.name, 1.0, True)])
+                found["definition", constant] = _joined(found["definition", constant], copy)
+            for key in (key for key in _containers(edit) if key in found):
+                found[edit.key] = _joined(found[edit.key], found[key], Reach([Link(ids[key], key[1], 1.0, True)]))
+        for edit in self._edits:
+            reach = found[edit.key]
+            links = [link for link in reach.links if link.id in self.covered or link.name in tests]
+            # A file that we never saw read may be read from C, unless something else has told us who needs it.
+            is_mystery = edit.unread and edit.kind == "data" and not links and not reach.declared
+            found[edit.key] = reach._replace(links=links, unbounded=reach.unbounded or is_mystery)
+        return found
+
+    def _reach(self, edit: Edit) -> Reach:
+        if edit.moved and not edit.acts:
+            return Reach()
+        steps = max(MAX_STEPS // len(self._edits), LEAST_STEPS)
+        reach = self._walk.reach(edit, self._mentions.key_of(edit), steps, self._run_by_others)
+        if edit.unread and not edit.old_blocks and edit.kind != "data" and (habit := self.files.get(CHILD_PROCESS)):
+            return _joined(reach, Reach([Link(habit.ids[0], CHILD_PROCESS, 0.1, True)]))
+        return reach
+
+    def _readers(self, key: str) -> list[str]:
+        return sorted({name for version in self._state.versions(key).values() for name in version.readers})
+
+    def _run_by_others(self, units: BitMap) -> AbstractBitMap:
+        if len(self._edits) * len(self._records) > MAX_CACHE_WORK:
+            return self._run_by_the_unedited
+        return _union([record for record in self._records if not units.intersect(record.ran)])
+
+    @cached_property
+    def _run_by_the_unedited(self) -> BitMap:
+        edited = BitMap(edit.id for edit in self._edits)
+        return _union([record for record in self._records if not edited.intersect(record.ran)])
+
+
+def _containers(edit: Edit) -> list[tuple[str, str]]:
+    """The keys of the inputs that change when this edit's file comes or goes: its existence, and its folders' lists."""
+    if not edit.is_of_whole_file:
+        return []
+    parts = edit.path.split("/")
+    folders = ["/".join(parts[:depth]) or "." for depth in range(len(parts))]
+    return [
+        ("path", edit.path),
+        *(("path", folder) for folder in folders),
+        *(("folder", f"{name}/") for name in folders),
+    ]
+
+
+def _joined(*reaches: Reach) -> Reach:
+    return Reach(
+        [link for reach in reaches for link in reach.links],
+        frozenset().union(*(reach.declared for reach in reaches)),
+        frozenset().union(*(reach.loaded_by for reach in reaches)),
+        any(reach.unbounded for reach in reaches),
+    )
 
 
 def _union(records: Sequence[Record]) -> BitMap:

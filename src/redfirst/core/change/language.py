@@ -1,10 +1,9 @@
 """A language's rules, which the core takes as data from `languages/`."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import NamedTuple
 
-from redfirst.core.change.reach import Mentions
-from redfirst.core.model.code import FileVersion
+from redfirst.core.change.mentions import Mentions
 
 
 class Language(NamedTuple):
@@ -13,5 +12,11 @@ class Language(NamedTuple):
     """Its compiler writes a constant's value into the code that uses it, so that code changes with it."""
     step: str = "line"
     """What one step of a unit is."""
-    mentions: Callable[[Mapping[str, FileVersion]], Mentions] = Mentions
+    suffixes: tuple[str, ...] = ()
+    """How the names of its source files end."""
+    interpreter: str = ""
+    """The input that stands for the interpreter, if its snapshots hold every file, package and configuration."""
+    content: Callable[[str], str] = str
+    """The part of a digest that depends on the file alone, and not on the release that analysed it."""
+    mentions: type[Mentions] = Mentions
     """Makes the index that says what a name in these files may refer to."""

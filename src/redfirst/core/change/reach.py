@@ -1,22 +1,21 @@
-"""Which code depends on an edit without running it: through constants, data, imports and caches."""
+"""Which code depends on an edit without running it: through constants, tables, inputs, imports and caches."""
 
-import re
-from collections import deque
-from collections.abc import Mapping, Sequence
+import heapq
+from collections.abc import Callable, Iterable, Sequence
+from itertools import count
 from typing import NamedTuple
 
 from pyroaring import AbstractBitMap, BitMap
 
-from redfirst.core.model.code import WHOLE_FILE, FileVersion, Unit
+from redfirst.core.change.mentions import Mentions, Node
+from redfirst.core.model.code import OUTSIDE, WHOLE_FILE
 from redfirst.core.model.edit import Edit
 
 DECAY = 0.5
-DEEPEST = 5
-NEAR = 2
-MAX_LINKS = 2000
-# Searching the packed files is cheaper than unpacking them all only while the questions are few.
-MAX_SEARCHES = 30
-CACHE = re.compile(r"(cache[sd]?|cached_?(property|method)|memo|memoi[sz]e\w*)$", re.IGNORECASE)
+LEAST_WEIGHT = 1 / 64
+# The callers of edited code are searched this far up for one that keeps the result.
+MAX_CACHE_DEPTH = 5
+CODE = ("function", "definition")
 
 
 class Link(NamedTuple):
@@ -26,107 +25,233 @@ class Link(NamedTuple):
     name: str
     weight: float
     firm: bool
-    """False where running the unit without running the edit is the likelier story."""
+    """False for a mere caller of edited code. A test that runs it and not the edit most likely took another path."""
 
 
-class Node(NamedTuple):
-    source: FileVersion
-    unit: Unit
-    id: int
+class Reach(NamedTuple):
+    """What an edit is linked to, and what else it might touch."""
+
+    links: Sequence[Link] = ()
+    declared: frozenset[str] = frozenset()
+    """The tests that the setting `depends` ties to it."""
+    loaded_by: frozenset[str] = frozenset()
+    """It changes what loading these files does, so it might touch any test that runs their code."""
+    unbounded: bool = False
+    """It might touch any test at all."""
 
 
-class Mentions:
-    """Who mentions whom in the present source. It unpacks only the files that a question needs."""
+class Walk:
+    """Follows mentions outward from one edit, nearest first.
 
-    def __init__(self, files: Mapping[str, FileVersion]) -> None:
-        self._files = files
-        self._nodes: dict[str, list[Node]] = {}
-        self._uses: dict[str, dict[str, list[Node]]] = {}
-        self._anywhere: dict[str, list[Node]] = {}
-        self._by_ending: dict[str, list[Node]] = {}
-        self._by_name: dict[str, list[Node]] = {}
-        self._searched: set[str] = set()
-
-    def nodes(self, path: str) -> list[Node]:
-        if path not in self._nodes:
-            source = self._files.get(path)
-            found = [Node(source, unit, ids[0]) for unit, ids in source.numbered()] if source else []
-            self._nodes[path], self._uses[path] = found, {}
-            for node in found:
-                self._by_name.setdefault(node.unit.name, []).append(node)
-                if "." in node.unit.symbol:
-                    self._by_ending.setdefault(node.unit.symbol.rpartition(".")[2], []).append(node)
-                for use in node.unit.uses:
-                    (self._anywhere if use.startswith(".") else self._uses[path]).setdefault(use, []).append(node)
-        return self._nodes[path]
-
-    def users(self, path: str, symbol: str) -> list[Node]:
-        nodes = self.nodes(path)
-        if symbol == WHOLE_FILE:
-            return [node for node in nodes if not _is_alias(node.unit)]
-        token = "." + symbol.rpartition(".")[2]
-        self._unpack(token)
-        return [*self._uses[path].get(symbol, ()), *self._anywhere.get(token, ())]
-
-    def namesakes(self, symbol: str) -> list[Node]:
-        """The methods that a method of this name may override."""
-        ending = symbol.rpartition(".")[2]
-        self._unpack(f".{ending}")
-        return self._by_ending.get(ending, [])
-
-    def named(self, name: str) -> list[Node]:
-        self._unpack(name)
-        return self._by_name.get(name, [])
-
-    def _unpack(self, text: str) -> None:
-        if len(self._searched) <= MAX_SEARCHES and text not in self._searched:
-            self._searched.add(text)
-            for path, source in self._files.items():
-                if path not in self._nodes and (len(self._searched) > MAX_SEARCHES or source.may_hold(text)):
-                    self.nodes(path)
-
-
-def links(edit: Edit, mentions: Mentions, readers: Sequence[str], seen: AbstractBitMap, hidden: bool) -> list[Link]:
-    """Follow mentions upward from an edit to the units that tests are seen to run.
-
-    `seen` is what the tests that do not run the edit run. A unit outside it tells those tests
-    nothing, so the search goes on through it. `hidden` says that the edit's effect outlives its
-    running, as that of code run at import does.
+    An effect *lasts* if it outlives the running of the edited code: the value of a constant, or what a function did
+    at import. It passes through definitions and ends in the functions that tests run.
     """
-    runs_in_tests = edit.kind == "function" and edit.status != "added" and not hidden
-    starts = [node for name in readers for node in mentions.named(name)]
-    if edit.symbol:
-        starts += mentions.users(edit.path, edit.symbol)
-    queue = deque((node, 1.0, not runs_in_tests, 1) for node in starts)
-    if edit.status == "added" and edit.kind == "function" and "." in edit.symbol:
-        overridden = [node for node in mentions.namesakes(edit.symbol) if node.id != edit.id and node.id in seen]
-        owner = edit.symbol.rpartition(".")[0]
-        queue.extendleft((node, 1.0, True, DEEPEST) for node in overridden)
-        queue.extend((n, 1.0, bool(overridden), 1) for n in mentions.nodes(edit.path) if n.unit.symbol == owner)
-    found: list[Link] = []
-    visited = BitMap([edit.id])
-    while queue and len(visited) < MAX_LINKS:
-        node, weight, firm, depth = queue.popleft()
-        if node.id in visited:
-            continue
-        visited.add(node.id)
-        unit = node.unit
-        # Names are matched loosely, so far from the edit a function that other tests run is more likely a namesake's.
-        caches = unit.kind == "function" and (depth <= NEAR or node.id not in seen) and _caches(unit)
-        found.append(Link(node.id, unit.name, weight, firm or caches))
-        if depth < DEEPEST and (unit.kind != "function" or node.id not in seen):
-            users = mentions.users(node.source.path, unit.symbol) if unit.symbol else []
-            if _is_alias(unit):
-                queue.extendleft((user, weight, firm, depth) for user in users)
+
+    def __init__(self, mentions: Mentions, imported: AbstractBitMap) -> None:
+        """`imported` are the blocks that ran outside any test."""
+        self._mentions = mentions
+        self._imported = imported
+        self._readers = mentions.readers
+
+    def reach(self, edit: Edit, key: str, steps: int, run_by_others: Callable[[BitMap], AbstractBitMap]) -> Reach:
+        """`key` is the edited input's. `run_by_others` gives all that the tests which run none of some units run.
+
+        A walk that needs more than `steps` is given up, and the edit might then touch any test.
+        """
+        self._steps = steps
+        self._heap: list[tuple[float, int, Node, bool]] = []
+        self._order = count()
+        self._links: dict[int, Link] = {}
+        self._followed = BitMap()
+        self._acting: set[str] = set()
+        self._unbounded = False
+        self._ends: list[tuple[Node, float]] = []
+        own = self._mentions.at(key, edit.symbol) if edit.status != "deleted" and not edit.unread else None
+        self._start(edit, key, own)
+        self._spread()
+        if self._ends:
+            self._find_caches(run_by_others(BitMap(node.id for node, _ in self._ends)))
+            self._spread()
+        self._links.pop(edit.id, None)
+        loaders = [self._mentions.loaders(path) for path in sorted(self._acting)] if not self._unbounded else []
+        unbounded = self._unbounded or self._steps < 0 or None in loaders
+        loaded_by = frozenset() if unbounded else frozenset().union(*filter(None, loaders))
+        return Reach(list(self._links.values()), loaded_by=loaded_by, unbounded=unbounded)
+
+    def _start(self, edit: Edit, key: str, own: Node | None) -> None:
+        mentions = self._mentions
+        if edit.kind not in CODE:
+            self._input(key, own, 1.0)
+        elif edit.unread:
+            self._acting.add(key)
+        elif edit.kind == "definition":
+            self._definition(edit, own)
+        elif edit.status == "added":
+            self._added_function(edit)
+        elif edit.status == "deleted":
+            self._push_all(mentions.users(key, edit.symbol), 1.0)
+        elif own:
+            self._ends.append((own, 1.0))
+            if any(block in self._imported for block in edit.old_blocks or [edit.id]):
+                self._results_of(own, 1.0)
+        if edit.kind in CODE and mentions.edit_acts(edit):
+            self._acting.add(key)
+        if edit.status == "deleted":  # An import of it now fails.
+            self._acting.update(user.source.path for user in mentions.users(key, edit.symbol) if user.unit.target)
+        if edit.acts or (edit.status == "changed" and edit.kind != "function") or key in self._acting:
+            smallest = min(map(len, edit.named), default=0) or 1
+            for uses in edit.named:
+                for node, weight in mentions.named_by(key, uses):
+                    self._named(node, weight * smallest / len(uses))
+
+    def _definition(self, edit: Edit, own: Node | None) -> None:
+        mentions, path = self._mentions, edit.path
+        is_import = own.unit.target if own else False
+        # All of a file depends on its unnamed top-level code, but what the changed statement names is likelier.
+        self._users(edit, path, edit.symbol, DECAY**2 if edit.symbol == WHOLE_FILE and edit.named else 1.0)
+        if mentions.is_read_from_outside(path) and (not is_import or edit.status == "changed"):
+            self._loaded_by_name(path, 1.0)
+            if own and not edit.named and edit.status == "added":
+                self._push_all((node for node, _ in mentions.sharing_strings(own.unit.uses)), DECAY)
+
+    def _added_function(self, edit: Edit) -> None:
+        mentions = self._mentions
+        self._push_all(mentions.callers_of_new(edit), 1.0)
+        owner = mentions.at(edit.path, edit.symbol.rpartition(".")[0]) if "." in edit.symbol else None
+        if owner:
+            overridden = mentions.overridden(edit.path, edit.symbol)
+            for node in overridden:
+                self._link(node, 1.0)
+            if overridden or mentions.is_called_unnamed(edit.path, edit.symbol):
+                self._push(owner, 1.0)
+
+    def _named(self, node: Node, weight: float) -> None:
+        """A changed entry belongs to the tests that ran what it names, and to the users of what that filled."""
+        if node.unit.kind == "function":
+            self._link(node, weight)
+            if node.id in self._imported:
+                filled = self._mentions.users(node.source.path, node.unit.symbol)
+                home = (user for user in filled if user.source is node.source and user.unit.kind == "definition")
+                self._push_all((user for user in home if user.unit.symbol != WHOLE_FILE), weight * DECAY)
+        else:
+            self._push(node, weight * DECAY, acts=False)
+
+    def _spread(self) -> None:
+        mentions = self._mentions
+        while self._heap and self._steps >= 0:
+            negative, _, node, may_act = heapq.heappop(self._heap)
+            if node.id in self._followed:
+                continue
+            self._followed.add(node.id)
+            weight, unit, path = -negative, node.unit, node.source.path
+            self._link(node, weight)
+            if unit.kind == "function":
+                self._ends.append((node, weight))
+                if node.id in self._imported and may_act:
+                    self._results_of(node, weight * DECAY)
+                if "wrapped by a cache" in unit.traits:
+                    self._push_all(mentions.users(path, unit.symbol), weight * DECAY)
+            elif unit.kind != "definition":
+                self._input(path, node, weight)
             else:
-                queue.extend((user, weight * DECAY, firm or caches, depth + 1) for user in users)
-    return found
+                # An import only passes a name on, and so adds no distance.
+                self._users(node, path, unit.symbol, weight if unit.target else weight * DECAY, may_act)
+                if may_act and not unit.target:
+                    if mentions.acts(node):
+                        self._acting.add(path)
+                    if mentions.is_read_from_outside(path):
+                        self._loaded_by_name(path, weight * DECAY)
 
+    def _users(self, used: Node | Edit, path: str, symbol: str, weight: float, may_act: bool = True) -> None:
+        for user in self._mentions.users(path, symbol):
+            self._push(user, weight, may_act)
+            if user.unit.parts and may_act:
+                self._through_entries(user, used, weight)
 
-def _is_alias(unit: Unit) -> bool:
-    """An import passes a name on and adds no distance."""
-    return unit.kind == "definition" and len(unit.uses) == 1 and unit.uses[0].startswith(".")
+    def _through_entries(self, user: Node, used: Node | Edit, weight: float) -> bool:
+        """A table leads to what it holds by the strings beside it, as a route does by its path."""
+        entries = self._mentions.entries_naming(user, used)
+        if entries:
+            for node, share in self._mentions.sharing_strings(min(entries, key=len)):
+                if node.unit.kind == "function":
+                    self._link(node, weight * share)
+            if self._mentions.acts(user):
+                self._acting.add(user.source.path)
+        return bool(entries)
 
+    def _results_of(self, function: Node, weight: float) -> None:
+        """What a function computed at import stays in the definitions and decorated functions that called it."""
+        queue, visited = [(function, weight)], {function.id}
+        for called, weight in queue:
+            for user in self._mentions.users(called.source.path, called.unit.symbol):
+                self._steps -= 1
+                if user.unit.kind != "function" and not user.unit.target:
+                    self._push(user, weight)
+                elif user.unit.parts and self._through_entries(user, called, weight):
+                    self._push(user, weight, acts=False)
+                elif user.id not in visited and (user.unit.target or user.id in self._imported) and self._steps >= 0:
+                    visited.add(user.id)
+                    queue.append((user, weight if user.unit.target else weight * DECAY))
+            if self._mentions.acts(called) and not called.unit.parts:
+                self._acting.add(called.source.path)  # A hook of the runner.
 
-def _caches(unit: Unit) -> bool:
-    return any(map(CACHE.search, unit.uses))
+    def _loaded_by_name(self, path: str, weight: float) -> None:
+        self._unbounded = True
+        if top := self._mentions.at(path, WHOLE_FILE):
+            self._link(top, weight * DECAY)
+        for name in self._readers(path):
+            for reader in self._mentions.named(name) if name != OUTSIDE else ():
+                self._link(reader, weight * DECAY)
+
+    def _input(self, key: str, node: Node | None, weight: float) -> None:
+        """What was read once and kept belongs to the tests that run its reader, or code that names it."""
+        mentions, readers = self._mentions, self._readers(key)
+        namers = list(mentions.input_users(node)) if node else []
+        self._push_all(namers, weight)
+        for reader in (reader for name in readers if name != OUTSIDE for reader in mentions.named(name)):
+            self._push(reader, weight)
+            if OUTSIDE in readers and not namers and not reader.source.under_test:
+                for neighbour in mentions.nodes(reader.source.path):
+                    self._link(neighbour, weight * DECAY**2)
+        if node and node.unit.kind == "package":
+            self._acting.update(namer.source.path for namer in namers if namer.unit.kind in CODE)
+        self._unbounded |= bool(node and mentions.acts(node)) or (OUTSIDE in readers and not namers)
+
+    def _find_caches(self, run_by_others: AbstractBitMap) -> None:
+        """Search upward from the functions reached so far for code that keeps their results for later tests."""
+        mentions = self._mentions
+        queue = [(node, weight, 0) for node, weight in self._ends]
+        visited = BitMap(node.id for node, _ in self._ends)
+        for node, weight, depth in queue:
+            if node.id in run_by_others or depth >= MAX_CACHE_DEPTH or self._steps < 0:
+                continue
+            is_cached = "wrapped by a cache" in node.unit.traits or (depth > 0 and mentions.keeps(node.unit))
+            for user in mentions.users(node.source.path, node.unit.symbol):
+                self._steps -= 1
+                if is_cached or self._is_loaded_by_a_test(user):
+                    self._push(user, weight * DECAY)
+                if user.id not in visited and (user.unit.kind == "function" or user.unit.target):
+                    visited.add(user.id)
+                    self._link(user, weight, firm=mentions.keeps(user.unit))
+                    step = 0 if user.unit.target else 1
+                    queue.append((user, weight * DECAY**step, depth + step))
+
+    def _is_loaded_by_a_test(self, node: Node) -> bool:
+        """Whether it is a definition of a module that the first test to need it imported."""
+        top = self._mentions.at(node.source.path, WHOLE_FILE)
+        return node.unit.kind == "definition" and not node.unit.target and bool(top and top.id not in self._imported)
+
+    def _push_all(self, nodes: Iterable[Node], weight: float) -> None:
+        for node in nodes:
+            self._push(node, weight)
+
+    def _push(self, node: Node, weight: float, acts: bool = True) -> None:
+        """`acts` is false where the unit is only named by the edit, and has not changed through it."""
+        self._steps -= 1
+        if node.id not in self._followed and (acts or weight > 4 * LEAST_WEIGHT):
+            heapq.heappush(self._heap, (-max(weight, LEAST_WEIGHT), next(self._order), node, acts))
+
+    def _link(self, node: Node, weight: float, firm: bool = True) -> None:
+        known = self._links.get(node.id)
+        if known is None or (firm, weight) > (known.firm, known.weight):
+            self._links[node.id] = Link(node.id, node.unit.name, max(weight, LEAST_WEIGHT), firm)

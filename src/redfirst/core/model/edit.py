@@ -5,11 +5,13 @@ from typing import Literal, NamedTuple
 
 from redfirst.core.model.code import Kind
 
+Status = Literal["changed", "added", "deleted"]
+
 
 class Edit(NamedTuple):
     name: str
     id: int
-    status: Literal["changed", "added", "deleted"] = "changed"
+    status: Status = "changed"
     kind: Kind = "function"
     path: str = ""
     line: int = 0
@@ -46,6 +48,8 @@ class Edit(NamedTuple):
     """For a package, its old and its new version. One is empty if it was added or removed."""
     unread: bool = False
     """This stands for a whole file whose units are unknown: no test loaded it, or it does not parse."""
+    is_of_whole_file: bool = False
+    """Its file was added or deleted."""
 
     @property
     def key(self) -> tuple[str, str]:

@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 from redfirst.core.model.edit import Edit
 from redfirst.core.model.reasons import Reason
 
-Ending = Literal["", "start-up", "collection", "interrupt", "crash"]
+Ending = Literal["", "start-up", "collection", "interrupt", "crash", "unrecorded"]
 """What kept a run from finishing, if anything did."""
 
 
@@ -37,17 +37,23 @@ class LikelyCause(NamedTuple):
     basis: Literal["change", "fixture", "code", "order"]
     """What ties its tests together: a change, a shared set-up, inclusion and crash site, or the order of the run."""
     unexplained: bool = False
-    """Its tests passed before and reach no change, so they may be flaky or depend on the order."""
+    """Its tests passed before and no change is linked to them."""
     site: str = ""
     """Where the test to read failed, as `path:line`."""
+    same_inputs: bool = False
+    """They were seen to pass on these very inputs, so they are flaky or depend on the order."""
     new: bool = True
     """False if all of its tests were already failing before the run."""
     other_tests: Sequence[str] = ()
-    """Where the basis is the order: the tests that it must run before or after."""
+    """Where the basis is the order: the tests that it must run before, or after."""
+    needs_others: bool = False
+    """It must run after those, since it needs them. Otherwise they spoil it."""
 
 
 @dataclass
 class LastRun:
+    """Its causes also hold the failures that stand from earlier runs."""
+
     stamp: float = 0.0
     order: str = ""
     planned: list[str] = field(default_factory=list)

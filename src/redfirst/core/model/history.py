@@ -1,16 +1,15 @@
 """What a test's recent outcomes say about its next one."""
 
-from redfirst.core.model.suite import FAILED, FLAKY, PASSED, SKIPPED
+from redfirst.core.model.suite import FAILED, FLAKY, SKIPPED
 
 LENGTH = 16
 DECAY = 0.8
 FLAKY_WEIGHT = 0.1
-# A broad test reaches some change in every run, so that only its record can give it away.
-FLAKY_RELAPSES = 3
 
 
 def is_flaky(history: str) -> bool:
-    return FLAKY in history or history.count(PASSED + FAILED) >= FLAKY_RELAPSES
+    """Whether it was seen to pass and to fail on the same inputs."""
+    return FLAKY in history
 
 
 def failed_last(history: str) -> bool:

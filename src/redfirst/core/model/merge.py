@@ -47,7 +47,7 @@ def _one_run(runs: Sequence[LastRun]) -> LastRun:
     for run in reversed(runs[:-1]):
         if parts[0].shards and run.shards and not any(run.shards.keys() & part.shards for part in parts):
             parts.append(run)
-    whole = replace(parts[0], planned=[], reasons={}, outcomes={}, left_out=[], waiting=[], shards={})
+    whole = replace(parts[0], planned=[], reasons={}, outcomes={}, left_out=[], waiting=[], shards={}, causes=[])
     for part in sorted(parts, key=lambda run: sorted(run.shards)):
         whole.planned += part.planned
         whole.reasons |= part.reasons
@@ -55,7 +55,10 @@ def _one_run(runs: Sequence[LastRun]) -> LastRun:
         whole.left_out += part.left_out
         whole.waiting += part.waiting
         whole.shards |= part.shards
-        whole.edits = list({edit.name: edit for edit in [*whole.edits, *part.edits]}.values())
+        whole.causes += part.causes
+        whole.seconds = whole.seconds | part.seconds
+        whole.ending = whole.ending or part.ending
+        whole.edits = list({edit.key: edit for edit in [*whole.edits, *part.edits]}.values())
     return whole
 
 
@@ -115,6 +118,7 @@ def _joined_notes(earlier: Notes, later: Notes) -> Notes:
     return later._replace(
         environment={**earlier.environment, **later.environment},
         splits=later.splits or earlier.splits,
+        pairs=list(dict.fromkeys(map(tuple, [*earlier.pairs, *later.pairs]))),
         dormant={**earlier.dormant, **later.dormant},
     )
 

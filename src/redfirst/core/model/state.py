@@ -15,6 +15,7 @@ from redfirst.core.model.view import Notes
 
 # Tests that last ran against an older snapshot than these count as never run.
 MAX_SNAPSHOTS = 24
+MAX_PASSES = 8
 
 
 @dataclass(eq=False)
@@ -31,6 +32,8 @@ class ProjectState:
     """The blocks that ran while modules were loaded, outside any test."""
     setup_seconds: dict[str, float] = field(default_factory=dict)
     """Seconds to set up and tear down each scope."""
+    passes: dict[int, FrozenBitMap] = field(default_factory=dict)
+    """For the last few snapshots, oldest first, the numbers of the tests that are known to pass on each."""
     notes: Notes = field(default_factory=Notes)
     last_run: LastRun | None = None
     counters: Counter[str] = field(default_factory=Counter)
@@ -138,7 +141,8 @@ class ProjectState:
             for number in (record.ran_at, record.passed_at, record.failing_since):
                 if last_used.get(number, -1) < record.stamp:
                     last_used[number] = record.stamp
-        last_used[self.latest] = float("inf")
+        self.passes = dict(list(self.passes.items())[-MAX_PASSES:])
+        last_used.update(dict.fromkeys([*self.passes, self.latest], float("inf")))
         used = sorted(self.snapshots.keys() & last_used, key=lambda n: (last_used[n], n), reverse=True)
         self.snapshots = {number: self.snapshots[number] for number in sorted(used[:MAX_SNAPSHOTS])}
         if last_used.keys() - self.snapshots.keys() - {None}:

@@ -32,6 +32,8 @@ class Placement(NamedTuple):
     """Lower tiers run first, whatever the scores."""
     after: Sequence[str] = ()
     """Tests that must run before it."""
+    floats: bool = False
+    """It may also run in an earlier tier, as a plain test may among Django's database tests."""
 
 
 NO_PLACEMENT = Placement()
@@ -57,6 +59,8 @@ class Result(NamedTuple):
     ran: FrozenBitMap | None = None
     """The ids of the blocks that it ran, shared work included. None if it was not recorded."""
     failure: Failure | None = None
+    xfailed: bool = False
+    """It counts as skipped, but it ran, and failed as it was expected to."""
 
 
 class Record(NamedTuple):
@@ -86,6 +90,16 @@ class Record(NamedTuple):
     @property
     def ran(self) -> FrozenBitMap:
         return self.passing if self.passing is not None else self.failing or NOTHING
+
+    @property
+    def home(self) -> str:
+        """What holds the tests that were written to run beside it: its file, or if names have no file, its class."""
+        module = self.placement.module
+        return module if module and self.name.startswith(f"{module}::") else self.placement.cls or self.name
+
+    @property
+    def is_failing(self) -> bool:
+        return self.history.endswith(FAILED)
 
 
 @dataclass(frozen=True, slots=True)

@@ -23,6 +23,13 @@ class Notes(NamedTuple):
     """How suites were split into shards. See `Plan.splits`."""
     dormant: Mapping[str, Sequence[str]] = {}
     """For each module, the tests that exist but that the build's filters keep out."""
+    pairs: Sequence[Sequence[str]] = ()
+    """Two tests each, of which the first was found to have to run before the second."""
+    whole_modules: Sequence[str] = ()
+    """The test files of which every test has a record."""
+    checked: int = 0
+    missed: int = 0
+    """How many new failures full runs have had, and how many of those `--affected` would have left out."""
 
 
 class StateView(Protocol):
@@ -42,6 +49,8 @@ class StateView(Protocol):
     def imported(self) -> FrozenBitMap: ...
     @property
     def setup_seconds(self) -> Mapping[str, float]: ...
+    @property
+    def passes(self) -> Mapping[int, FrozenBitMap]: ...
     @property
     def notes(self) -> Notes: ...
     @property

@@ -4,12 +4,12 @@ import heapq
 import math
 from collections.abc import Sequence
 
-from redfirst.core.change.reach import Mentions
+from redfirst.core.change.mentions import Mentions
 from redfirst.core.model.edit import Edit
 from redfirst.core.model.reasons import Reason, Why
 from redfirst.core.model.suite import Record
 from redfirst.core.model.words import Vocabulary, unit_words, words
-from redfirst.core.ordering.head import Piece, head
+from redfirst.core.ordering.head import LENGTH, Piece, by_home, head
 from redfirst.core.ordering.ranking import Ranking
 
 MAX_EDITS = 100
@@ -29,9 +29,11 @@ def cold(tests: Sequence[Record], edits: Sequence[Edit], mentions: Mentions) -> 
             if affinity := near.get(test.placement.unit, 0) * (1 + shared) + NAME_ALONE * shared:
                 affinities[index] = affinity
         pieces.append(Piece(1, affinities, Reason(Why.NAME_POINTS, edit.name)))
-    order, reasons = head(pieces, [1] * len(tests), lambda one, other: _resemblance(tests[one], tests[other]))
-    rest = [index for index in range(len(tests)) if index not in reasons]
-    return Ranking(order + rest, lambda i: reasons.get(i, Reason(Why.NO_RECORD)), len(order))
+    cost = [1.0] * len(tests)
+    found = head(pieces, cost, lambda one, other: _resemblance(tests[one], tests[other]), LENGTH)
+    moved = [*found.placed, *by_home(found.gains, tests, cost, set(found.placed))]
+    order = list(dict.fromkeys([*moved, *range(len(tests))]))
+    return Ranking(order, lambda index: found.reasons.get(index, Reason(Why.NO_RECORD)), len(moved))
 
 
 def _nearness(edit: Edit, mentions: Mentions) -> dict[str, float]:

@@ -1,12 +1,14 @@
 """The careful head of the default order: a lazy greedy over the pieces of a change."""
 
 import heapq
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Container, Mapping, Sequence
 from typing import NamedTuple
 
 from redfirst.core.model.reasons import Reason
+from redfirst.core.model.suite import Record
 
-LENGTH = 100
+# Each test that is moved by itself is a chance of a false failure, and most of the gain is in the first few.
+LENGTH = 24
 POOL = 1500
 SIMILARITY = 0.9
 
@@ -18,12 +20,20 @@ class Piece(NamedTuple):
     affinities: Mapping[int, float]
     """By test. Only their proportions count."""
     reason: Reason
+    moves_files: bool = True
+    """False if it is only worth moving a few of its tests for."""
 
 
-def head(
-    pieces: Sequence[Piece], cost: Sequence[float], similarity: Callable[[int, int], float]
-) -> tuple[list[int], dict[int, Reason]]:
-    """Order the tests that have a share in any piece, and give each the reason of its largest share.
+class Head(NamedTuple):
+    placed: list[int]
+    gains: dict[int, float]
+    """The sum of its shares for each test that is worth moving its file for, best per second first."""
+    reasons: dict[int, Reason]
+    """That of its largest share."""
+
+
+def head(pieces: Sequence[Piece], cost: Sequence[float], similarity: Callable[[int, int], float], length: int) -> Head:
+    """Choose up to `length` of the tests that have a share in any piece.
 
     A test gains less from a piece the more tests of that piece are placed, and less the more it
     resembles a placed test. Gains only fall, so a stale gain is an upper bound.
@@ -31,7 +41,7 @@ def head(
     totals, largest, source = [0.0] * len(cost), [-1.0] * len(cost), [-1] * len(cost)
     scales, champions = {}, set()
     for index, piece in enumerate(pieces):
-        if piece.affinities:
+        if piece.affinities and piece.weight:
             scale = scales[index] = piece.weight / max(piece.affinities.values())
             champion, best = -1, -1.0
             for test, affinity in piece.affinities.items():
@@ -53,7 +63,7 @@ def head(
     placed: list[int] = []
     used = [0] * len(pieces)
     nearest: dict[int, tuple[float, int]] = {}
-    while heap and len(placed) < LENGTH:
+    while heap and len(placed) < length:
         _, test = heapq.heappop(heap)
         closest, compared = nearest.get(test, (0.0, 0))
         for other in placed[compared:]:
@@ -69,5 +79,25 @@ def head(
         placed.append(test)
         for _, index in shares[test]:
             used[index] += 1
-    order = list(dict.fromkeys([*placed, *plain]))
-    return order, {test: pieces[source[test]].reason for test in order}
+    worth_a_file = set().union(*(piece.affinities for piece in pieces if piece.moves_files))
+    return Head(
+        placed,
+        {test: totals[test] for test in plain if test in worth_a_file},
+        {test: pieces[source[test]].reason for test in plain},
+    )
+
+
+def by_home(
+    gains: Mapping[int, float], tests: Sequence[Record], cost: Sequence[float], placed: Container[int]
+) -> list[int]:
+    """The rest of each file or class that has a gain left, in its own order, the best per second first."""
+    worth: dict[str, float] = {}
+    for index, gain in gains.items():
+        if index not in placed:
+            worth[tests[index].home] = worth.get(tests[index].home, 0) + gain
+    members: dict[str, list[int]] = {home: [] for home in worth}
+    for index, test in enumerate(tests):
+        if index not in placed and test.home in members:
+            members[test.home].append(index)
+    best = sorted(worth, key=lambda home: -worth[home] / sum(cost[index] for index in members[home]))
+    return [index for home in best for index in members[home]]

@@ -8,115 +8,146 @@ from pyroaring import BitMap, FrozenBitMap
 from redfirst.core.change.impact import Change
 from redfirst.core.change.reach import Link
 from redfirst.core.model import history
+from redfirst.core.model.code import NOTHING
 from redfirst.core.model.edit import Edit
 from redfirst.core.model.reasons import Reason, Why
 from redfirst.core.model.suite import SKIPPED, Record, RecordedSuite
 from redfirst.core.model.words import Vocabulary, unit_words
-from redfirst.core.ordering.head import LENGTH, POOL, Piece, head
+from redfirst.core.ordering.head import LENGTH, POOL, Piece, by_home, head
 from redfirst.core.ordering.ranking import Ranking, costs
 
-# Weights beside the 1 that a function's changed blocks share.
+# Weights beside the 1 that a function's changed blocks share. tests/core/test_quality.py shows what each one earns.
 FUNCTION = 0.1
 # A test that runs a function but none of its changed blocks can hardly notice the change.
 UNCHANGED_PART = 0.001
 LINKED = 0.5
-MOVED = 0.2
+UNLINKED = 0.5
 RECENT_FAILURE = 0.5
+# How much a shared word adds to a test's affinity, and how steeply that falls as the test runs more functions.
+WORDS = 1.0
+FOCUS = 1.0
 # More users of one definition than this count as one piece.
 MAX_LINK_PIECES = 16
+# Of the new and edited tests, this many are moved by themselves, and the rest with their files.
+MAX_FRESH = 10
+MAX_BROAD = 500
 
 
 def smart(suite: RecordedSuite, change: Change) -> Ranking:
+    """A short head of single tests, then whole files that reach the change, then known failures, then the rest."""
     tests = suite.tests
     cost = costs(tests)
-    reasons: dict[int, Reason] = {}  # in the order of placing
-
-    def place(indexes: Sequence[int], reason: Reason) -> None:
-        for index in indexes:
-            reasons.setdefault(index, reason)
-
+    known = {
+        i for i, test in enumerate(tests) if history.failed_last(test.history) and not history.is_flaky(test.history)
+    }
     viewers: dict[int | None, list[int]] = {}
     for index, test in enumerate(tests):
-        if not test.history.endswith(SKIPPED):
+        if index not in known and (not test.history.endswith(SKIPPED) or test.passed_at == test.ran_at):
             viewers.setdefault(test.ran_at, []).append(index)
-    risks = {index: risk for index, test in enumerate(tests) if test.history and (risk := history.risk(test.history))}
-    pieces = [*_pieces(suite, change, viewers), *_recent_failures(tests, risks)]
-    likely, why = head(pieces, cost, lambda one, other: _jaccard(tests[one].ran, tests[other].ran))
+    pieces = [*_pieces(suite, change, viewers), *_recent_failures(tests, known)]
+    # Tests that stand in no file, as those of an imported matrix do, have no neighbours to disturb.
+    length = LENGTH if any(test.home != test.name for test in tests[:1]) else 4 * LENGTH
+    likely = head(pieces, cost, lambda one, other: _jaccard(tests[one].ran, tests[other].ran), length)
 
-    failed = [i for i in risks if history.failed_last(tests[i].history) and not history.is_flaky(tests[i].history)]
-    place(sorted(failed, key=cost.__getitem__), Reason(Why.FAILED_LAST))
-    edited = _edited(tests, change)
-    new = [i for i, test in enumerate(tests) if test.ran_at is None]
-    if len(new) == len(tests):
-        new = []
+    fresh = {index: why for index, why in _fresh(tests, change).items() if index not in known}
     # One case of each function first, so that a long parameter list does not hold up the others.
-    for index in _spread([*(i for i in likely if i in edited), *sorted(edited), *new], tests):
-        reasons.setdefault(index, Reason(Why.EDITED if index in edited else Why.NEW))
-    for index in likely:
-        reasons.setdefault(index, why[index])
-    for snapshot, indexes in viewers.items():
-        for edit in change.since(snapshot):
-            faint = FrozenBitMap(link.id for link in change.links.get(edit.name, ()) if not link.firm)
-            if faint:
-                near = [i for i in indexes if i not in reasons and faint.intersect(tests[i].ran)]
-                place(sorted(near, key=cost.__getitem__), Reason(Why.MENTIONS, edit.name))
-    urgent = len(reasons)
-    if change.is_open_ended:
-        place(_broadest(suite, cost, reasons), Reason(Why.BROAD))
-    order = [*reasons, *(index for index in range(len(tests)) if index not in reasons)]
+    firsts = _spread([*(index for index in likely.placed if index in fresh), *fresh], tests)[:MAX_FRESH]
+    reasons = {index: fresh.get(index) or likely.reasons[index] for index in [*firsts, *likely.placed]}  # In order.
+    for index in by_home(likely.gains | dict.fromkeys(fresh, 1.0), tests, cost, reasons.keys() | known):
+        reasons[index] = fresh.get(index) or likely.reasons.get(index) or Reason(Why.WITH_HOME)
+    at_risk = [] if not known or not change.reaches else [i for i, test in enumerate(tests) if change.can_reach(test)]
+    urgent = len(reasons) + len(known)
     rest = Reason(Why.KEEPS_PLACE if change.is_open_ended else Why.OUT_OF_REACH)
-    return Ranking(order, lambda index: reasons.get(index, rest), urgent)
+    for index in at_risk:
+        if index not in known:
+            reasons.setdefault(index, Reason(Why.KEEPS_PLACE))
+    reasons.update(dict.fromkeys(sorted(known), Reason(Why.FAILED_LAST)))
+    if change.is_open_ended:
+        reasons.update(
+            dict.fromkeys(_broadest(suite, cost, reasons, MAX_BROAD if length > LENGTH else LENGTH), Reason(Why.BROAD))
+        )
+
+    def reason(index: int) -> Reason:
+        return reasons.get(index) or (Reason(Why.KEEPS_PLACE) if change.can_reach(tests[index]) else rest)
+
+    return Ranking([*reasons, *(index for index in range(len(tests)) if index not in reasons)], reason, urgent)
 
 
 def _pieces(suite: RecordedSuite, change: Change, viewers: dict[int | None, list[int]]) -> Iterator[Piece]:
-    tests = suite.tests
+    tests, edits = suite.tests, change.edits()
+    if not edits:
+        return
     # Tests at different snapshots share a piece wherever they see the same edit.
     runners: dict[tuple[Reason, FrozenBitMap], list[int]] = {}
-    changed_blocks = FrozenBitMap(block for edit in change.edits() for block in edit.old_blocks)
+    changed_blocks = FrozenBitMap(block for edit in edits for block in edit.old_blocks)
     reached = BitMap().union(*(test.ran & changed_blocks for test in tests)) if changed_blocks else BitMap()
-    details: dict[tuple[Reason, FrozenBitMap], tuple[float, frozenset[str], Reason]] = {}
+    details: dict[tuple[Reason, FrozenBitMap], tuple[float, frozenset[str]]] = {}
     for snapshot, indexes in viewers.items():
         by_id: dict[int, list[list[int]]] = {}
         for edit in change.since(snapshot):
-            for ids, weight, words, reason in _targets(edit, change.links.get(edit.name, ()), reached):
-                key = reason, ids
-                details[key] = weight, words, reason
+            for ids, weight, words, reason in _targets(edit, change.reach_of(edit).links, reached):
+                details[reason, ids] = weight, words
                 for block in ids:
-                    by_id.setdefault(block, []).append(runners.setdefault(key, []))
+                    by_id.setdefault(block, []).append(runners.setdefault((reason, ids), []))
+            if declared := change.reach_of(edit).declared:
+                key = Reason(Why.DECLARED, edit.name, edit.status), NOTHING
+                details[key] = 1.0, unit_words(edit.name)
+                runners.setdefault(key, []).extend(index for index in indexes if tests[index].name in declared)
         wanted = FrozenBitMap(by_id)
         for index in indexes if wanted else ():
             for block in tests[index].ran & wanted:
                 for found in by_id[block]:
                     found.append(index)
-    if not any(runners.values()):
-        return
-    has_words = any(words for _, words, _ in details.values())
+    has_words = any(words for _, words in details.values())
     vocabulary = Vocabulary([test.name for test in tests] if has_words else [])
-    reaching = sorted(set().union(*runners.values()))
-    focus = {i: 1 / (tests[i].ran.intersection_cardinality(suite.functions) or 1) for i in reaching}
-    for key, found in runners.items():
-        weight, words, reason = details[key]
+    sizes = {i: tests[i].ran.intersection_cardinality(suite.functions) or 1 for i in set().union(*runners.values())}
+    focus = {i: size**-FOCUS for i, size in sizes.items()}
+    for (reason, ids), found in runners.items():
+        weight, words = details[reason, ids]
         if words:
-            yield Piece(weight, {i: (1 + vocabulary.shared(i, words)) * focus[i] for i in found}, reason)
+            affinities = {i: (1 + WORDS * vocabulary.shared(i, words)) * focus[i] for i in found}
         else:
-            yield Piece(weight, {i: focus[i] for i in found}, reason)
+            affinities = {i: focus[i] for i in found}
+        yield Piece(weight, affinities, reason)
+    wide = [edit for edit in edits if change.reach_of(edit).unbounded or change.reach_of(edit).loaded_by]
+    if wide and has_words:
+        yield _unlinked(suite, change, wide, vocabulary, [i for indexes in viewers.values() for i in indexes])
+
+
+def _unlinked(
+    suite: RecordedSuite, change: Change, edits: Sequence[Edit], vocabulary: Vocabulary, indexes: list[int]
+) -> Piece:
+    """Where no link leads to the tests at risk, a test is likelier the more it runs and the more its name agrees."""
+    net, tests = change.bound(edits), suite.tests
+    words = frozenset().union(*(unit_words(edit.name) for edit in edits))
+    unplaced = [edit for edit in edits if change.is_unplaced(edit)]
+    affinities = {
+        i: (1 + WORDS * vocabulary.shared(i, words)) * len(tests[i].ran) ** 0.5
+        for i in indexes
+        if tests[i].ran and net.catches(tests[i])
+    }
+    named = (unplaced or edits)[0]
+    return Piece(
+        UNLINKED if unplaced else UNLINKED / 4, affinities, Reason(Why.MIGHT_TOUCH, named.name, named.status), False
+    )
 
 
 def _targets(
     edit: Edit, links: Sequence[Link], reached: BitMap
 ) -> Iterator[tuple[FrozenBitMap, float, frozenset[str], Reason]]:
     """The ids whose runners an edit puts at risk: (ids, weight, words, reason)."""
-    scale = MOVED if edit.moved else 1.0
     words = unit_words(edit.name)
-    why = Why.OPENS if edit.kind == "data" else Why.RUNS
+    why = Why.RUNS if edit.kind in ("function", "definition") else Why.OPENS
     status = "moved" if edit.moved else edit.status
     blocks = [block for block in edit.old_blocks if block in reached]
-    for block in blocks:
+    if edit.unread and blocks:
+        yield FrozenBitMap(blocks), 1.0, words, Reason(why, edit.name, status)
+    for block in () if edit.unread else blocks:
         part = Why.RUNS_BLOCK if status == "changed" and edit.kind == "function" else why
-        yield FrozenBitMap([block]), scale / len(blocks), words, Reason(part, edit.name, status)
+        yield FrozenBitMap([block]), 1 / len(blocks), words, Reason(part, edit.name, status)
     yield (
         FrozenBitMap([edit.id]),
-        scale * (UNCHANGED_PART if blocks else FUNCTION),
+        (UNCHANGED_PART if blocks else FUNCTION),
         words,
         Reason(why, edit.name, status),
     )
@@ -126,43 +157,49 @@ def _targets(
         reason = Reason(Why.RUNS_USER, edit.name, status, link.name)
         yield (
             FrozenBitMap([link.id]),
-            scale * LINKED * link.weight / total,
+            LINKED * link.weight / total,
             words | unit_words(link.name),
             reason,
         )
     if others := firm[MAX_LINK_PIECES:]:
-        weight = scale * LINKED * sum(link.weight for link in others) / total
+        weight = LINKED * sum(link.weight for link in others) / total
         yield FrozenBitMap(link.id for link in others), weight, words, Reason(Why.DEPENDS, edit.name, status)
 
 
-def _recent_failures(tests: Sequence[Record], risks: dict[int, float]) -> Iterator[Piece]:
-    for index, risk in risks.items():
-        flaky = history.is_flaky(tests[index].history)
-        yield Piece(RECENT_FAILURE * risk**2, {index: 1}, Reason(Why.FLAKY if flaky else Why.FAILED_RECENTLY))
+def _recent_failures(tests: Sequence[Record], known: set[int]) -> Iterator[Piece]:
+    for index, test in enumerate(tests):
+        if index not in known and (weight := RECENT_FAILURE * history.risk(test.history) ** 2):
+            why = Why.FLAKY if history.is_flaky(test.history) else Why.FAILED_RECENTLY
+            yield Piece(weight, {index: 1}, Reason(why), False)
 
 
-def _edited(tests: Sequence[Record], change: Change) -> set[int]:
+def _fresh(tests: Sequence[Record], change: Change) -> dict[int, Reason]:
+    """The edited tests, and then the new ones unless all are new."""
     names = {
         snapshot: {edit.name for edit in change.since(snapshot) if edit.status == "changed"}
         for snapshot in {test.ran_at for test in tests}
     }
-    return {index for index, test in enumerate(tests) if test.placement.unit in names[test.ran_at]}
+    edited = [index for index, test in enumerate(tests) if test.placement.unit in names[test.ran_at]]
+    new = [index for index, test in enumerate(tests) if test.ran_at is None]
+    return dict.fromkeys(edited, Reason(Why.EDITED)) | dict.fromkeys(
+        new if len(new) < len(tests) else (), Reason(Why.NEW)
+    )
 
 
 def _spread(indexes: Sequence[int], tests: Sequence[Record]) -> list[int]:
     firsts: dict[str, int] = {}
     for index in indexes:
         firsts.setdefault(tests[index].placement.unit or tests[index].name, index)
-    return [*firsts.values(), *indexes]
+    return list(dict.fromkeys([*firsts.values(), *indexes]))
 
 
-def _broadest(suite: RecordedSuite, cost: Sequence[float], placed: dict[int, Reason]) -> list[int]:
+def _broadest(suite: RecordedSuite, cost: Sequence[float], placed: dict[int, Reason], most: int) -> list[int]:
     """With no known change, cover as much as possible as soon as possible."""
     rates = ((-len(test.ran) / cost[i], i) for i, test in enumerate(suite.tests) if i not in placed)
     heap = heapq.nsmallest(4 * POOL, rates)
     uncovered = BitMap(suite.blocks)
     order: list[int] = []
-    while heap and len(order) < 5 * LENGTH:
+    while heap and len(order) < most:
         _, index = heapq.heappop(heap)
         ran = suite.tests[index].ran
         entry = (-uncovered.intersection_cardinality(ran) / cost[index], index)

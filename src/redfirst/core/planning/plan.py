@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from redfirst.core.model.edit import Edit
 from redfirst.core.model.reasons import Reason
@@ -18,8 +18,16 @@ class Plan(NamedTuple):
     """What to run, in order."""
     reasons: Mapping[str, Reason]
     edits: Sequence[Edit] = ()
-    reaching: int = 0
-    """How many of the listed tests reach the edits."""
+    reaching: Sequence[str] = ()
+    """The listed tests that are linked to the edits."""
+    unplaced: Sequence[Edit] = ()
+    """The edits that are linked to no test."""
+    unaffected: Sequence[str] = ()
+    """The listed tests that `--affected` leaves out, or would."""
+    runs_all_because: Edit | Literal["record", "environment"] | None = None
+    """Why `--affected` can leave out nothing: an edit that might touch any test, `record` or `environment`."""
+    unrecorded: frozenset[str] = frozenset()
+    """The tests whose record still holds, so that they need no new one."""
     listed: int = 0
     cold: bool = False
     """None of the tests has a record."""
@@ -51,17 +59,20 @@ def arranged(
     digest = ""
     splits = dict(splits or {})
     if shard:
-        by_name = sorted(range(len(tests)), key=lambda index: tests[index].name)
+        by_name = sorted(order, key=lambda index: tests[index].name)
         suite = _digest([shard.of, *(tests[index].name for index in by_name)])
         if suite not in splits:
             homes = _split(shard.of, ranking, tests, by_name)
             splits[suite] = [homes[index] for index in by_name]
         digest = _digest([suite, *splits[suite]])
         mine = {index for index, home in zip(by_name, splits[suite], strict=True) if home == shard.number}
-        elsewhere = [test.name for index, test in enumerate(tests) if index not in mine]
+        elsewhere = [tests[index].name for index in sorted(order) if index not in mine]
         order, urgent = [index for index in order if index in mine], len(mine.intersection(order[:urgent]))
     chosen = within(budget, order, urgent, tests, costs(tests), setup_seconds) if budget else order
     kept = set(chosen)
+    early = {index for index in order[:urgent] if tests[index].placement.floats}
+    if early:
+        tests = [t._replace(placement=t.placement._replace(tier=0)) if i in early else t for i, t in enumerate(tests)]
     final = schedule(chosen, tests, setup_seconds)
     return Plan(
         [tests[index].name for index in final],

@@ -1,12 +1,9 @@
 """Write results into the records, and triage the failures among them."""
 
-from collections.abc import Collection, Sequence
-from functools import cache
-
-from pyroaring import FrozenBitMap
+from collections.abc import Callable, Sequence
 
 from redfirst.core.change.diff import edits_between
-from redfirst.core.change.impact import Change, measure
+from redfirst.core.change.impact import Change
 from redfirst.core.change.language import Language
 from redfirst.core.model import history
 from redfirst.core.model.edit import Edit
@@ -28,18 +25,19 @@ def combined(first: Result, second: Result) -> Result:
         (first.duration or 0) + (second.duration or 0),
         ran,
         first.failure or second.failure,
+        first.xfailed or second.xfailed,
     )
 
 
-def flakes(state: StateView, language: Language, recovered: Sequence[Record], present: int) -> set[str]:
-    """Of the tests that failed last time and pass now, those whose failure came or went with no change in reach."""
-
-    @cache
-    def reach(old: int, new: int) -> FrozenBitMap:
-        return measure(state, language, new, {old}).reach(old)
+def flakes(recovered: Sequence[Record], present: int, change_between: Callable[[int, int], Change]) -> set[str]:
+    """Of the tests that failed last time and pass now, those whose failure came or went on the same inputs."""
 
     def is_unexplained(test: Record, old: int | None, new: int | None) -> bool:
-        return bool(old and new and not reach(old, new).intersect(test.ran | (test.failing or test.ran)))
+        if not old or not new:
+            return False
+        change = change_between(old, new)
+        is_placed = not any(map(change.is_unplaced, change.since(old)))
+        return is_placed and not change.can_reach(test._replace(ran_at=old), by_block=False)
 
     return {
         test.name
@@ -58,16 +56,16 @@ def updated(record: Record, result: Result, present: int, before: int | None, wa
         failure = failure._replace(message=failure.message[:LONGEST_MESSAGE])
         is_same = record.failure and record.failure.site.rpartition(":")[0] == failure.site.rpartition(":")[0]
         failing_since = record.failing_since if is_same else present
-        if not record.history and passed_at is None:
-            passed_at = before
+        if passed_at is None:
+            passed_at = record.ran_at if record.history.endswith(PASSED) else None if record.history else before
         failing = failing if result.ran is None else result.ran
-    elif result.outcome != "skipped":
-        if result.ran is not None:
-            passing, passed_at = result.ran, present
+    elif result.outcome != "skipped" or result.xfailed:
+        passing = passing if result.ran is None else result.ran
+        passed_at = present if result.ran is not None or record.ran_at == present else passed_at
         if passing is not None:
             failing = None
     elif passing is None or passed_at is None:
-        passing, failing = result.ran, None
+        passing, failing = passing if result.ran is None else result.ran, None
     duration = record.duration
     # A failure cuts a test short, and one slow run may be only a cold cache.
     if result.duration is not None and (duration is None or result.outcome == "passed"):
@@ -86,38 +84,19 @@ def updated(record: Record, result: Result, present: int, before: int | None, wa
 
 
 def causes(
-    state: StateView,
-    language: Language,
-    present: int,
-    failing: Sequence[Record],
-    passing: Collection[Record],
-    change_override: Change | None = None,
-    is_open_ended: bool = False,
+    state: StateView, language: Language, change: Change, failing: Sequence[Record], passing: Sequence[Record]
 ) -> list[LikelyCause]:
-    """Triage against the change since each failing test last passed, or against a `change_override` one."""
-    if not failing:
-        return []
-
-    def all_run(edit: Edit) -> bool:
-        return all(edit.id in (test.failing or test.ran) for test in failing)
-
-    change = change_override or measure(
-        state, language, present, {test.passed_at for test in failing}, only_runners=all_run
-    )
-    change.is_open_ended = change.is_open_ended or is_open_ended
+    """Triage against the change since each failing test last passed."""
     culpable: dict[tuple[int | None, int | None], Sequence[Edit]] = {}
 
     def edits_of(test: Record) -> Sequence[Edit]:
         span = test.passed_at, test.failing_since
         if span not in culpable:
             culpable[span] = change.since(test.passed_at)
-            if not change_override and test.passed_at is not None and test.failing_since not in (None, present):
+            if change.files and test.passed_at and test.failing_since:
                 # What was edited after it began to fail did not break it.
-                earlier = {
-                    edit.name for edit in edits_between(state, test.passed_at, test.failing_since or present, language)
-                }
-                culpable[span] = [edit for edit in culpable[span] if edit.name in earlier]
+                earlier = {edit.key for edit in edits_between(state, test.passed_at, test.failing_since, language)}
+                culpable[span] = [edit for edit in culpable[span] if edit.key in earlier]
         return culpable[span]
 
-    functions = state.suite(()).functions
-    return triage(failing, [test.ran for test in passing], functions, change, state.locate, edits_of)
+    return triage(failing, passing, state.suite(()).functions, change, state.locate, edits_of) if failing else []

@@ -208,14 +208,7 @@ def _naming(version: Version, tests: Sequence[str], row: Row, methods: Sequence[
     chance.shuffle(changed)
     places = []
     for given in (None, Change.of([Edit(name, version.functions[name].blocks[0]) for name in changed])):
-        first = causes(
-            state,
-            registry.kind_named(state.runner).language,
-            state.latest or 0,
-            failing,
-            passing,
-            given,
-            is_open_ended=given is None,
-        )[0]
+        language = registry.kind_named(state.runner).language
+        first = causes(state, language, given or Change(is_open_ended=True), failing, passing)[0]
         places.append(next((n for n, suspect in enumerate(first.suspects, 1) if suspect.name == guilty), 0))
     return Naming(row.fault.name, row.fault.operator, *places)

@@ -9,7 +9,7 @@ from redfirst.core.align import align
 from redfirst.core.change.impact import Change
 from redfirst.core.model.suite import Record, RecordedSuite
 from redfirst.core.model.view import StateView
-from redfirst.engine import importing, planning
+from redfirst.engine import importing, selection
 from redfirst.engine.workspace import Workspace
 from redfirst.lab.faults.fault import DELETION
 from redfirst.lab.faults.matrix import FaultMatrix, FaultRun, sample
@@ -158,5 +158,5 @@ def as_foreseen(previous: Version, version: Version, tests: Collection[str]) -> 
     )
     known = workspace.state.records
     records = [(known.get(name) or Record(name))._replace(placement=new.records[name].placement) for name in tests]
-    change = planning.change_for(workspace, [*records, Record("", ran_at=old.latest)])
+    change = selection.change_for(workspace, [*records, Record("", ran_at=old.latest)])
     return workspace.state.suite(records), change

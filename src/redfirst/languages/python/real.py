@@ -26,6 +26,7 @@ class Real:
     normpath: Callable[[str], str] = os.path.normpath
     realpath: Callable[[str], str] = os.path.realpath
     replace = os.replace
+    stat = os.stat
     signal = os.kill
     unlink = os.unlink
     urandom = os.urandom

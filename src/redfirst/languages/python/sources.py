@@ -1,4 +1,4 @@
-"""A Python project's files as a run sees them, and a recorder's numbers as the store's ids."""
+"""A module's units, and whether it is code under test."""
 
 import marshal
 import os
@@ -6,7 +6,8 @@ from collections.abc import Collection, Iterable, Sequence
 from fnmatch import fnmatch
 from pathlib import Path, PurePosixPath
 
-from redfirst.core.model.code import Unit
+from redfirst.core.model.code import Unit, unit_from_row
+from redfirst.languages.python import keys
 from redfirst.languages.python.analysis.outline import Outline
 
 TEST_FOLDERS = frozenset(("tests", "test", "testing"))
@@ -16,12 +17,7 @@ TEST_FILES = ("test_*.py", "*_test.py", "conftest.py", "tests.py")
 def units(path: str, outline: Outline | bytes) -> list[Unit]:
     """The units of a module, from its outline or from that outline's packed rows."""
     rows = marshal.loads(outline if isinstance(outline, bytes) else outline.packed_rows)
-    return [Unit(f"{path}::{name}", *fields) for name, *fields in rows]
-
-
-def data_unit(path: str, digest: str) -> Unit:
-    version = int(digest[:8], 16)
-    return Unit(path, "data", version, blocks=[version])
+    return [unit_from_row([f"{path}::{name}", *fields]) for name, *fields in rows]
 
 
 class Roles:
@@ -38,7 +34,7 @@ class Roles:
 
     def under_test(self, path: str) -> bool:
         file = PurePosixPath(path)
-        if not path.endswith(".py"):
+        if not keys.is_module(path):
             return False
         if file in self._sources:
             return True

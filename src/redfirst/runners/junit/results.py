@@ -14,7 +14,7 @@ from redfirst.runners.junit.ordering.discovery import SET_UP, qualified, top_lev
 from redfirst.runners.junit.ordering.order_check import first_inversion
 from redfirst.runners.junit.peer import Jvm
 from redfirst.runners.junit.protocol.failures import failure_of
-from redfirst.runners.junit.protocol.frames import Frame, verdicts
+from redfirst.runners.junit.protocol.frames import EXITED, Frame, verdicts
 from redfirst.runners.junit.session import Session
 
 # JUnit reports a class that it cannot run as a test of one of these names.
@@ -34,6 +34,10 @@ def finish(session: Session, jvms: Sequence[Jvm]) -> LastRun:
     if unreached and session.failed and workspace.settings.fail_fast:
         workspace.notify(f"--fail-fast left out {counted(len(unreached), 'test')}; see redfirst tests --pending")
     run.handle(events.SuiteSeen(own_order, placements, unreached))
+    if session.interrupted or not (session.ranks or run.results):
+        run.handle(events.Stopped("interrupt" if session.interrupted else "start-up"))
+    elif any(test.thrown and test.thrown.message == EXITED for jvm in jvms for test in jvm.events.tests):
+        run.handle(events.Stopped("crash"))
     last = run.conclude()
     for ranks in session.ranks.values():
         ranks.note_dormant()

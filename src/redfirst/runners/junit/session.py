@@ -18,6 +18,7 @@ from redfirst.runners.junit.protocol.failures import trace
 from redfirst.runners.junit.protocol.frames import Frame
 
 MAX_NOTICES = 10
+PYTEST_ONLY = ("early", "fold", "exclude", "depends")
 
 
 class Session:
@@ -28,6 +29,10 @@ class Session:
     ) -> None:
         self.run = run
         self.workspace = run.workspace
+        run.begin()
+        settings = run.workspace.settings
+        for name in (name for name in PYTEST_ONLY if getattr(settings, name)):
+            run.workspace.notify(f"the setting {name} has no effect on JUnit tests")
         self.command = command
         self.classes = Classes(run.workspace, agent)
         self.ranks: dict[str, Ranks] = {}
@@ -37,6 +42,7 @@ class Session:
         self._began = time.monotonic()
         self._notices: set[str] = set()
         self._checked_files = False
+        self._has_announced = False
         self._earlier_texts = earlier_texts or {}
 
     def settings(self) -> dict[str, object]:
@@ -70,7 +76,9 @@ class Session:
 
     def announce(self, test: Frame, classes: Mapping[str, Class]) -> None:
         name = qualified(test.module, test.name)
-        if not self.failed:
+        record = self.workspace.state.records.get(name)
+        if not self._has_announced and not (record and record.is_failing):
+            self._has_announced = True
             head = f"first failure after {time.monotonic() - self._began:.1f} s: {printable(name)}"
             self.workspace.notify("\n  ".join([head, *map(printable, trace(test, classes))]))
         self.failed.add(name)

@@ -1,7 +1,7 @@
 """What the plugin prints: its notices, the first failure at once, and the causes at the end."""
 
 import sys
-from collections.abc import Generator
+from collections.abc import Container, Generator
 from typing import Any
 
 import pytest
@@ -16,6 +16,9 @@ class Display:
     def __init__(self, config: pytest.Config) -> None:
         self.fold = False
         self.last: LastRun | None = None
+        self.details = terminal.NO_DETAILS
+        self.known: Container[str] = ()
+        """The tests that were failing before this run."""
         self._config = config
         self._held: list[str] | None = []
         self._started = Real.clock()
@@ -49,7 +52,7 @@ class Display:
 
     @pytest.hookimpl(trylast=True)
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
-        if not report.failed or self._has_failed or not (reporter := self._reporter()):
+        if not report.failed or self._has_failed or report.nodeid in self.known or not (reporter := self._reporter()):
             return
         self._has_failed = True
         option = self._config.option
@@ -58,7 +61,11 @@ class Display:
         if writer.width_of_current_line:
             writer.line()
         elapsed = Real.clock() - self._started
-        writer.line(f"first failure after {elapsed:.1f} s: {printable(report.nodeid)}", red=True, bold=True)
+        writer.line(
+            f"first {'new ' if self.known else ''}failure after {elapsed:.1f} s: {printable(report.nodeid)}",
+            red=True,
+            bold=True,
+        )
         # With -x or --pdb, pytest itself shows it next.
         if option.tbstyle != "no" and option.maxfail != 1 and not getattr(option, "usepdb", False):
             report.toterminal(writer)
@@ -71,6 +78,7 @@ class Display:
         folded: set[str] = set()
         if last and self.fold:
             folded = {test for cause in last.causes for test in cause.tests if test != cause.read_first}
+            folded.intersection_update(last.outcomes)
             unfolded = terminalreporter.getreports
 
             def getreports(name: str) -> list[Any]:
@@ -83,14 +91,15 @@ class Display:
             yield
         finally:
             vars(terminalreporter).pop("getreports", None)
-        if last and last.causes:
-            terminalreporter.write_sep("=", terminal.title(last), red=True)
-            for line in terminal.causes(last):
+        if last:
+            if terminal.has_news(last):
+                terminalreporter.write_sep("=", terminal.title(last), red=True)
+            for line in terminal.causes(last, details=self.details):
                 terminalreporter.write_line(line, bold=line.startswith("read first"))
             if folded:
                 terminalreporter.write_line(f"redfirst: {counted(len(folded), 'traceback')} folded away")
-        for line in terminal.left_out(last) if last else ():
-            terminalreporter.write_line(line, yellow=True)
+            for line in terminal.remarks(last, self.details):
+                terminalreporter.write_line(line, yellow=True)
         self.release()
 
     def _reporter(self) -> Any:

@@ -3,34 +3,44 @@
 import hashlib
 import os
 import sys
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
-from redfirst.core.model.code import FileVersion, Unit
+from redfirst.core.model.code import OUTSIDE, FileVersion, Unit
 from redfirst.engine.workspace import RunnerKind, Workspace
-from redfirst.languages.python import sources
+from redfirst.languages.python import keys, packages, sources
 from redfirst.languages.python.analysis.cache import Cache
 from redfirst.languages.python.analysis.outline import UNREADABLE, source_digest
 from redfirst.languages.python.analysis.parsing import outline_of
+from redfirst.languages.python.data import input_unit
+from redfirst.languages.python.digests import data_digest, input_digest
 from redfirst.languages.python.project import Project, scan
 from redfirst.languages.python.real import read
-from redfirst.languages.python.record.recorder import data_digest
 from redfirst.languages.python.rules import PYTHON
+from redfirst.patterns import files_matching, matcher, matches_something
+from redfirst.runners.pytest import configuration
+from redfirst.runners.pytest.disk import Disk
 from redfirst.settings import Settings
 
 PYTEST = RunnerKind("pytest", PYTHON)
-NOT_LOADED = ""
-"""The digest of a module that no test has loaded, whose content therefore does not matter."""
-MAX_NEW_FILES = 200
+MAX_NEW_MODULES = 200
+MAX_UNREAD_FILES = 20_000
 MAX_SETTLED = 16
+PACKAGE_FOLDERS = "package folders"
+# Unless a test is seen to read them, files with these endings are for people or for other tools.
+PROSE = (".md", ".rst", ".pyi", ".pyc", ".log", ".lock", ".orig", "~", "LICENSE")
+
+Described = tuple[str, Callable[[], Unit]]
+"""An input's digest, and how to make its unit if the store lacks that."""
 
 
 def open_project(root: Path, settings: Settings) -> tuple[Project, Cache]:
     store = settings.store_under(root)
-    spare = str(store.with_name(f"{store.name}.cache"))
-    project = scan(str(root), [str(path) for path in settings.source], [str(store), spare])
-    return project, Cache(None if settings.readonly else spare)
+    own = [f"{store}{ending}" for ending in ("", ".cache", ".source", ".digests", "-journal")]
+    project = scan(str(root), [str(path) for path in settings.source], own, matcher(settings.exclude))
+    return project, Cache(None if settings.readonly else own[1])
 
 
 class PythonFiles:
@@ -40,42 +50,114 @@ class PythonFiles:
         self.cache = cache
         named = [workspace.root / path for path in workspace.state.notes.source]
         self.roles = sources.Roles(workspace.root, workspace.settings.source or named, project.paths)
+        self._disk = Disk(project, Path(f"{workspace.store_path}.digests"))
 
-    def refresh(self) -> None:
-        """Compare the files on disk with the store's, and read those that changed."""
+    def refresh(self, inipath: Path | None = None, is_under_test: bool = False) -> None:
+        """Compare every input with the store's. Only the process that `is_under_test` knows its own environment."""
         workspace = self.workspace
         earlier = dict(workspace.files)
-        loaded = {source.path for source in workspace.state.file_versions.values() if source.outline is not None}
-        modules = [path for path in self.project.paths if path.endswith(".py")]
-        new = [path for path in modules if path not in earlier] if earlier else []
-        digests = dict.fromkeys(modules, NOT_LOADED)
-        texts = {}
-        for path in sorted(loaded.intersection(self.project.paths).union(new if len(new) <= MAX_NEW_FILES else ())):
-            with suppress(OSError):
-                if path.endswith(".py"):
-                    texts[path] = read(self.project.filename(path))
-                    digests[path] = source_digest(texts[path])
-                elif path in earlier:
-                    digests[path] = data_digest(self.project.filename(path))
-        workspace.sync_files(digests)
-        for path, digest in digests.items():
-            if digest != NOT_LOADED and workspace.files[path].outline is None:
-                try:
-                    rows = self.cache.outline(self.project.filename(path), texts[path]) if path in texts else None
-                    self.describe(path, digest, rows.packed_rows if rows else None)
-                except UNREADABLE:
-                    workspace.set_file(path, earlier[path].digest if path in earlier else NOT_LOADED)
-                    if path in loaded:
-                        workspace.notify(f"{path} does not parse, so its changes are unknown")
+        used = {version.path for version in workspace.state.file_versions.values() if version.outline is not None}
+        declared = self._declared_files()
+        digests = self._file_digests(earlier, used | declared, declared)
+        described = self._configuration(earlier, inipath) | self._packages(earlier, is_under_test)
+        workspace.sync_files(digests | {key: digest for key, (digest, _) in described.items()})
+        for key, (digest, unit) in described.items():
+            workspace.set_units(key, digest, lambda make=unit: [make()], under_test=False)  # type: ignore[misc]
+        new = [path for path in digests if earlier and path not in earlier and keys.is_module(path)]
+        wanted = used | declared | set(new if len(new) <= MAX_NEW_MODULES else ())
+        for key in [key for key in digests if key in wanted and workspace.files[key].outline is None]:
+            readers = earlier[key].readers if key in earlier else ()
+            workspace.add_readers(key, readers)
+            with suppress(OSError, *UNREADABLE):  # Such a module counts as one edit of the whole file.
+                rows = None
+                if keys.is_module(key):
+                    filename = self.project.filename(key)
+                    rows = self.cache.outline(filename, read(filename)).packed_rows
+                self.describe(key, digests[key], rows, OUTSIDE in readers)
 
-    def describe(self, path: str, digest: str, rows: bytes | None) -> FileVersion:
-        """Make a version of a module, or with no `rows` of a data file, the present one."""
+    def _file_digests(self, earlier: Mapping[str, FileVersion], used: set[str], declared: set[str]) -> dict[str, str]:
+        project, last = self.project, self.workspace.state.last_run
+        digests, unread = {}, []
+        outside = [key for key in earlier if key.startswith("../")]
+        for path in dict.fromkeys([*project.paths, *outside, *sorted(declared)]):
+            if path.endswith(".py") or path in declared or (path in used and path in earlier):
+                with suppress(OSError):
+                    digests[path] = self._disk.digest(path)
+            elif not _is_for_others(path):
+                unread.append(path)
+        if len(unread) <= MAX_UNREAD_FILES:
+            tracked = {path: earlier[path].digest for path in unread if path in earlier}
+            digests |= self._disk.unread(unread, tracked, (last.stamp, last.ended) if last else (0, 0))
+        elif not earlier:
+            self.workspace.notify(
+                f"over {MAX_UNREAD_FILES} files are compared only if a test reads them; `exclude` some"
+            )
+        for key, version in earlier.items():
+            if project.is_excluded(key):
+                digests[key] = version.digest  # Excluding a file is not deleting it.
+            elif not keys.is_file(key) and not key.startswith((keys.CONFIG, keys.PACKAGE)):
+                with suppress(OSError):
+                    digests[key] = input_digest(project, key)
+        return digests
+
+    def _declared_files(self) -> set[str]:
+        """The files that the setting `depends` names, even in folders that the scan leaves out."""
+        workspace, found = self.workspace, set[str]()
+        for pattern in dict.fromkeys(pattern for _, files in workspace.settings.depends for pattern in files):
+            paths = files_matching(workspace.root, pattern, self.project.paths)
+            if not paths:
+                workspace.notify(f"depends: no file matches {pattern!r}")
+            found.update(paths)
+        for pattern in workspace.settings.exclude:
+            if not matches_something(workspace.root, pattern):
+                workspace.notify(f"exclude: no file matches {pattern!r}")
+        return found
+
+    def _configuration(self, earlier: Iterable[str], inipath: Path | None) -> dict[str, Described]:
+        root = self.workspace.root
+        paths = [
+            *configuration.FILES,
+            *(key.removeprefix(keys.CONFIG) for key in earlier if key.startswith(keys.CONFIG)),
+        ]
+        paths += [Path(os.path.relpath(inipath, root)).as_posix()] if inipath else []
+        units = filter(None, (configuration.config_unit(root, path) for path in dict.fromkeys(paths)))
+        return {keys.CONFIG + unit.name: (f"{unit.version:08x}", unit._replace) for unit in units}
+
+    def _packages(self, earlier: Mapping[str, FileVersion], is_under_test: bool) -> dict[str, Described]:
+        """A command may run in another environment than the tests, so it looks where the last run found packages."""
+        workspace = self.workspace
+        root = workspace.root.resolve()
+        known = {key: version for key, version in earlier.items() if key.startswith(keys.PACKAGE)}
+        as_before = {
+            key: (version.digest, partial(packages.package_unit, key, version.digest)) for key, version in known.items()
+        }
+        if is_under_test:
+            found = packages.installed(sys.path)
+            homes = dict.fromkeys(_relative(package.folder.parent, root) for package in found.values())
+            workspace.note_environment(PACKAGE_FOLDERS, "\n".join(homes), affects_tests=False)
+            python = ".".join(map(str, sys.version_info[:3]))
+        else:
+            folders = [root / name for name in workspace.state.notes.environment.get(PACKAGE_FOLDERS, "").splitlines()]
+            if not folders or not all(folder.is_dir() for folder in folders) or keys.INTERPRETER not in known:
+                return dict(as_before)
+            found, python = packages.installed(map(str, folders)), known[keys.INTERPRETER].digest
+        described: dict[str, Described] = {
+            key: (package.version, partial(packages.package_unit, key, *package)) for key, package in found.items()
+        }
+        return described | {keys.INTERPRETER: (python, partial(packages.package_unit, keys.INTERPRETER, python))}
+
+    def describe(self, key: str, digest: str, rows: bytes | None, is_kept: bool = False) -> FileVersion:
+        """Make a version of a module, or with no `rows` of another input, the present one."""
+        is_found_late = key not in self.workspace.files
 
         def units() -> list[Unit]:
-            return sources.units(path, rows) if rows else [sources.data_unit(path, digest)]
+            return sources.units(key, rows) if rows else [input_unit(self.project, key, digest, is_kept, is_found_late)]
 
-        self.workspace.set_file(path, digest)
-        return self.workspace.set_units(path, digest, units, self.roles.under_test(path))
+        self.workspace.set_file(key, digest)
+        return self.workspace.set_units(key, digest, units, self.roles.under_test(key))
+
+    def remember_digests(self) -> None:
+        self._disk.remember()
 
     def drop_if_output(self, path: str) -> None:
         """A file that tests write is an input only if they also read it, and leave it as they found it."""
@@ -111,13 +193,11 @@ class PythonFiles:
                     self.describe(path, source_digest(text), outline_of(text).packed_rows)
 
     def is_settled(self, selection: object) -> bool:
-        """Whether every test of this selection has a record of just this code and these packages."""
+        """Whether every test of this selection has a record of just these inputs."""
         workspace, settings = self.workspace, self.workspace.settings
-        python, packages = sys.implementation.cache_tag, _installed_packages()
-        workspace.note_environment(f"packages:{python}", packages)
-        source = [Path(os.path.relpath(path, workspace.root.resolve())).as_posix() for path in settings.source]
+        source = [_relative(path, workspace.root.resolve()) for path in settings.source]
         self.roles = sources.Roles(workspace.root, settings.source, self.project.paths)
-        self._key = _digest((selection, python, packages, settings.level, source))
+        self._key = hashlib.sha256(ascii((selection, settings.level, source)).encode()).hexdigest()[:16]
         settled = workspace.state.notes.settled if workspace.present() == workspace.state.latest else ()
         workspace.set_notes(workspace.state.notes._replace(source=source, settled=settled))
         return self._key in settled
@@ -129,14 +209,12 @@ class PythonFiles:
         self.workspace.set_notes(notes._replace(settled=[*keys, self._key][-MAX_SETTLED:] if is_whole else keys))
 
 
-def _installed_packages() -> str:
-    names: set[str] = set()
-    for folder in sys.path:
-        if folder.endswith("-packages"):
-            with suppress(OSError):
-                names.update(name for name in os.listdir(folder) if name.endswith((".dist-info", ".egg-info")))
-    return _digest(sorted(names))
+def _is_for_others(path: str) -> bool:
+    name = path.rpartition("/")[2]
+    return name.startswith((".", "redfirst")) or name.endswith(PROSE) or path in configuration.FILES
 
 
-def _digest(value: object) -> str:
-    return hashlib.sha256(ascii(value).encode()).hexdigest()[:16]
+def _relative(path: Path, root: Path) -> str:
+    with suppress(ValueError):  # On Windows it may be on another drive.
+        return Path(os.path.relpath(path, root)).as_posix()
+    return path.as_posix()

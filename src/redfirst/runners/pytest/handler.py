@@ -4,13 +4,20 @@ from collections.abc import Collection, Mapping
 
 from pyroaring import BitMap, FrozenBitMap
 
+from redfirst.core.model.code import OUTSIDE
 from redfirst.core.model.findings import LastRun
 from redfirst.core.model.suite import Failure, Placement, Result
 from redfirst.core.planning.plan import Plan
 from redfirst.engine import events
 from redfirst.engine.run import Run
+from redfirst.languages.python import keys
+from redfirst.languages.python.digests import input_digest
 from redfirst.runners.pytest.files import PythonFiles
 from redfirst.runners.pytest.messages import Collected, Finished, Message
+
+UNKNOWN_TESTS = "..."
+"""Stands among a file's tests if only some of them were collected."""
+WARNING = keys.HABIT + "warning"
 
 
 class MessageHandler:
@@ -24,21 +31,25 @@ class MessageHandler:
         self._finished: list[tuple[Finished, FrozenBitMap | None]] = []
         self._fixtures: dict[str, BitMap] = {}
         self._seconds: dict[str, dict[str, list[float]]] = {}
-        self._imported = BitMap()
+        self._whole: dict[str, list[str]] = {}
+        """The tests of each collected file."""
         self._written: set[str] = set()
-        self._readers: set[tuple[str, str]] = set()
+        self.warned: set[str] = set()
+        """The tests that gave a warning. pytest says so only after the test's report."""
 
     def receive(self, sender: object, message: Message) -> None:
         ids = self._ids.setdefault(sender, [])
+        kept = {key for key, reader in message.get("readers", ()) if reader == OUTSIDE}
         for path, digest, base, rows in message.get("files", ()):
-            source = self.files.describe(path, digest, rows)
+            source = self.files.describe(path, digest, rows, path in kept)
             ids[base:] = source.ids
             if self.files.workspace.settings.level == "method":
                 ids[base:] = [blocks[0] for _, blocks in source.numbered() for _ in blocks]
-        self._readers.update(message.get("readers", ()))
+        for key, reader in message.get("readers", ()):
+            self.run.handle(events.InputRead(key, [reader]))
         self._written.update(message.get("written", ()))
         if "imported" in message:
-            self._imported |= _translated(message["imported"], ids)
+            self.run.handle(events.ImportRan(_translated(message["imported"], ids)))
         for fixture, scope, hits, seconds in message.get("shared", ()):
             self._fixtures.setdefault(fixture, BitMap()).update(_translated(hits, ids))
             self._seconds.setdefault(scope, {}).setdefault(fixture, []).append(seconds)
@@ -52,24 +63,41 @@ class MessageHandler:
     def finish(self) -> LastRun:
         """Hand over the results, now that the shared fixtures have been torn down too, and triage them."""
         run = self.run
-        for path, reader in self._readers:
-            run.handle(events.InputRead(path, [reader]))
         for path in self._written:
             self.files.drop_if_output(path)
-        run.handle(events.ImportRan(FrozenBitMap(self._imported)))
         for scope, fixtures in self._seconds.items():
             # Each time that a fixture is built, it reports its set-up and then its tear-down.
             run.handle(
                 events.SetupMeasured(scope, sum(sum(times) / ((len(times) + 1) // 2) for times in fixtures.values()))
             )
+        habit = self.files.describe(WARNING, input_digest(self.files.project, WARNING), None) if self.warned else None
         for finished, ran in self._finished:
+            if habit and ran is not None and finished["name"] in self.warned:
+                ran |= FrozenBitMap(habit.ids)
             if ran is not None and finished["fixtures"]:
                 ran = FrozenBitMap(
                     BitMap.union(BitMap(ran), *(self._fixtures.get(key, ran) for key in finished["fixtures"]))
                 )
             failure = Failure(*finished["failure"]) if finished["failure"] else None
-            run.handle(Result(finished["name"], finished["outcome"], finished["seconds"], ran, failure))
-        return run.conclude()
+            run.handle(
+                Result(finished["name"], finished["outcome"], finished["seconds"], ran, failure, finished["xfailed"])
+            )
+        last = run.conclude()
+        self._note_whole_modules()
+        return last
+
+    def _note_whole_modules(self) -> None:
+        workspace = self.files.workspace
+        state = workspace.state
+        # An edit may have added a test to a file that this run did not collect.
+        edited = {edit.path for edit in workspace.edits(workspace.before)}
+        whole = {module for module in state.notes.whole_modules if module not in edited and module in workspace.files}
+        for module, tests in self._whole.items():
+            if not all(name in state.records for name in tests if name != UNKNOWN_TESTS):
+                whole.discard(module)
+            elif UNKNOWN_TESTS not in tests:
+                whole.add(module)
+        workspace.set_notes(state.notes._replace(whole_modules=sorted(whole)))
 
     def is_whole(self) -> bool:
         """Whether every selected test now has an up-to-date record."""
@@ -83,9 +111,12 @@ class MessageHandler:
         )
 
     def recorded_nothing(self) -> bool:
-        """Whether tests were recorded and passed, yet none of them ran any code under test."""
-        passed = [result.ran for result in self.run.results.values() if result.outcome == "passed" and result.ran]
-        return bool(passed) and not any(map(self.files.workspace.state.suite(()).functions.intersect, passed))
+        """Whether tests were recorded, yet none of them ran any code under test."""
+        state, results = self.files.workspace.state, self.run.results.values()
+        if not any(result.outcome == "passed" and result.ran for result in results):
+            return False
+        functions = state.suite(()).functions
+        return not any(functions.intersect(result.ran or state.records[result.name].ran) for result in results)
 
     def _order(self, collected: Collected) -> Plan:
         run, records = self.run, self.files.workspace.state.records
@@ -96,9 +127,13 @@ class MessageHandler:
         )
         born = [name for name in collected["existing"] if name not in records]
         run.handle(events.TestsGone([record.name for record in missing if record.placement.module in whole], born))
+        self._whole = {module: [] for module in collected["whole_modules"]}
+        for name in collected["existing"]:
+            self._whole.setdefault(name.partition("::")[0], [UNKNOWN_TESTS]).append(name)
         if self.earlier_texts:
             self.files.compare_with(self.earlier_texts)
         placements = {name: Placement(*fields) for name, fields in collected["placements"].items()}
+        run.handle(events.NotImported(collected["unimported"]))
         return run.order(placements, as_listed=collected["own_order"])
 
 

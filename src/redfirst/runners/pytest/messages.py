@@ -18,6 +18,8 @@ class Collected(TypedDict):
     """Deselected tests too."""
     whole_modules: list[str]
     """The files of which every test is among `existing`."""
+    unimported: list[str]
+    """The tests of the files that `--affected` did not import."""
     own_order: bool
     """The tests run as listed."""
 
@@ -29,13 +31,14 @@ class Finished(TypedDict):
     hits: Collection[int] | None
     fixtures: list[str]
     failure: tuple[Any, ...] | None
+    xfailed: bool
 
 
 class Message(TypedDict, total=False):
     """Blocks are numbered as the sender's recorder numbers them."""
 
     files: list[tuple[str, str, int, bytes | None]]
-    """Newly loaded: path, digest, first block, and packed units or None for a data file."""
+    """Newly loaded: path, digest, first block, and packed units or None for an input that is not code."""
     readers: list[tuple[str, str]]
     written: list[str]
     imported: Collection[int]

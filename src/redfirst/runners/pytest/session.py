@@ -1,19 +1,24 @@
 """The process that keeps the store: it wires up the run, and at the end triages and saves."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Generator
 from pathlib import Path
 
 import pytest
 
 from redfirst import collector
+from redfirst.core.model.findings import Ending, LastRun
 from redfirst.core.model.suite import Failure
 from redfirst.core.planning.plan import Plan
 from redfirst.engine import events
+from redfirst.engine.demands import idle_settings
+from redfirst.engine.details import details_of
+from redfirst.engine.workspace import read_state
 from redfirst.errors import UserError
-from redfirst.report import terminal
+from redfirst.report.headline import headline
 from redfirst.runners.pytest import without_rewriting
 from redfirst.runners.pytest.collect.ordering import Deadline, Ordering, Replay
+from redfirst.runners.pytest.collect.skipping import unneeded_modules
 from redfirst.runners.pytest.display import Display
 from redfirst.runners.pytest.guard import Guard
 from redfirst.runners.pytest.handler import MessageHandler
@@ -43,22 +48,32 @@ class SessionPlugin:
         self._stop_recording = stop_recording
         self._failures = Failures(handler.files.project, handler.files.cache)
         self._load_errors: dict[str, Failure] = {}
+        self._records = recording is not None
+        self._is_distributed = False
+        self._stood_down = False
+        self._was_interrupted = False
+        self.has_finished = False
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_sessionstart(self) -> None:
         self._handler.files.roles.add_patterns(self._config.getini("python_files"))
         self._ask_git()
         with self._guard, without_rewriting():
-            if self._config.pluginmanager.has_plugin("dsession"):
+            is_selecting = self._workspace.settings.affected and not self._config.option.redfirst_replay
+            unneeded = unneeded_modules(self._workspace) if is_selecting else {}
+            self._is_distributed = self._config.pluginmanager.has_plugin("dsession")
+            if self._is_distributed:
                 from redfirst.runners.pytest.xdist import Controller
 
-                controller = Controller(self._config, self._handler, self._guard, self._receive, bool(self._recording))
+                controller = Controller(
+                    self._config, self._handler, self._guard, self._receive, self._records, unneeded
+                )
                 self._config.pluginmanager.register(controller, "redfirst-controller")
                 self._stop_recording()
                 if self._workspace.settings.early:
                     self._display.notify("--early is off under xdist, whose workers must all collect first")
             else:
-                self._watch()
+                self._watch(unneeded)
 
     def _ask_git(self) -> None:
         workspace = self._workspace
@@ -76,7 +91,7 @@ class SessionPlugin:
             except UserError as error:
                 raise pytest.UsageError(f"redfirst: {error}") from None
 
-    def _watch(self) -> None:
+    def _watch(self, unneeded: dict[str, list[str]]) -> None:
         config, notify, settings = self._config, self._display.notify, self._workspace.settings
         observer = Observer(self._recording, self._failures, self._guard, lambda m, _: self._receive(None, m))
 
@@ -86,9 +101,11 @@ class SessionPlugin:
             records = [self._workspace.state.records.get(name) for name in self._handler.plan.tests]
             if settings.budget and settings.budget.seconds and not all(records) and not self._handler.plan.is_bound:
                 config.pluginmanager.register(Deadline(settings.budget.seconds, self._run.handle))
+            observer.unrecorded = self._handler.plan.unrecorded
             return self._handler.plan
 
         ordering = Ordering(config, self._handler.files.project, self._guard, notify, plan)
+        ordering.skip(unneeded)
         config.pluginmanager.register(observer, "redfirst-observer")
         config.pluginmanager.register(ordering, "redfirst-ordering")
         if config.option.redfirst_replay:
@@ -108,8 +125,11 @@ class SessionPlugin:
         had_plan = self._handler.plan is not None
         self._handler.receive(sender, message)
         if self._handler.plan and not had_plan:
-            if not message["collected"]["own_order"] and self._handler.plan.listed:
-                for line in terminal.headline(self._handler.plan, self._workspace.settings):
+            collected, plan, workspace = message["collected"], self._handler.plan, self._workspace
+            self._stood_down = collected["own_order"]
+            if not self._stood_down and (plan.listed or collected["unimported"]):
+                lines = headline(plan, workspace.settings, unimported=len(collected["unimported"]))
+                for line in [*lines, *idle_settings(workspace, collected["existing"], collected["whole_modules"])]:
                     self._display.notify(line)
             if sender is not None:
                 self._display.release()
@@ -124,9 +144,30 @@ class SessionPlugin:
             text = self._failures.relative(report.longreprtext.strip().rpartition("\n")[2].removeprefix("E").strip())
             self._load_errors.setdefault(report.nodeid, Failure(text, fixture=text))
 
-    @pytest.hookimpl(trylast=True)
-    def pytest_sessionfinish(self, session: pytest.Session) -> None:
-        run = self._run
+    def pytest_warning_recorded(self, when: str, nodeid: str) -> None:
+        if when == "runtest" and self._records:
+            self._handler.warned.add(nodeid)
+
+    @pytest.hookimpl(wrapper=True, trylast=True)
+    def pytest_sessionfinish(self, session: pytest.Session, exitstatus: int) -> Generator[None, None, None]:
+        # A trial may write the same report files as this run does, so trials come before other plugins write theirs.
+        is_interrupted = exitstatus == pytest.ExitCode.INTERRUPTED
+        if not is_interrupted:
+            self._conclude(session, exitstatus)
+        try:
+            yield
+        finally:
+            if is_interrupted:  # Only now has pytest torn down the fixtures that were up.
+                self._conclude(session, exitstatus)
+            self._save()
+        plan = self._handler.plan
+        has_others = plan and (plan.elsewhere or (self._display.last and self._display.last.skipped))
+        if has_others and session.exitstatus == pytest.ExitCode.NO_TESTS_COLLECTED:
+            session.exitstatus = pytest.ExitCode.OK  # Other shards have all the tests, or none is affected.
+
+    def _conclude(self, session: pytest.Session, exitstatus: int) -> None:
+        run, option = self._run, self._config.option
+        self.has_finished = True
         self._stop_recording()
         self._display.hold()
         if self._guard.tripped:
@@ -134,17 +175,53 @@ class SessionPlugin:
         with self._guard, collector.Paused():
             for name, failure in self._load_errors.items():
                 run.handle(events.LoadFailed(name or ".", failure))
-            self._display.last = self._handler.finish()
+            run.handle(events.Stopped(self._ending(session, exitstatus)))
+            last = self._display.last = self._handler.finish()
             self._handler.files.settle(self._handler.is_whole())
             if self._handler.recorded_nothing():
                 self._display.notify(
                     "the tests ran no code under test; name it with --redfirst-source=PATH, "
                     "or reinstall the package if the tests use an outdated copy"
                 )
-            run.save()
+            is_ours = not (option.redfirst_replay or self._is_distributed or self._stood_down or last.ending)
+            if is_ours and last.causes and not getattr(option, "usepdb", False):
+                with without_rewriting():
+                    from redfirst.runners.pytest import afterwards
+                afterwards.check_order(self._config, run)
+
+    def _ending(self, session: pytest.Session, exitstatus: int) -> Ending:
+        if self._load_errors:
+            return "collection"
+        # xdist and --sw also interrupt a run that has had its fill of failures.
+        has_had_its_fill = (
+            session.shouldstop or session.shouldfail or self._config.option.maxfail
+        ) and session.testsfailed
+        if exitstatus == pytest.ExitCode.INTERRUPTED and (self._was_interrupted or not has_had_its_fill):
+            return "interrupt"
+        endings: dict[int, Ending] = {pytest.ExitCode.INTERNAL_ERROR: "crash", pytest.ExitCode.USAGE_ERROR: "start-up"}
+        return endings.get(exitstatus, "")
+
+    def pytest_keyboard_interrupt(self, excinfo: "pytest.ExceptionInfo[BaseException]") -> None:
+        self._was_interrupted = excinfo.type is KeyboardInterrupt or excinfo.type is pytest.exit.Exception
+
+    def _save(self) -> None:
+        run, workspace, last = self._run, self._workspace, self._display.last
+        if self._guard.tripped:
+            run.give_up()
+        elif last:
+            with self._guard, collector.Paused():
+                run.save()
+                if workspace.writable:
+                    self._handler.files.remember_digests()
+                    if workspace.settings.prove and any(cause.new for cause in last.causes):
+                        last = self._proved(last)
+                self._display.last, self._display.details = last, details_of(workspace, last)
         if self._config.option.redfirst_outcomes:
             results = [[r.name, r.outcome, r.failure and r.failure.message] for r in run.results.values()]
             Path(self._config.option.redfirst_outcomes).write_text(json.dumps(results), "utf-8")
-        plan = self._handler.plan
-        if plan and plan.elsewhere and session.exitstatus == pytest.ExitCode.NO_TESTS_COLLECTED:
-            session.exitstatus = pytest.ExitCode.OK  # There are more shards than tests.
+
+    def _proved(self, last: LastRun) -> LastRun:
+        with without_rewriting():
+            from redfirst.runners.pytest import afterwards
+        afterwards.prove(self._config, self._workspace)
+        return read_state(self._workspace.store_path).last_run or last  # A proof may have split a cause.

@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import sys
 from collections.abc import Callable
 from typing import Any
 
@@ -9,18 +10,31 @@ import pytest
 
 from redfirst import collector
 from redfirst import settings as configuration
+from redfirst.engine import events
 from redfirst.engine.workspace import Workspace
 from redfirst.errors import UserError
 from redfirst.options import OPTIONS
+from redfirst.report import terminal
 from redfirst.runners.pytest import without_rewriting
 from redfirst.runners.pytest.display import Display
 from redfirst.runners.pytest.files import PYTEST, PythonFiles, open_project
 from redfirst.runners.pytest.guard import Guard
 from redfirst.runners.pytest.handler import MessageHandler
+from redfirst.runners.pytest.record.failures import Failures
 from redfirst.runners.pytest.record.recording import Recording
 from redfirst.runners.pytest.session import SessionPlugin
 
-RUNS_NO_TESTS = ("collectonly", "setuponly", "setupplan", "showfixtures", "show_fixtures_per_test", "help", "markers")
+RUNS_NO_TESTS = (
+    "collectonly",
+    "setuponly",
+    "setupplan",
+    "showfixtures",
+    "show_fixtures_per_test",
+    "help",
+    "markers",
+    "version",
+    "cacheshow",
+)
 SELECTING = ("file_or_dir", "keyword", "markexpr", "deselect", "ignore", "ignore_glob", "doctestmodules", "lf")
 
 
@@ -51,7 +65,8 @@ class Startup:
             options.redfirst_replay,
             *(getattr(options, n, None) for n in SELECTING),
         ]
-        config.add_cleanup(self._stop_recording)
+        self._session: SessionPlugin | None = None
+        config.add_cleanup(self._clean_up)
         with self._guard, collector.Paused():
             self._project, self._cache = open_project(config.rootpath, settings)
             self._cache.building = _building
@@ -62,6 +77,8 @@ class Startup:
 
     def register(self) -> None:
         config = self._config
+        if self._settings.fail_fast and not config.option.maxfail:
+            config.option.maxfail = 1
         if not hasattr(config, "workerinput"):
             config.pluginmanager.register(self._display, "redfirst-display")
         if not self._guard.tripped:
@@ -83,7 +100,7 @@ class Startup:
         if self._handler is None and not self._open_store():
             self._stop_recording()
         assert self._handler
-        session_plugin = SessionPlugin(
+        self._session = session_plugin = SessionPlugin(
             config, self._handler, self._display, self._guard, self._recording, self._stop_recording
         )
         config.pluginmanager.register(session_plugin, "redfirst-session_plugin")
@@ -92,9 +109,31 @@ class Startup:
         """Load the store and compare the files with it. Return whether this run must be recorded."""
         workspace = Workspace.for_run(self._config.rootpath, self._settings, PYTEST, self._display.notify)
         files = PythonFiles(workspace, self._project, self._cache)
-        files.refresh()
+        files.refresh(self._config.inipath, is_under_test=True)
         self._handler = MessageHandler(files)
+        self._handler.run.begin()
+        self._display.known = {name for name, record in workspace.state.records.items() if record.is_failing}
         return not files.is_settled(self._selection) and workspace.writable
+
+    def _clean_up(self) -> None:
+        """pytest ends here too if it never began its session, as after a conftest that cannot be imported."""
+        self._stop_recording()
+        if self._handler is None or (self._session and self._session.has_finished):
+            return
+        run, error = self._handler.run, sys.exception()
+        if self._guard.tripped:
+            run.give_up()
+            return
+        with self._guard:
+            if isinstance(error := getattr(error, "cause", None), Exception):
+                failure = Failures(self._project, self._cache).describe(error)
+                name = failure.frames[0].partition("::")[0] if failure.frames else "conftest.py"
+                run.handle(events.LoadFailed(name, failure))
+            run.handle(events.Stopped("start-up"))
+            last = run.conclude()
+            run.save()
+            if run.workspace.writable:
+                print(*terminal.summary(last), sep="\n", file=sys.stderr)
 
     def _stop_recording(self) -> None:
         if self._recording:

@@ -30,16 +30,25 @@ class Controller:
         guard: Guard,
         receive: Callable[[object, Message], None],
         should_record: bool,
+        unneeded: dict[str, list[str]],
     ) -> None:
         self._run = handler.run
         self._guard = guard
         self._receive = receive
-        config.option.loadscopereorder = False  # It would sort our groups by their size.
+        workspace = handler.files.workspace
+        if hasattr(config.option, "loadscopereorder"):
+            config.option.loadscopereorder = False  # It would sort our groups by their size.
+        elif config.option.dist in ("loadscope", "loadfile", "loadgroup"):
+            workspace.notify(f"before 3.8, xdist sorts the groups of --dist {config.option.dist} by size; upgrade it")
+        budget = workspace.settings.budget
+        if budget and budget.seconds and not workspace.state.records:
+            workspace.notify("with no durations on record, a budget in seconds is only an estimate under xdist")
         self._input = {
             "version": VERSION,
             "workspace": handler.files.workspace.packed(),
             "earlier_texts": dict(handler.earlier_texts),
             "record": should_record,
+            "unneeded": unneeded,
             "dist": config.option.dist,
             "chunk": getattr(config.option, "maxschedchunk", None),
         }
@@ -53,6 +62,12 @@ class Controller:
         with self._guard:
             for message in vars(report).pop(ATTRIBUTE, ()):
                 self._receive(getattr(report, "node", ""), message)
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_testnodedown(self, node: Any) -> None:
+        with self._guard:
+            for message in getattr(node, "workeroutput", {}).get(ATTRIBUTE, ()):
+                self._receive(node, message)
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_handlecrashitem(self, crashitem: str) -> None:
@@ -87,10 +102,12 @@ class Worker:
             self._outbox.append({**observer.outside_tests(), "collected": collected})
             self._handler.receive(None, self._outbox[-1])
             assert self._handler.plan
+            observer.unrecorded = self._handler.plan.unrecorded
             return self._handler.plan
 
         ordering = Ordering(self._config, files.project, self._guard, lambda _: None, plan)
         ordering.arrange = self._spread
+        ordering.skip(self._input["unneeded"])
         self._config.pluginmanager.register(observer, "redfirst-observer")
         self._config.pluginmanager.register(ordering, "redfirst-ordering")
         self._config.pluginmanager.register(self, "redfirst-worker")
@@ -103,6 +120,10 @@ class Worker:
         # What was collected rides on the first report.
         while self._outbox:
             self._send(self._outbox.pop(), report)
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_sessionfinish(self) -> None:
+        self._config.workeroutput[ATTRIBUTE] = self._outbox  # A worker that ran no test has sent nothing yet.
 
     def _spread(self, items: list[pytest.Item], plan: Plan) -> list[pytest.Item]:
         """xdist first hands each worker a run of consecutive tests. Deal the best ones over those runs."""

@@ -43,6 +43,14 @@ class Draft:
         self.bodies: list[Body] = []
         self.is_function = False
         self.tokenizer = Tokenizer()
+        self.owner = ""
+        """The class in whose body it stands."""
+        self.entries: list[object] = []
+        """Its decorators, or the entries of its table."""
+        self.traits: set[str] = set()
+        self.target = ""
+        self.tests: list[ast.AST] = []
+        """Its conditions, and the first statement of each `try`."""
         self.hints: list[str] = []
         """Annotations: part of its version, but of no block."""
         self.spans: list[range] = []
@@ -82,6 +90,7 @@ class Draft:
             block.tokens.append("|")
             for argument in filter(None, group):
                 block.tokens.append(argument.arg)
+                self.tokenizer.bound.add(argument.arg)
                 self.put(hints, argument.annotation)
         self.put(hints, node.returns, getattr(node, "type_params", []))
 
@@ -113,6 +122,7 @@ class Draft:
         branches: list[tuple[list[ast.stmt], list[object]]] = []
         if isinstance(node, ast.If | ast.While):
             self.put(tokens, type(node).__name__, node.test)
+            self.tests.append(node.test)
             branches = [(node.body, []), (node.orelse, ["else"])]
         elif isinstance(node, ast.For | ast.AsyncFor):
             self.put(tokens, type(node).__name__, node.target, node.iter)
@@ -125,6 +135,7 @@ class Draft:
             self._walk(node.body, node.body, body, block, depth + 1)
         elif isinstance(node, ast.Try | ast.TryStar):
             self.put(tokens, type(node).__name__)
+            self.tests.append(node.body[0])
             self._walk(node.body, node.body, body, block, depth + 1)
             branches = [(handler.body, ["except", handler.type, handler.name]) for handler in node.handlers]
             branches += [(node.orelse, ["else"]), (node.finalbody, ["finally"])]

@@ -11,7 +11,7 @@ import zlib
 WHOLE_FILE = "<module>"
 
 # Raise this whenever the analysis or the probes change, so that no stale entry or stored outline is used.
-ANALYSIS = 3
+ANALYSIS = 4
 
 Lines = dict[int, tuple[int, ...]]
 Starts = dict[tuple[int, str], tuple[int, Lines, Lines]]
@@ -32,17 +32,25 @@ class Outline:
         self.packed_starts = starts
         self.packed_spans = spans
         self.packed_rows = rows
+        self._units: dict[int, str] = {}
 
     def fields(self) -> tuple[int, dict[int, int], bytes, bytes, bytes]:
         return self.size, self.entries, self.packed_starts, self.packed_spans, self.packed_rows
 
     def unit_at(self, line: int) -> str:
-        spans: list[tuple[int, int, str]] = marshal.loads(self.packed_spans)
-        return next((name for start, stop, name in spans if start <= line < stop), WHOLE_FILE)
+        if not self._units:
+            spans: list[tuple[int, int, str]] = marshal.loads(self.packed_spans)
+            self._units = {number: name for start, stop, name in reversed(spans) for number in range(start, stop)}
+        return self._units.get(line, WHOLE_FILE)
 
 
 def source_digest(source: bytes) -> str:
     return f"{ANALYSIS}:{digest(source)}"
+
+
+def text_mark(word: str) -> str:
+    """How a word of a string stands among a unit's uses. It is a hash, because the store holds no source text."""
+    return f"#{zlib.crc32(word.encode(errors='replace')):08x}"
 
 
 def digest(content: bytes) -> str:

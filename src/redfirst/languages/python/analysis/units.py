@@ -2,14 +2,20 @@
 
 import ast
 import marshal
+import re
+import sys
 import zlib
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from redfirst.languages.python.analysis import traits
 from redfirst.languages.python.analysis.blocks import Block, Body, Draft, Function, docstring, first_line, header_tokens
 from redfirst.languages.python.analysis.outline import WHOLE_FILE, Lines, Outline, Starts
-from redfirst.languages.python.analysis.tokens import fingerprint
+from redfirst.languages.python.analysis.scopes import ModuleScope, imported_names
+from redfirst.languages.python.analysis.tokens import Tokenizer, dotted, fingerprint
 
+# A chain of `elif` or `+` nests as deeply as it is long, and Python compiles some thousands of them.
+EXTRA_DEPTH = 20_000
 ACCESSORS = ("setter", "deleter")
 
 
@@ -17,10 +23,17 @@ class Analysis:
     def __init__(self, tree: ast.Module, source: bytes) -> None:
         self.drafts: dict[str, Draft] = {}
         self._lines = source.splitlines()
-        self._star_import = False
+        self._star_imports: list[str] = []
+        self._ties: dict[str, set[str]] = {}
+        """For each symbol, the uses that it has besides those in its own text."""
         self._imported: set[str] = set()
         self._draft(WHOLE_FILE, 1)
-        self._scope(tree, "", [])
+        limit = sys.getrecursionlimit()
+        sys.setrecursionlimit(limit + EXTRA_DEPTH)
+        try:
+            self._scope(tree, "", [])
+        finally:
+            sys.setrecursionlimit(limit)
         index = 0
         for draft in self.drafts.values():
             for block in draft.blocks:
@@ -39,18 +52,32 @@ class Analysis:
             if len(draft.bodies) > 1 or any(body.suspends for body in draft.bodies):
                 entries.update({block.index: entry for block in draft.blocks[1:]})
         spans = [(span.start, span.stop, name) for name, draft in self.drafts.items() for span in draft.spans]
-        symbols = {draft.symbol for draft in self.drafts.values()}
-        rows = [self._row(name, draft, symbols) for name, draft in self.drafts.items()]
+        for draft in self.drafts.values():
+            for name in draft.tokenizer.stored if draft.is_function else ():
+                # A table depends on the functions that fill it.
+                root = name.partition(".")[0]
+                is_global = root not in draft.tokenizer.bound or root in draft.tokenizer.declared
+                if (
+                    is_global
+                    and root in self.drafts
+                    and not self.drafts[root].is_function
+                    and root not in self._imported
+                ):
+                    self._tie(root, draft.symbol)
+        scope = ModuleScope(self.drafts, self._star_imports)
+        rows = [self._row(name, draft, scope) for name, draft in self.drafts.items()]
         return Outline(self._size, entries, marshal.dumps(starts), marshal.dumps(spans), marshal.dumps(rows))
 
-    def _row(self, name: str, draft: Draft, symbols: set[str]) -> tuple[Any, ...]:
-        """The fields of a `Unit`, with a name that still lacks the path."""
+    def _row(self, name: str, draft: Draft, scope: ModuleScope) -> tuple[Any, ...]:
+        """The columns of a packed `Unit`, with a name that still lacks the path."""
         blocks = [fingerprint(block.tokens) for block in draft.blocks]
         texts = [(number, self._lines[number - 1].strip()) for number in sorted(draft.code_lines)]
         steps = [(number, zlib.crc32(text)) for number, text in texts if text and not text.startswith(b"#")]
-        uses = {use for use in draft.tokenizer.uses if use.startswith(".") or use in symbols}
-        if self._star_import:
-            uses.update("." + use for use in draft.tokenizer.uses - uses)
+        uses = scope.uses(draft, draft.tokenizer) | self._ties.get(draft.symbol, set())
+        if draft.is_function and traits.keeps_a_result(draft):
+            draft.traits.add("keeps")
+        if "getattr" in draft.tokenizer.uses:
+            draft.traits.add("dispatches")
         return (
             name,
             "function" if draft.is_function else "definition",
@@ -62,7 +89,13 @@ class Analysis:
             draft.symbol,
             sorted(uses - {draft.symbol}),
             [block.line for block in draft.blocks],
+            list(_parts(draft, scope)),
+            sorted(draft.traits),
+            draft.target,
         )
+
+    def _tie(self, symbol: str, *uses: str) -> None:
+        self._ties.setdefault(symbol, set()).update(uses)
 
     def _draft(self, symbol: str, line: int, suffix: str = "") -> Draft:
         if symbol + suffix not in self.drafts:
@@ -81,7 +114,13 @@ class Analysis:
             elif isinstance(node, ast.ClassDef):
                 symbol = _inside(owner, node.name)
                 header: list[object] = ["class", node.decorator_list, node.bases, node.keywords]
-                self._define(symbol, range(first_line(node), node.lineno + 1), owner, *guards, *header)
+                draft = self._define(symbol, range(first_line(node), node.lineno + 1), owner, *guards, *header)
+                draft.entries += [*node.decorator_list, *node.bases, *node.keywords]
+                draft.traits.add("class")
+                if node.keywords or any(map(traits.registers, node.decorator_list)):
+                    draft.traits.add("acts")
+                bases = (dotted(base.value if isinstance(base, ast.Subscript) else base) for base in node.bases)
+                self._tie(symbol, *(f"^{base}" for base in bases))
                 self._scope(node, symbol, [])
             elif isinstance(node, ast.Import | ast.ImportFrom):
                 self._imports(node, owner, guards)
@@ -97,7 +136,11 @@ class Analysis:
                 if names and self._imported.issuperset(names) and not _rebinds(node):
                     names = []  # It alters another module's state.
                 for name in names or [owner or WHOLE_FILE]:
-                    self._define(name, _span(node), owner, *guards, node)
+                    draft = self._define(name, _span(node), owner, *guards, node)
+                    draft.entries += traits.entries_of(node)
+                    draft.target = ""
+                    if name.startswith(traits.RUNNER_NAMES) or (name == WHOLE_FILE and not _is_script_only(guards)):
+                        draft.traits.add("acts")
 
     def _define(self, symbol: str, lines: range, owner: str, *nodes: object) -> Draft:
         is_new = symbol not in self.drafts
@@ -105,13 +148,13 @@ class Analysis:
         if symbol == WHOLE_FILE and not draft.spans:
             draft.blocks[0].line = lines.start
         draft.put(draft.blocks[0].tokens, *nodes)
+        draft.owner = owner
         draft.spans.append(lines)
         draft.code_lines.update(lines)
         if owner and symbol != owner:
             # Fields and options are often read by reflection, so the class depends on them.
             parent = self.drafts[owner]
-            parent.tokenizer.uses.add(symbol)
-            draft.tokenizer.uses.update([_inside(owner, use) for use in draft.tokenizer.uses])
+            self._tie(owner, symbol)
             if is_new:
                 parent.blocks[0].tokens.append(symbol.rpartition(".")[2])
         return draft
@@ -125,28 +168,31 @@ class Analysis:
         draft.put(draft.blocks[0].tokens, *guards)
         draft.add_function(node)
         draft.spans.append(_span(node))
-        uses = draft.tokenizer.uses
-        if node.name.startswith("test") or not uses.isdisjoint(("fixture", ".fixture")):
-            uses.update("." + argument.arg for argument in node.args.args if argument.arg != "self")
+        draft.owner, draft.target = owner, ""
+        draft.entries += [*node.decorator_list, *filter(None, [*node.args.defaults, *node.args.kw_defaults])]
+        draft.traits.update(traits.function_traits(node, bool(owner)))
+        if node.name.startswith("test") or "injected" in draft.traits:
+            self._tie(symbol, *(f"={argument.arg}" for argument in node.args.args if argument.arg != "self"))
         if owner:
-            # Defaults and decorators see the class's names.
-            uses.update([owner, *(_inside(owner, use) for use in uses)])
+            self._tie(symbol, owner)
             if node.name.startswith("__") and node.name.endswith("__"):
-                self.drafts[owner].tokenizer.uses.add(symbol)
+                self._tie(owner, symbol)
         self._doctest(node, symbol)
 
     def _imports(self, node: ast.Import | ast.ImportFrom, owner: str, guards: list[object]) -> None:
-        for alias in node.names:
-            origin = ("." * node.level + (node.module or "")) if isinstance(node, ast.ImportFrom) else ""
-            bound = alias.asname or alias.name.partition(".")[0]
-            self._star_import = self._star_import or bound == "*"
+        origin = ("." * node.level + (node.module or "")) if isinstance(node, ast.ImportFrom) else ""
+        for alias, bound, target, loaded in imported_names(node):
             symbol = (owner or WHOLE_FILE) if bound == "*" else _inside(owner, bound)
             lines = range(alias.lineno, alias.lineno + 1)
+            is_only_imported = symbol not in self.drafts or bool(self.drafts[symbol].target)
             draft = self._define(symbol, lines, owner, "import", header_tokens(guards), origin, alias.name)
             draft.spans.append(_span(node))
             self._imported.add(symbol)
-            if origin and bound != "*":
-                draft.tokenizer.uses.add("." + alias.name)
+            self._tie(symbol, f"@{loaded}")
+            if bound == "*":
+                self._star_imports.append(target.removesuffix("*"))
+            elif is_only_imported:
+                draft.target = target
 
     def _doctest(self, node: Function | ast.ClassDef | ast.Module, owner: str) -> None:
         text = docstring(node)
@@ -154,7 +200,21 @@ class Analysis:
             lines = [line.strip() for line in text.strip().splitlines()]
             draft = self._define(_inside(owner, "__doc__"), _span(node.body[0]), "", lines)
             draft.spans.clear()
-            draft.tokenizer.uses.add(owner)
+            self._tie(draft.symbol, *filter(None, [owner]))
+            examples = " ".join(line for line in lines if line.startswith((">>>", "...")))
+            self._tie(draft.symbol, *(f".{word}" for word in re.findall(r"[A-Za-z_]\w+", examples)))
+
+
+def _parts(draft: Draft, scope: ModuleScope) -> Iterator[tuple[int, list[str]]]:
+    for entry in draft.entries[: traits.MAX_ENTRIES]:
+        seen = Tokenizer()
+        seen.add(entry)
+        if uses := scope.uses(draft, seen):
+            yield fingerprint(seen.tokens), sorted(uses)
+
+
+def _is_script_only(guards: list[object]) -> bool:
+    return any(isinstance(guard, ast.Compare) and dotted(guard.left) == "__name__" for guard in guards)
 
 
 def _by_line(statements: Sequence[tuple[range, Block]]) -> Lines:

@@ -1,18 +1,20 @@
-"""What both recorders share: numbering the blocks of loaded files, and noticing opened data files.
+"""What both recorders share: numbering the blocks of loaded files, and of other inputs.
 
-A recorder numbers blocks for its own process. `sources.Translator` turns those numbers into the store's ids.
+A recorder numbers blocks for its own process. The plugin's `MessageHandler` turns those numbers into the store's ids.
 """
 
 from __future__ import annotations
 
 import _thread
-import os
 import sys
 
+from redfirst.languages.python import keys
 from redfirst.languages.python.analysis.cache import Cache
-from redfirst.languages.python.analysis.outline import UNREADABLE, Outline, digest, source_digest
+from redfirst.languages.python.analysis.outline import UNREADABLE, Outline, source_digest
+from redfirst.languages.python.digests import input_digest
 from redfirst.languages.python.project import Project
 from redfirst.languages.python.real import read
+from redfirst.languages.python.record import inputs
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -21,14 +23,10 @@ if TYPE_CHECKING:
     from typing import Any
 
 MAX_BLOCKS = 1 << 22
-# Of a larger data file, only this much is compared.
-MAX_DATA_BYTES = 1 << 24
-WRITING = os.O_WRONLY | os.O_RDWR
-NOT_DATA = (".py", ".pyc", ".so", ".pyd")
 
 
 class Loaded:
-    """A version of a file whose blocks are numbered from `base`. A data file has no outline and one block."""
+    """A version of a file whose blocks are numbered from `base`. Other inputs have no outline and one block."""
 
     def __init__(self, path: str, digest: str, base: int, outline: Outline | None) -> None:
         self.path = path
@@ -36,17 +34,6 @@ class Loaded:
         self.base = base
         self.outline = outline
         self.size = outline.size if outline else 1
-
-
-def data_digest(filename: str) -> str:
-    return digest(read(filename, min(MAX_DATA_BYTES, _size(filename))))
-
-
-def _size(filename: str, stat: Callable[[str], os.stat_result] = os.stat) -> int:
-    found = stat(filename)
-    if found.st_mode & 0o170000 != 0o100000:
-        raise OSError(f"{filename} is not a regular file")  # Reading a pipe would take a test's data.
-    return found.st_size
 
 
 class Sink:
@@ -69,9 +56,9 @@ class Recorder:
         self.blocks = True
         """False if only the entries of functions are wanted."""
         self.loaded: list[Loaded] = []
-        self.readers: dict[tuple[str, str], None] = {}
-        """Pairs of a data file and a unit that opened it."""
-        self.written: dict[str, None] = {}
+        self.inputs = inputs.InputWatcher(project, self.use, self._unit_at)
+        self.readers = self.inputs.readers
+        self.written = self.inputs.written
         self.unreadable: set[str] = set()
         self.sink = Sink()
         self.on_load: Callable[[Loaded], None] = lambda file: None
@@ -82,6 +69,7 @@ class Recorder:
         self._inside: set[int] = set()
 
     def start(self) -> None:
+        self.inputs.start()
         _audited.append(self)
         if not _hooked:
             _hooked.append(True)
@@ -90,6 +78,7 @@ class Recorder:
     def stop(self) -> None:
         if self in _audited:
             _audited.remove(self)
+            self.inputs.stop()
 
     def mark(self, blocks: Iterable[int]) -> None:
         for block in blocks:
@@ -133,8 +122,10 @@ class Recorder:
         if not self._enter():
             return None
         try:
-            if not path.endswith(".py"):
-                return self.register(path, data_digest(filename), None)
+            if self.project.is_excluded(path):
+                return None
+            if not keys.is_module(path):
+                return self.register(path, input_digest(self.project, path), None)
             source = read(filename)
             return self.register(path, source_digest(source), self.cache.outline(filename, source))
         except UNREADABLE:
@@ -160,48 +151,35 @@ class Recorder:
     def inspected(self, function: FunctionType, reader: FrameType) -> None:
         """Someone is about to read a function's code."""
 
-    def opened(self, name: object, flags: int) -> None:
-        filename = name if type(name) is str else _fspath(name) if hasattr(name, "__fspath__") else ""
-        if not isinstance(filename, str) or filename.endswith(NOT_DATA) or _thread.get_ident() in self._inside:
-            return
-        path = self.project.path_of(filename)
-        if path is None:
-            return
-        # The event comes before the opening, so this is the content from before any test wrote to it.
-        file = self._latest.get(path) or (None if path in self.written else self.load(path, filename))
-        if flags & WRITING:
-            self.written[path] = None
-        elif file:
+    def use(self, key: str, marks: bool = True) -> bool:
+        """Register an input that is not code, and credit it to the running test. Returns whether it could be read."""
+        if _thread.get_ident() in self._inside:
+            return False
+        file = self._latest.get(key) or (None if key in self.written else self.load(key, ""))
+        if file and marks:
             self.mark((file.base,))
-            self._note_reader(path, sys._getframe(2))
+        return file is not None
 
-    def _note_reader(self, path: str, frame: FrameType | None) -> None:
-        while frame:
-            file = self._latest.get(self.project.path_of(frame.f_code.co_filename) or "")
-            if file and file.outline:
-                self.readers[path, f"{file.path}::{file.outline.unit_at(frame.f_lineno)}"] = None
-                return
-            frame = frame.f_back
+    def _unit_at(self, path: str, line: int) -> str:
+        file = self._latest.get(path)
+        return f"{path}::{file.outline.unit_at(line)}" if file and file.outline else ""
 
 
 # An audit hook cannot be removed, so there is one for all the recorders of a process.
 _audited: list[Recorder] = []
 _hooked: list[bool] = []
-EVENTS = {"open", "exec"}
-
-
-def _fspath(name: Any) -> object:
-    return name.__fspath__()
+EVENTS = {"exec", *inputs.EVENTS}
 
 
 def _audit(event: str, arguments: tuple[Any, ...]) -> None:
     if event in EVENTS and (event != "object.__getattr__" or arguments[1] == "__code__"):
         for recorder in _audited:
             try:
-                if event == "open":
-                    recorder.opened(arguments[0], arguments[2])
-                elif event == "exec":
+                if event == "exec":
                     recorder.executed(arguments[0])
+                    recorder.inputs.module_started(arguments[0], sys._getframe(1))
+                elif event in inputs.EVENTS:
+                    recorder.inputs.audited(event, arguments, sys._getframe(1))
                 else:
                     recorder.inspected(arguments[0], sys._getframe(1))
             except Exception:  # It would surface in the test that opened the file.

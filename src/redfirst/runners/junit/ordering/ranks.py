@@ -7,11 +7,11 @@ from pathlib import PurePosixPath
 from redfirst.core.model.suite import Placement, Record
 from redfirst.core.ordering import orders
 from redfirst.core.planning.plan import Plan
-from redfirst.engine import events, planning
+from redfirst.engine import events, selection
 from redfirst.engine.run import Run
 from redfirst.engine.workspace import Workspace
 from redfirst.languages.jvm.classes import Class
-from redfirst.report import terminal
+from redfirst.report.headline import headline
 from redfirst.runners.junit.ordering import discovery
 from redfirst.runners.junit.ordering.discovery import Discovery, qualified, split, top_level
 
@@ -30,7 +30,7 @@ def as_built(workspace: Workspace, plan: Plan) -> list[str]:
     for record in records:
         seconds[owners[record.name]] += record.duration or 0
     weighed = [record._replace(duration=seconds[owners[record.name]]) for record in records]
-    ranking = orders.rank("smart", workspace.state.suite(weighed), planning.change_for(workspace, weighed))
+    ranking = orders.rank("smart", workspace.state.suite(weighed), selection.change_for(workspace, weighed))
     places: dict[str, int] = {}
     for index in ranking.order:
         places.setdefault(owners[records[index].name], len(places))
@@ -121,7 +121,7 @@ class Ranks:
         if not placements:
             return
         plan = self._run.order({qualified(self.module, name): place for name, place in placements.items()})
-        for line in terminal.headline(plan, workspace.settings, whole_classes=True):
+        for line in headline(plan, workspace.settings, whole_classes=True):
             workspace.notify(f"{self.module}: {line}" if self.module else line)
         order = self._pinned([split(name)[1] for name in as_built(workspace, plan)])
         # Class files do not show JUnit's own order, so keeping it takes equal ranks.

@@ -13,6 +13,7 @@ from redfirst.core.model.suite import Placement
 from redfirst.runners.pytest.collect.placement import name_of
 
 ORDER_MARKS = ("order", "run")
+NO_DATABASE = 2
 TRANSACTIONAL_FIXTURES = {"transactional_db", "live_server", "django_db_reset_sequences"}
 
 
@@ -35,8 +36,14 @@ def constrained(items: Sequence[pytest.Item], placements: Sequence[Placement]) -
     for place, own in enumerate(marks):
         for other in {other for label in _labels(own) for other in known.get(label, ()) if other != place}:
             after[max(place, other)].add(min(place, other))
+    # Django needs only that no test flushes the database before those that expect its first contents.
+    may_float = has_django and not any(mark.name in ORDER_MARKS for own in marks for mark in own)
     found = [
-        placement._replace(tier=tiers[place], after=[name_of(items[other]) for other in sorted(after[place])])
+        placement._replace(
+            tier=tiers[place],
+            floats=may_float and _database_tier(items[place]) == NO_DATABASE,
+            after=[name_of(items[other]) for other in sorted(after[place])],
+        )
         for place, placement in enumerate(placements)
     ]
     names = {"pytest-dependency" if mark.name == "dependency" else "pytest-order" for own in marks for mark in own}
@@ -82,4 +89,4 @@ def _database_tier(item: pytest.Item) -> int:
     flushes = mark and (any(mark.args[:2]) or mark.kwargs.get("transaction") or mark.kwargs.get("reset_sequences"))
     if flushes or fixtures & TRANSACTIONAL_FIXTURES:
         return 1
-    return 0 if mark or "db" in fixtures else 2
+    return 0 if mark or "db" in fixtures else NO_DATABASE

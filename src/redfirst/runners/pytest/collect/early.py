@@ -110,7 +110,7 @@ class Early:
             workspace.notify(f"--early is off: {reason}")
             return []
         with collector.Paused():
-            plan = planning.plan_for(workspace, records, direct_only=True)
+            plan = planning.plan_for(workspace, records)
         bound = {
             name
             for record in planning.with_demands(workspace, records)

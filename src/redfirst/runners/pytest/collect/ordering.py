@@ -1,7 +1,7 @@
 """Puts pytest's items into the planned order."""
 
 import json
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Mapping
 from pathlib import Path
 
 import pytest
@@ -33,9 +33,22 @@ class Ordering:
         self._plan = plan
         self._existing: list[pytest.Item] = []
         self._broken_modules: set[str] = set()
+        self._unneeded: dict[Path, list[str]] = {}
+        self._skipped: dict[Path, list[str]] = {}
         self.is_suspended = False
         self.arrange: Callable[[list[pytest.Item], Plan], list[pytest.Item]] = lambda items, plan: items
         """A last say, for suites that demand nothing of the order."""
+
+    def skip(self, modules: Mapping[str, list[str]]) -> None:
+        """Leave these files, with these tests, unimported."""
+        self._unneeded = {self._config.rootpath / module: tests for module, tests in modules.items()}
+
+    @pytest.hookimpl(trylast=True)
+    def pytest_ignore_collect(self, collection_path: Path) -> bool | None:
+        if collection_path not in self._unneeded:
+            return None
+        self._skipped[collection_path] = self._unneeded[collection_path]
+        return True
 
     def pytest_itemcollected(self, item: pytest.Item) -> None:
         self._existing.append(item)
@@ -68,6 +81,7 @@ class Ordering:
                 "existing": existing,
                 "whole_modules": sorted(modules),
                 "own_order": as_listed,
+                "unimported": [test for tests in self._skipped.values() for test in tests],
             }
         )
         if as_listed:

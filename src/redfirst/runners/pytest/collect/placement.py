@@ -1,6 +1,7 @@
 """Where each of pytest's items stands: its file, class and function, and the shared fixtures around it."""
 
 import sys
+from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
@@ -12,6 +13,7 @@ from redfirst.runners.pytest import compat
 
 SCOPES = ("session", "package", "module", "class")
 KEEP_ORDER_MARKS = ("redfirst_keep_order", "incremental")
+COMMON_MARKS = ("parametrize", "skip", "skipif", "usefixtures", "filterwarnings")
 PLAIN_VALUES = (str, int, float, bytes, type(None))
 
 
@@ -26,6 +28,7 @@ def placements(items: Sequence[pytest.Item], project: Project) -> list[Placement
     parameters: dict[object, int] = {}
     groups: dict[object, str] = {}
     units: dict[object, str] = {}
+    siblings = Counter(item.parent for item in items if not _is_known(item))
     found = []
     for item in items:
         parent = item.parent
@@ -36,8 +39,20 @@ def placements(items: Sequence[pytest.Item], project: Project) -> list[Placement
         function = (parent, item.originalname) if type(item) is pytest.Function else item  # The same for all its cases.
         if function not in units:
             units[function] = _unit(item, project)
-        found.append(Placement(sys.intern(module), cls, units[function], _scopes(item, parameters), groups[parent]))
+        # The cells of a notebook or the examples of a document may each rest on the one before.
+        group = groups[parent] or (module if siblings[parent] > 1 and not _is_known(item) else "")
+        found.append(Placement(sys.intern(module), cls, units[function], _scopes(item, parameters), group))
     return found
+
+
+def _is_known(item: pytest.Item) -> bool:
+    return isinstance(item, pytest.Function | pytest.DoctestItem)
+
+
+def habits(item: pytest.Item) -> list[str]:
+    """The words by which a setting of pytest or of a plugin may concern this test."""
+    marks = [mark.name for mark in item.iter_markers() if mark.name not in COMMON_MARKS]
+    return [*marks, "doctest"] if isinstance(item, pytest.DoctestItem) else marks
 
 
 def _group(item: pytest.Item) -> str:

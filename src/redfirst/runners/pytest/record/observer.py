@@ -1,15 +1,16 @@
 """Watches tests where they run: what each runs, how long it takes, and how it ends."""
 
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Container, Generator
 from typing import Any
 
 import pytest
 
 from redfirst.core.model.suite import Failure, Outcome
 from redfirst.core.triage.outcomes import SEVERITY
+from redfirst.languages.python import keys
 from redfirst.languages.python.real import Real
 from redfirst.runners.pytest import compat
-from redfirst.runners.pytest.collect.placement import name_of
+from redfirst.runners.pytest.collect.placement import habits, name_of
 from redfirst.runners.pytest.guard import Guard
 from redfirst.runners.pytest.messages import Message
 from redfirst.runners.pytest.record.failures import Failures
@@ -48,6 +49,10 @@ class Observer:
         self._outcome: Outcome | None = None
         self._failure: Failure | None = None
         self._was_rerun = False
+        self._xfailed = False
+        self._is_recorded = True
+        self.unrecorded: Container[str] = ()
+        """The tests whose record still holds."""
 
     def outside_tests(self) -> Message:
         """The news, with all that ran since the last test counted as run at import."""
@@ -57,6 +62,17 @@ class Observer:
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_runtest_protocol(self, item: pytest.Item) -> Generator[None, object, object]:
         self._item, self._fixtures, self._outcome, self._failure, self._was_rerun = item, [], None, None, False
+        self._xfailed = False
+        with self._guard:
+            was_recorded, self._is_recorded = (
+                self._is_recorded,
+                not self.unrecorded or name_of(item) not in self.unrecorded,
+            )
+            if self._recording and self._is_recorded:
+                if not was_recorded:
+                    self._close(reopen=True)  # These hits are those of the tests that went unrecorded.
+                for habit in habits(item):
+                    self._recording.recorder.use(keys.HABIT + habit)
         self._stack[-1].seconds, self._since = 0.0, Real.clock()
         return (yield)
 
@@ -124,6 +140,7 @@ class Observer:
                 self._outcome = "failed"
                 self._failure = self._failure or self._failure_in(report)
             elif report.when == "call" or outcome == "skipped":
+                self._xfailed |= report.when == "call" and hasattr(report, "wasxfail")
                 ended: Outcome = "passed" if outcome == "passed" else "skipped"
                 self._outcome = max(self._outcome, ended, key=SEVERITY.index) if self._outcome else ended
             if report.when == "teardown":
@@ -140,28 +157,29 @@ class Observer:
         return self._failures.describe(excinfo.value, next(fixtures, ""))
 
     def _finish(self, item: pytest.Item, outcome: Outcome, report: pytest.TestReport) -> None:
-        interval = self._close(reopen=True)
+        interval = self._close(reopen=True, with_hits=self._is_recorded)
         message = self._news()
         message["finished"] = {
             "name": name_of(item),
             "outcome": "flaky" if self._was_rerun and outcome == "passed" else outcome,
             "seconds": interval.seconds,
-            "hits": interval.hits if self._recording else None,
+            "hits": interval.hits if self._recording and self._is_recorded else None,
             "fixtures": self._fixtures,
             "failure": tuple(self._failure) if self._failure and outcome == "failed" else None,
+            "xfailed": self._xfailed and outcome == "skipped",
         }
         self._deliver(message, report)
 
-    def _flush(self) -> None:
+    def _flush(self, with_hits: bool = True) -> None:
         interval = self._stack[-1]
         interval.seconds += Real.clock() - self._since
-        if self._recording:
+        if self._recording and with_hits:
             self._recording.children.collect()
             interval.hits += self._recording.recorder.harvest()
         self._since = Real.clock()
 
-    def _close(self, reopen: bool) -> Interval:
-        self._flush()
+    def _close(self, reopen: bool, with_hits: bool = True) -> Interval:
+        self._flush(with_hits)
         interval = self._stack.pop()
         if reopen:
             self._stack.append(Interval())

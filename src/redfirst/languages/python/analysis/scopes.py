@@ -1,0 +1,71 @@
+"""What the names in a module's units refer to, as far as that module alone can tell.
+
+A unit's uses have these forms, which `languages/python/names.py` follows across files:
+
+    Class.method    a unit of this file
+    :Class.member   an attribute of a top-level name of this file, or of `self`
+    @pkg.mod.name   a name reached through an import; a relative one keeps its dots
+    .member         an attribute of something unknown
+    =name           a parameter that the runner fills with a fixture
+    ^Base           a base class, as it is written
+    #1a2b3c4d       a word of a string
+"""
+
+import ast
+import builtins
+from collections.abc import Iterator, Mapping
+
+from redfirst.languages.python.analysis.blocks import Draft
+from redfirst.languages.python.analysis.tokens import Tokenizer, marks_in
+
+MAX_STRINGS = 300
+BUILT_IN = frozenset(vars(builtins))
+RECEIVERS = ("self", "cls")
+
+
+def imported_names(node: ast.Import | ast.ImportFrom) -> Iterator[tuple[ast.alias, str, str, str]]:
+    """For each name of an import: its node, the name that it binds, what that stands for, and what it loads."""
+    origin = "." * node.level + (f"{node.module}." if node.module else "") if isinstance(node, ast.ImportFrom) else ""
+    for alias in node.names:
+        bound = alias.asname or alias.name.partition(".")[0]
+        yield alias, bound, origin + (alias.name if alias.asname else bound), origin + alias.name
+
+
+class ModuleScope:
+    def __init__(self, drafts: Mapping[str, Draft], star_imports: list[str]) -> None:
+        self._symbols = {draft.symbol for draft in drafts.values()}
+        self._targets = {draft.symbol: draft.target for draft in drafts.values() if draft.target}
+        self._stars = star_imports
+
+    def uses(self, draft: Draft, seen: Tokenizer) -> set[str]:
+        """The uses of a unit, or of a part of it."""
+        found = {mark for text in sorted(seen.strings)[:MAX_STRINGS] for mark in marks_in(text)}
+        local_imports = {}
+        for node in seen.imports:
+            for _, bound, target, loaded in imported_names(node):
+                local_imports[bound] = target
+                found.add(f"@{loaded}")
+        variables = seen.bound - seen.declared if draft.is_function else set()
+        for name in seen.uses:
+            root, dot, rest = name.partition(".")
+            if root in local_imports:
+                found.add(f"@{local_imports[root]}{dot}{rest}")
+            elif root in RECEIVERS and draft.owner:
+                found.update([f":{draft.owner}.{rest}"] if rest else [])
+            elif root and root not in variables and (known := self._global(draft, root, dot + rest)):
+                found.update(known)
+            elif rest:
+                found.add("." + name.rpartition(".")[2])
+        return found - {use.rpartition(".")[0] for use in found if use[0] in "@:"}
+
+    def _global(self, draft: Draft, root: str, attributes: str) -> list[str]:
+        found = [] if root in BUILT_IN else [f"@{star}{root}{attributes}" for star in self._stars]
+        for symbol in [root, f"{draft.owner}.{root}"]:
+            if symbol in self._symbols:
+                found.append(symbol)
+                if symbol in self._targets:
+                    found.append(f"@{self._targets[symbol]}{attributes}")
+                elif attributes:
+                    found.append(f":{symbol}{attributes}")
+        # A name that nothing defines may be one that an edit has just deleted.
+        return found or ([] if root in BUILT_IN or attributes else [root])

@@ -1,0 +1,44 @@
+"""The unit of an input that tests were seen to use. Of a file's words, only hashes are kept."""
+
+import re
+import zlib
+from collections.abc import Iterator
+from contextlib import suppress
+
+from redfirst.core.model.code import Kind, Part, Unit
+from redfirst.languages.python import keys
+from redfirst.languages.python.analysis.outline import text_mark
+from redfirst.languages.python.project import Project
+from redfirst.languages.python.real import read
+
+MAX_TEXT_BYTES = 1 << 16
+MAX_ENTRIES = 1000
+SETTINGS = (".yaml", ".yml", ".toml", ".ini", ".cfg", ".conf", ".env", ".json", ".properties")
+QUOTED_FILE = re.compile(r"""["'](?:[\w.-]*/)*([\w.-]+\.[a-z]\w{1,5})["']""")
+KEY = re.compile(r"""\s*(?:export )?["']?([A-Za-z_][\w.-]*)["']?\s*[:=]""")
+HEADING = re.compile(r"\[([\w.-]+)\]|# name: (?:\w+\.)*(\w+)")
+
+
+def input_unit(project: Project, key: str, digest: str, is_kept: bool, is_found_late: bool) -> Unit:
+    """A library that reads a file `is_kept` may cache it, and then only what it names leads to its tests."""
+    version = int(digest[:8], 16)
+    kind: Kind = "habit" if key.startswith(keys.HABIT) else "path" if key.startswith(keys.EXISTS) else "data"
+    name = key.removeprefix(keys.EXISTS).removeprefix(keys.TEXT)
+    unit = Unit(name, "folder" if key.endswith("/") else kind, version, blocks=[version])
+    if keys.is_file(key) and (is_kept or key.endswith(SETTINGS)):
+        with suppress(OSError, UnicodeError):
+            if len(content := read(project.filename(key), MAX_TEXT_BYTES)) < MAX_TEXT_BYTES:
+                text = content.decode()
+                included = sorted(set(map(text_mark, QUOTED_FILE.findall(text))))
+                unit = unit._replace(uses=included, parts=list(_entries(text.splitlines()[:MAX_ENTRIES])))
+    return unit._replace(traits=["found late"]) if is_found_late else unit
+
+
+def _entries(lines: list[str]) -> Iterator[Part]:
+    """Each line with its key, or else with the heading above it."""
+    heading = ""
+    for line in lines:
+        if found := HEADING.match(line):
+            heading = found[1] or found[2]
+        elif word := key[1] if (key := KEY.match(line)) else heading:
+            yield zlib.crc32(f"{heading} {line.strip()}".encode()), [text_mark(word)]

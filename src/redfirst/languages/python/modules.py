@@ -1,0 +1,151 @@
+"""Following dotted names through a project's imports. `analysis/scopes.py` lists the forms that they have."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from redfirst.core.change.mentions import Mentions, Node, Readers
+from redfirst.core.model.code import WHOLE_FILE, FileVersion
+
+# Re-exports are followed this far, so that a circle of them ends.
+MAX_HOPS = 8
+# Files that the runner loads for every test near them.
+ALWAYS_LOADED = "conftest.py"
+# Base classes from these modules call no method that a subclass adds, and keep no list of their subclasses.
+PLAIN_BASES = frozenset(("abc", "typing", "typing_extensions", "enum"))
+
+
+class Resolved(NamedTuple):
+    modules: list[str]
+    """The project's files that the name passes through."""
+    steps: list[tuple[str, str]]
+    """The path and the symbol of each unit that it passes through. An edit may have deleted the last."""
+    unknown: list[str]
+    """The words that remain, as attributes of an instance or of something outside the project."""
+
+
+class ImportGraph(Mentions):
+    def __init__(self, files: Mapping[str, FileVersion], readers: Readers = lambda _: ()) -> None:
+        super().__init__(files, readers)
+        self._paths: set[str] = set()
+        self._modules: dict[str, list[str]] = {}
+        self._resolved: dict[tuple[str, str], Resolved] = {}
+        self._importers: dict[str, set[str]] = {}
+        self._loaders: dict[str, set[str] | None] = {}
+        self._lineages: dict[int, tuple[list[Node], bool]] = {}
+        for path, version in files.items():
+            if version.outline is not None:
+                self.expect(path)
+
+    def expect(self, path: str) -> None:
+        """Let imports lead to this module, even if it has been deleted."""
+        if path not in self._paths and path.endswith(".py") and ":" not in path:
+            self._paths.add(path)
+            self._resolved.clear()
+            parts = path.removesuffix(".py").removesuffix("/__init__").split("/")
+            for start in range(len(parts)):
+                # Any folder may be on the import path, but one that is itself a package hardly is.
+                if start == 0 or "/".join([*parts[:start], "__init__.py"]) not in self.files:
+                    self._modules.setdefault(".".join(parts[start:]), []).append(path)
+
+    def words_of(self, use: str) -> Sequence[str]:
+        if use[0] in "@:":
+            return list(dict.fromkeys(filter(None, use[1:].split("."))))
+        return [use[1:]] if use[0] in ".=" else [use] if use[0] == "#" or use.startswith("package:") else ()
+
+    def resolve(self, path: str, use: str) -> Resolved:
+        """Where a use of the form `@...` or `:...` in this file leads."""
+        key = ("" if use[0] == "@" and use[1:2] != "." else path), use
+        if key not in self._resolved:
+            found = Resolved([], [], [])
+            if use[0] == ":":
+                self._inside(path, use[1:].split("."), found, 0)
+            else:
+                self._imported(path, use[1:], found, 0)
+            self._resolved[key] = found
+        return self._resolved[key]
+
+    def _imported(self, path: str, name: str, found: Resolved, hops: int) -> None:
+        words = name.lstrip(".").split(".")
+        level = len(name) - len(name.lstrip("."))
+        home = path.split("/")[:-level] if level else []
+        deepest: tuple[list[str], int] = [], 1
+        for length in range(0 if level else 1, len(words) + 1):
+            stem = "/".join([*home, *words[:length]])
+            relative = [file for file in (f"{stem}.py", f"{stem}/__init__.py") if file in self._paths]
+            if files := relative if level else self._modules.get(".".join(words[:length]), []):
+                found.modules.extend(files)
+                deepest = files, length
+                # A package may hide a module behind a name of its own, as `from .parse import parse` does.
+                hiding = [file for file in files if words[length:] and self.at(file, words[length])]
+                for file in hiding if hops < MAX_HOPS else ():
+                    self._inside(file, words[length:], found, MAX_HOPS)
+        files, length = deepest
+        for file in files:
+            self._inside(file, words[length:], found, hops)
+        if not files:
+            found.unknown.extend(words[1:])
+
+    def _inside(self, path: str, words: list[str], found: Resolved, hops: int) -> None:
+        symbol = ""
+        for place, word in enumerate(words):
+            symbol = f"{symbol}.{word}" if symbol else word
+            if word == "*":
+                return
+            found.steps.append((path, symbol))
+            node, rest = self.at(path, symbol), words[place + 1 :]
+            if node and "class" in node.unit.traits:
+                continue
+            if node is None and place == 0:
+                top = self.at(path, WHOLE_FILE)
+                stars = [use[1:-1] for use in top.unit.uses if use.endswith(".*")] if top else []
+                onward = [star + word for star in stars]
+            else:
+                onward = [node.unit.target] if node and node.unit.target else []
+            for name in onward if hops < MAX_HOPS else ():
+                self._imported(path, ".".join([name, *rest]), found, hops + len(onward) // 4 + 1)
+            if not onward:
+                found.unknown.extend(rest)
+            return
+
+    def lineage(self, cls: Node) -> tuple[list[Node], bool]:
+        """A class with its bases in the project, and whether one of them has a base from an installed package."""
+        if cls.id not in self._lineages:
+            lineage, has_outside_base = [cls], False
+            for member in lineage:
+                path = member.source.path
+                for base in (use[1:] for use in member.unit.uses if use.startswith("^")):
+                    nodes = [node for step in self.resolve(path, f":{base}").steps if (node := self.at(*step))]
+                    if nodes and "class" in nodes[-1].unit.traits:
+                        lineage += [] if any(nodes[-1].id == known.id for known in lineage) else nodes[-1:]
+                    elif nodes or not base:
+                        origin = nodes[-1].unit.target.partition(".")[0] if nodes else ""
+                        has_outside_base |= origin not in PLAIN_BASES
+            self._lineages[cls.id] = lineage, has_outside_base
+        return self._lineages[cls.id]
+
+    def importers(self, path: str) -> set[str]:
+        """The files with an import that loads this one."""
+        if path not in self._importers:
+            self.expect(path)
+            stem = path.removesuffix(".py").removesuffix("/__init__")
+            users = list(self.mentioning(stem.rpartition("/")[2]))
+            found = {
+                n.source.path for n, use in users if use[0] == "@" and path in self.resolve(n.source.path, use).modules
+            }
+            if path.endswith("/__init__.py"):
+                found.update(other for other in self._paths if other.startswith(f"{stem}/"))
+            self._importers[path] = found
+        return self._importers[path]
+
+    def loaders(self, path: str) -> set[str] | None:
+        if path not in self._loaders:
+            queue, found = [path], {path}
+            self._loaders[path] = found
+            for module in queue:
+                if module.rpartition("/")[2] == ALWAYS_LOADED or self.readers(module):
+                    self._loaders[path] = None
+                    break
+                new = self.importers(module) - found
+                queue += new
+                found |= new
+        return self._loaders[path]

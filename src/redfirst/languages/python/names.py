@@ -1,0 +1,206 @@
+"""What a name in Python source refers to: through imports, classes and scopes, and only then by the bare word."""
+
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from functools import cached_property
+
+from redfirst.core.change.mentions import Node, Readers
+from redfirst.core.model.code import WHOLE_FILE, FileVersion
+from redfirst.core.model.edit import Edit
+from redfirst.languages.python import keys
+from redfirst.languages.python.analysis.outline import text_mark
+from redfirst.languages.python.modules import ImportGraph
+
+# A string that more units than this have says nothing about any of them.
+MAX_SHARERS = 60
+
+
+class PythonMentions(ImportGraph):
+    def __init__(self, files: Mapping[str, FileVersion], readers: Readers = lambda _: ()) -> None:
+        super().__init__(files, readers)
+        self._families: dict[int, set[int]] = {}
+
+    def key_of(self, edit: Edit) -> str:
+        if edit.kind == "data" and edit.path.endswith(".py"):
+            return keys.TEXT + edit.path
+        return {"path": keys.EXISTS, "config": keys.CONFIG}.get(edit.kind, "") + edit.path
+
+    def distant_users(self, path: str, symbol: str) -> Iterator[Node]:
+        owner, _, word = symbol.rpartition(".")
+        own = self.at(path, symbol)
+        is_open = not owner and self.is_read_from_outside(path)
+        sure, possible = [], []
+        self.expect(path)
+        for node, use in list(self.mentioning(word)):
+            if use.startswith("="):
+                sure += [node] if own is None or "injected" in own.unit.traits else []
+            elif use.startswith("."):
+                possible.append(node)
+            elif self._refers(node, use, path, symbol):
+                sure.append(node)
+            elif word in (found := self.resolve(node.source.path, use)).unknown and (found.steps or is_open):
+                possible.append(node)
+        yield from sure
+        # Any object may be an instance of a class, but a module is seldom reached by another way than its import.
+        if owner or is_open or not (sure or self._local[path].get(symbol)):
+            yield from possible
+        yield from self._sharers(text_mark(word))
+
+    def _refers(self, user: Node, use: str, path: str, symbol: str) -> bool:
+        steps = self.resolve(user.source.path, use).steps
+        if (path, symbol) in steps:
+            return True
+        owner, _, word = symbol.rpartition(".")
+        home = self.at(path, owner) if owner else None
+        classes = (self.at(at, name.rpartition(".")[0]) for at, name in steps if name.endswith(f".{word}"))
+        return home is not None and any(other and other.id in self._family(home) for other in classes)
+
+    def _family(self, cls: Node) -> set[int]:
+        """The classes that share some instance with this one: its subclasses, and all the bases of those."""
+        if cls.id not in self._families:
+            family = self._families[cls.id] = {cls.id}
+            descendants = [cls]
+            for parent in descendants:
+                for user in self.users(parent.source.path, parent.unit.symbol):
+                    if user.id not in family and (user.unit.target or cls.id in {a.id for a in self.lineage(user)[0]}):
+                        family.add(user.id)
+                        descendants.append(user)
+            family.update(ancestor.id for node in descendants for ancestor in self.lineage(node)[0])
+        return self._families[cls.id]
+
+    def input_users(self, node: Node) -> Iterator[Node]:
+        unit = node.unit
+        if unit.kind == "package":
+            yield from (user for user, _ in self.mentioning(unit.name))
+            for module in unit.target.split():
+                yield from (user for user, use in self.mentioning(module) if f"{use}.".startswith(f"@{module}."))
+        elif unit.kind in ("data", "path"):
+            namers = self.mentioning(text_mark(unit.name.rpartition("/")[2]))
+            yield from (user for user, _ in namers if user.id != node.id)
+
+    def callers_of_new(self, edit: Edit) -> Iterator[Node]:
+        word = edit.symbol.rpartition(".")[2]
+        by_string = {node.id for node in self._sharers(text_mark(word))}
+        for user in self.users(edit.path, edit.symbol):
+            uses = (use for use in user.unit.uses if word in use)
+            if user.id in by_string or any(
+                use in (edit.symbol, f"={word}") or (use[0] in "@:" and self._refers(user, use, edit.path, edit.symbol))
+                for use in uses
+            ):
+                yield user
+
+    def overridden(self, path: str, symbol: str) -> list[Node]:
+        owner, _, word = symbol.rpartition(".")
+        home = self.at(path, owner)
+        bases = self.lineage(home)[0][1:] if home else []
+        return [method for base in bases if (method := self.at(base.source.path, f"{base.unit.symbol}.{word}"))]
+
+    def is_called_unnamed(self, path: str, symbol: str) -> bool:
+        owner, _, word = symbol.rpartition(".")
+        home = self.at(path, owner)
+        if home is None or (word.startswith("test") and not home.source.under_test):
+            return False
+        lineage, has_outside_base = self.lineage(home)
+        methods = (n for cls in lineage for n in self.nodes(cls.source.path) if cls.unit.symbol in n.unit.uses)
+        is_public = not word.startswith("_")
+        return (
+            word.endswith("__")
+            or (is_public and has_outside_base)
+            or any("dispatches" in n.unit.traits for n in methods)
+        )
+
+    def named_by(self, path: str, uses: Sequence[str]) -> Iterator[tuple[Node, float]]:
+        if path.startswith(keys.CONFIG):
+            yield from self._habits_named(uses)
+        for use in uses:
+            if use.startswith("#"):
+                namesakes = self._by_mark.get(use, ())
+                yield from ((node, 1 / len(namesakes)) for node in namesakes if len(namesakes) <= MAX_SHARERS)
+            elif use[0] in "@:":
+                found = self.resolve(path, use)
+                nodes = [node for step in found.steps if (node := self.at(*step)) and not node.unit.target]
+                yield from ((node, 1.0) for node in nodes[-1:])
+                if not found.steps:
+                    inside = (node for module in found.modules[-1:] for node in self.nodes(module) if self.acts(node))
+                    yield from ((node, 1.0) for node in inside)
+            elif (node := self.at(path, use)) and not node.unit.target:
+                yield node, 1.0
+        yield from self.sharing_strings(uses)
+
+    def _habits_named(self, settings: Sequence[str]) -> Iterator[tuple[Node, float]]:
+        """A setting such as `filterwarnings` or `asyncio_mode` concerns the tests whose habit it names."""
+        for key in self.files:
+            if key.startswith(keys.HABIT) and any(key.removeprefix(keys.HABIT) in setting for setting in settings):
+                yield from ((node, 2.0) for node in self.nodes(key))
+
+    def sharing_strings(self, uses: Sequence[str]) -> list[tuple[Node, float]]:
+        """A rare string counts for more, and so do several."""
+        scores: Counter[int] = Counter()
+        nodes = {}
+        for use in uses:
+            sharers = self._sharers(use) if use.startswith("#") else []
+            for node in sharers:
+                scores[node.id] += len(sharers) ** -0.5
+                nodes[node.id] = node
+        best = max(scores.values(), default=1)
+        return [(nodes[number], score / best) for number, score in scores.items()]
+
+    def _sharers(self, mark: str) -> list[Node]:
+        found = self.mentioning(mark)
+        return [node for node, _ in found if node.unit.kind != "data"] if len(found) <= MAX_SHARERS else []
+
+    @cached_property
+    def _by_mark(self) -> dict[str, list[Node]]:
+        found: dict[str, list[Node]] = {}
+        for node in (node for path in self.files for node in self.nodes(path) if not node.unit.target):
+            if node.unit.kind == "data" or node.unit.kind == "function" or "class" in node.unit.traits:
+                word = node.unit.symbol.rpartition(".")[2] or node.unit.name.rpartition("/")[2]
+                found.setdefault(text_mark(word), []).append(node)
+        return found
+
+    def entries_naming(self, user: Node, used: Node | Edit) -> list[Sequence[str]]:
+        word = (used.symbol if isinstance(used, Edit) else used.unit.symbol).rpartition(".")[2]
+        mark = text_mark(word)
+        return [uses for _, uses in user.unit.parts if any(use == mark or word in _split(use) for use in uses)]
+
+    def acts(self, node: Node) -> bool:
+        if "acts" in node.unit.traits or "class" not in node.unit.traits:
+            return "acts" in node.unit.traits
+        lineage, has_outside_base = self.lineage(node)
+        return (has_outside_base and node.source.under_test) or any(
+            "acts" in base.unit.traits
+            or self.at(base.source.path, f"{base.unit.symbol}.__init_subclass__")
+            or self.mentioning("__subclasses__")
+            for base in lineage[1:]
+        )
+
+    def edit_acts(self, edit: Edit) -> bool:
+        own = self.at(edit.path, edit.symbol)
+        if own and "class" in own.unit.traits:
+            return edit.acts or self.acts(own)
+        is_import = edit.kind == "definition" and edit.status != "changed" and (own.unit.target if own else True)
+        return edit.acts or bool(is_import and any(self._first_loads(edit.path, uses) for uses in edit.named))
+
+    def _first_loads(self, path: str, uses: Collection[str]) -> bool:
+        """Whether an import is there for its effects: it alone loads a module that registers things."""
+        modules = (module for use in uses if use[0] == "@" for module in self.resolve(path, use).modules[-1:])
+        return any(
+            self.importers(module) <= {path, module} and any(map(self.acts, self.nodes(module))) for module in modules
+        )
+
+    def is_read_from_outside(self, path: str) -> bool:
+        """A module is taken to be so if it was imported by a computed name, or is copied into one that was."""
+        paths = [path]
+        for module in paths:
+            if self.readers(module):
+                return True
+            name = module.removesuffix(".py").removesuffix("/__init__").rpartition("/")[2]
+            for user, use in self.mentioning(name) if self.mentioning("*") else ():
+                importer = user.source.path
+                is_copy = use.endswith(".*") and user.unit.symbol == WHOLE_FILE and importer not in paths
+                paths += [importer] if is_copy and module in self.resolve(importer, use).modules[-1:] else []
+        return False
+
+
+def _split(use: str) -> Iterable[str]:
+    return use.lstrip("@:.=").split(".")

@@ -1,0 +1,63 @@
+"""The installed packages and the interpreter, as inputs."""
+
+import os
+import re
+import zlib
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from redfirst.core.model.code import Unit
+from redfirst.languages.python import keys
+
+METADATA_FOLDER = re.compile(r"([^-]+)-([^-]+)(?:-py[\d.]+)?\.(?:dist|egg)-info")
+# What only an extra needs is left out.
+REQUIREMENT = re.compile(r"^Requires-Dist: ([\w.-]+)(?!.*extra ==)", re.MULTILINE)
+MODULE = re.compile(r"^(\w+)(?:/|\.py,|\.[\w.-]*(?:so|pyd),)", re.MULTILINE)
+MAX_HEADER_BYTES = 1 << 15
+# An upgrade of these changes no test's outcome.
+TOOLS = ("redfirst", "pip", "uv", "wheel")
+
+
+class Installed(NamedTuple):
+    version: str
+    folder: Path
+    """The folder of its metadata."""
+
+
+def installed(folders: Iterable[str]) -> dict[str, Installed]:
+    """By key. As on the import path, the first folder that has a package wins."""
+    found: dict[str, Installed] = {}
+    for folder in folders:
+        with suppress(OSError):
+            for name in sorted(os.listdir(folder)):
+                if name.endswith("-info") and (match := METADATA_FOLDER.fullmatch(name)) and match[1] not in TOOLS:
+                    found.setdefault(_key(match[1]), Installed(match[2], Path(folder, name)))
+    return found
+
+
+def package_unit(key: str, version: str, metadata: Path | None = None) -> Unit:
+    """With no `metadata` it is the interpreter. That, pytest and pytest's plugins can touch every test."""
+    number = zlib.crc32(version.encode())
+    unit = Unit(key, "package", number, blocks=[number], traits=["acts"])
+    if metadata is None:
+        return unit
+    own_name = key.removeprefix(keys.PACKAGE).replace("-", "_")
+    modules = _text(metadata / "top_level.txt").split() or MODULE.findall(_text(metadata / "RECORD")) or [own_name]
+    acts = own_name == "pytest" or "[pytest11]" in _text(metadata / "entry_points.txt")
+    return unit._replace(
+        uses=sorted(set(map(_key, REQUIREMENT.findall(_text(metadata / "METADATA", MAX_HEADER_BYTES))))),
+        target=" ".join(sorted(set(modules) - {"__pycache__"})),
+        traits=["acts"] if acts else [],
+    )
+
+
+def _key(name: str) -> str:
+    return keys.PACKAGE + re.sub(r"[-_.]+", "-", name).lower()
+
+
+def _text(file: Path, limit: int = -1) -> str:
+    with suppress(OSError), file.open(encoding="utf-8", errors="replace") as opened:
+        return opened.read(limit)
+    return ""

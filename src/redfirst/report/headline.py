@@ -1,0 +1,72 @@
+"""What a run prints before its tests, for every runner."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from redfirst.core.model.edit import Edit
+from redfirst.core.planning.plan import Plan
+from redfirst.report.text import counted, some
+from redfirst.settings import Settings
+
+NOUNS = {
+    "function": "function",
+    "definition": "definition",
+    "data": "data file",
+    "folder": "folder",
+    "path": "path",
+    "config": "configuration file",
+    "package": "package",
+}
+VERBS = {"changed": "changed", "added": "was added", "deleted": "was deleted"}
+
+
+def headline(plan: Plan, settings: Settings, whole_classes: bool = False, unimported: int = 0) -> list[str]:
+    """The lines to print, each after `redfirst: `, before the tests run. `unimported` tests were not even listed."""
+    tests = counted(plan.listed + unimported, "test")
+    if plan.cold and plan.edits and settings.order == "smart":
+        line = f"no record yet; {changed(plan.edits)}, so {tests} are ordered by names and imports"
+    elif plan.cold:
+        line = f"no record yet for {tests}"
+    elif plan.edits:
+        line = (
+            f"{changed(plan.edits)}; {len(plan.reaching)} of {tests} reach {'it' if len(plan.edits) == 1 else 'them'}"
+        )
+        if settings.order == "smart" and plan.reaching and not settings.affected:
+            line += ", and their classes run first" if whole_classes else _how_they_run(plan)
+    else:
+        line = f"no code changed for {tests}"
+    lines = [line if settings.order == "smart" else f"{line}; order {settings.order}"]
+    if plan.unplaced:
+        lines.append(f"linked to no test: {some([edit.name for edit in plan.unplaced], 'redfirst changes')}")
+    if settings.affected:
+        lines.append(_selection(plan, unimported))
+    if settings.shard:
+        share = len(plan.tests) + len(plan.left_out)
+        lines.append(f"shard {settings.shard} has {share} of {tests}; plan {plan.digest}")
+    if plan.left_out:
+        lines.append(f"the budget admits {len(plan.tests)} and leaves out {counted(len(plan.left_out), 'test')}")
+    return lines
+
+
+def _how_they_run(plan: Plan) -> str:
+    reaching = set(plan.reaching).intersection(plan.tests)
+    if reaching.issuperset(plan.tests[: len(reaching)]):
+        return " and run first"
+    if plan.is_bound and reaching.isdisjoint(plan.tests[: plan.urgent]):
+        return ", but must wait for the order that the suite declares"
+    return ", and the likeliest failures run first"
+
+
+def _selection(plan: Plan, unimported: int) -> str:
+    why, spared = plan.runs_all_because, len(plan.unaffected) + unimported
+    if isinstance(why, Edit):
+        return f"--affected runs every test, since {why.name} {VERBS[why.status]} and might touch any"
+    if why and not unimported:
+        lacking = "there is no record to trust yet" if why == "record" else "something changed that cannot be compared"
+        return f"--affected runs every test, since {lacking}"
+    return f"--affected runs {counted(plan.listed - len(plan.unaffected), 'test')} and leaves out {spared}"
+
+
+def changed(edits: Sequence[Edit]) -> str:
+    kinds = Counter("module" if edit.unread and edit.kind == "definition" else NOUNS[edit.kind] for edit in edits)
+    return " and ".join(counted(kinds[noun], noun) for noun in [*NOUNS.values(), "module"] if kinds[noun]) + " changed"

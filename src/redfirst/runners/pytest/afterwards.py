@@ -1,0 +1,71 @@
+"""What the plugin starts once the tests have run: the trials of the order check, and proofs."""
+
+import subprocess
+import sys
+import tempfile
+from collections.abc import Sequence
+from contextlib import chdir
+
+import pytest
+
+from redfirst.core.model.suite import Result
+from redfirst.engine.run import Run
+from redfirst.engine.workspace import Workspace
+from redfirst.options import OPTIONS
+from redfirst.runners.pytest import runner
+
+# These choose tests, stop early or wait for the user, so a trial must go without them.
+DROPPED = (
+    "--lf",
+    "--last-failed",
+    "--ff",
+    "--failed-first",
+    "--nf",
+    "--new-first",
+    "-x",
+    "--exitfirst",
+    "--pdb",
+    "--trace",
+)
+
+
+def check_order(config: pytest.Config, run: Run) -> None:
+    def trial(names: Sequence[str], seconds: float) -> list[Result]:
+        modules = dict.fromkeys(str(config.rootpath / name.partition("::")[0]) for name in names)
+        with tempfile.TemporaryDirectory(prefix="redfirst-") as scratch, chdir(config.invocation_params.dir):
+            apart = [f"--rootdir={config.rootpath}", f"--basetemp={scratch}/tmp", f"--override-ini=cache_dir={scratch}"]
+            command = [*_command(config, with_paths=False), *apart, "--tb=no", "--maxfail=0", *modules]
+            return runner.trial(run.workspace, names, command, seconds)
+
+    run.check_order(trial)
+
+
+def prove(config: pytest.Config, workspace: Workspace) -> None:
+    """The command saves its proofs, and the summary then shows them."""
+    settings = workspace.settings
+    options = [f"--store={workspace.store_path}", f"--prove-time={settings.prove_time}"]
+    command = [sys.executable, "-m", "redfirst", "prove", *options, "--", *_command(config, with_paths=True)]
+    subprocess.run(command, cwd=config.invocation_params.dir, stdout=subprocess.DEVNULL, stdin=subprocess.DEVNULL)
+
+
+def _command(config: pytest.Config, with_paths: bool) -> list[str]:
+    """This run's command, without the options of ours that a trial sets for itself."""
+    words = [str(word) for word in config.invocation_params.args]
+    kept: list[str] = []
+    is_value = False
+    for word in words:
+        is_ours = word.startswith("--redfirst")
+        if not (is_value or is_ours or word in DROPPED or (not with_paths and _is_test_path(config, word, kept))):
+            kept.append(word)
+        is_value = is_ours and "=" not in word and bool(OPTIONS.get(word.removeprefix("--redfirst-"), [""])[0])
+    quiet = ["--no-cov"] * config.pluginmanager.has_plugin("pytest_cov") + [
+        "--junitxml="
+    ] * config.pluginmanager.has_plugin("junitxml")
+    return [sys.executable, "-m", "pytest", *kept, *quiet]
+
+
+def _is_test_path(config: pytest.Config, word: str, before: Sequence[str]) -> bool:
+    """The same word may also be an option's value, as in `--cov src src`."""
+    given = config.option.file_or_dir or ()
+    repeats = list(map(str, config.invocation_params.args)).count(word) - given.count(word)
+    return word in given and not (repeats and before and before[-1].startswith("-") and "=" not in before[-1])

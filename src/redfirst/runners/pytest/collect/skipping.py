@@ -1,0 +1,39 @@
+"""--affected: leave test files unimported where the record shows that none of their tests is needed."""
+
+from redfirst.core.change.mentions import Mentions
+from redfirst.engine import planning, selection
+from redfirst.engine.workspace import Workspace
+
+
+def unneeded_modules(workspace: Workspace) -> dict[str, list[str]]:
+    """The test files that need not be imported, with their tests."""
+    records = list(workspace.state.records.values())
+    spared = set(planning.spared_by_affected(workspace, records))
+    modules: dict[str, list[str]] = {module: [] for module in workspace.state.notes.whole_modules}
+    for record in records:
+        if record.name not in spared:
+            modules.pop(record.placement.module, None)
+        elif record.placement.module in modules:
+            modules[record.placement.module].append(record.name)
+    change = selection.change_for(workspace, records)
+    edits = change.edits()
+    if len(spared) == len(records) and not edits and all(record.placement.module in modules for record in records):
+        return modules
+    mentions = workspace.language.mentions(workspace.files)
+    needed = {record.placement.module for record in records} - modules.keys()
+    for path in {edit.path for edit in edits if edit.kind != "function" or edit.status != "changed" or edit.acts}:
+        # An edit outside a function's body can make an import fail, so something that loads the file must be imported.
+        loaders = mentions.loaders(path) if path.endswith(".py") else None
+        if loaders and needed.isdisjoint(loaders):
+            needed.update(sorted(modules.keys() & loaders)[:1])
+    needed.update(edit.path for edit in edits)
+    return {module: tests for module, tests in modules.items() if module not in needed and not _acts(mentions, module)}
+
+
+def _acts(mentions: Mentions, path: str) -> bool:
+    """Whether importing the file may do something that the tests of other files rest on."""
+    version = mentions.files.get(path)
+    if version is None or not version.may_hold("acts"):
+        return False
+    units = [node.unit for node in mentions.nodes(path) if "acts" in node.unit.traits]
+    return any(not unit.symbol.startswith("pytestmark") and "." not in unit.symbol for unit in units)
