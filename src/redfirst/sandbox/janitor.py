@@ -1,6 +1,6 @@
 """A process that ends a sandbox's processes and removes its folder once its owner has gone, even by a kill.
 
-It is run as a script with the folder as its argument, and reads `+ID` and `-ID` for each process group to end or not.
+It is run as a script with the folder as its argument. It reads `ID` for each process group to end, `-ID` to spare it.
 """
 
 import os
@@ -9,23 +9,31 @@ import signal
 import subprocess
 import sys
 import time
+from contextlib import suppress
 
 GRACE_SECONDS = 0.1
 MAX_REMOVALS = 5
 
 
-def end_tree(process: int) -> None:
+def kill(group: int) -> None:
     """End a process that leads a group of its own, and all that it started."""
-    if sys.platform == "win32":
-        subprocess.run(["taskkill", "/T", "/F", "/PID", str(process)], capture_output=True)
-        return
-    try:
-        os.killpg(process, signal.SIGKILL)
-    except (ProcessLookupError, PermissionError):
-        return
+    with suppress(OSError):
+        if sys.platform == "win32":
+            subprocess.run(["taskkill", "/T", "/F", "/PID", str(group)], capture_output=True)
+        else:
+            os.killpg(group, signal.SIGKILL)
 
 
-def remove(folder: str) -> None:
+def interrupt(group: int) -> None:
+    """As Ctrl-C does, so that fixtures are torn down."""
+    with suppress(OSError):
+        if sys.platform == "win32":
+            kill(group)
+        else:
+            os.killpg(group, signal.SIGINT)
+
+
+def _remove(folder: str) -> None:
     for _ in range(MAX_REMOVALS):
         shutil.rmtree(folder, ignore_errors=True)
         if not os.path.exists(folder):
@@ -38,16 +46,16 @@ def remove(folder: str) -> None:
         time.sleep(GRACE_SECONDS)
 
 
-def main(folder: str) -> None:
+def _main(folder: str) -> None:
     groups: set[int] = set()
-    for line in sys.stdin:
-        (groups.add if line[0] == "+" else groups.discard)(int(line[1:]))
+    for number in map(int, sys.stdin):
+        (groups.add if number > 0 else groups.discard)(abs(number))
     if groups:
         time.sleep(GRACE_SECONDS)  # Their input has closed too, on which they end their own forks.
     for group in groups:
-        end_tree(group)
-    remove(folder)
+        kill(group)
+    _remove(folder)
 
 
 if __name__ == "__main__":
-    main(sys.argv[1])
+    _main(sys.argv[1])

@@ -1,54 +1,97 @@
-"""Child processes, each in a session of its own so that whatever it starts can be ended with it."""
+"""A temporary folder and child processes, none of which outlives its owner, even if that is killed."""
 
-import os
 import re
-import signal
 import subprocess
+import sys
+import tempfile
+import threading
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from contextlib import closing, suppress
 from pathlib import Path
+from typing import Any
 
+from redfirst.sandbox import janitor
 from redfirst.sandbox.trees import Unusable
 
+GRACE_SECONDS = 0.2
+OWN_GROUP: dict[str, Any] = {"creationflags": 0x200} if sys.platform == "win32" else {"start_new_session": True}
 _TELLING = re.compile(r"^E  |ERROR|\berror\b|Error\b|FAILURE|not found")
 
 
-def start(
-    command: Sequence[str], folder: Path, variables: Mapping[str, str], log: Path, inherit: Sequence[int] = ()
-) -> "subprocess.Popen[bytes]":
-    with log.open("ab") as output:
+class Yard:
+    def __init__(self) -> None:
+        self.folder = Path(tempfile.mkdtemp(prefix="redfirst-")).resolve()
+        self.is_stopped = False
+        self._processes: set[subprocess.Popen[bytes]] = set()
+        self._lock = threading.Lock()
+        command, quiet = [sys.executable, "-I", "-S", janitor.__file__, str(self.folder)], subprocess.DEVNULL
+        self._janitor: subprocess.Popen[bytes] = subprocess.Popen(
+            command, stdin=subprocess.PIPE, stdout=quiet, stderr=quiet, bufsize=0, **OWN_GROUP
+        )
+
+    def start(
+        self, command: Sequence[str], folder: Path, variables: Mapping[str, str], log: Path, **streams: Any
+    ) -> "subprocess.Popen[bytes]":
+        """Unless `streams` say otherwise, as they would to `Popen`, it reads nothing and writes to the log."""
+        with self._lock, log.open("ab") as output:
+            if self.is_stopped:
+                raise Unusable("the sandbox was closed")
+            streams = {"stdin": subprocess.DEVNULL, "stdout": output, "stderr": output, **streams, **OWN_GROUP}
+            try:
+                process: subprocess.Popen[bytes] = subprocess.Popen(command, cwd=folder, env=variables, **streams)
+            except OSError as error:
+                raise Unusable(f"{command[0]} cannot be run ({error.strerror})") from error
+            self._processes.add(process)
+            self.adopt(process.pid)
+        return process
+
+    def end(self, process: "subprocess.Popen[bytes]", patience: float = GRACE_SECONDS) -> int:
+        """Give a process a moment to end its own forks, end it and all that it started, and return its status."""
+        with self._lock:
+            if process in self._processes:
+                with suppress(OSError, subprocess.TimeoutExpired):
+                    if process.stdin:
+                        process.stdin.close()
+                    process.wait(patience)
+                self.end_group(process.pid)
+                self._processes.remove(process)
+        return process.wait()
+
+    def adopt(self, group: int) -> None:
+        """Answer for a group of processes that something else started."""
+        self._tell(group)
+
+    def end_group(self, group: int) -> None:
+        janitor.kill(group)
+        self._tell(-group)
+
+    def stop(self) -> None:
+        """End every process and refuse new ones. Another thread may still be using the folder."""
+        with self._lock:
+            self.is_stopped = True
+        for process in list(self._processes):
+            self.end(process)
+
+    def close(self) -> None:
+        self.stop()
+        if self._janitor.returncode is None:
+            self._janitor.communicate()
+
+    def _tell(self, number: int) -> None:
+        assert self._janitor.stdin
+        with suppress(OSError, ValueError):
+            self._janitor.stdin.write(b"%d\n" % number)
+
+
+def run_logged(
+    command: Sequence[str], folder: Path, variables: Mapping[str, str], log: Path, limit: float, option: str
+) -> int:
+    """`option` is the flag that raises the limit."""
+    with closing(Yard()) as yard:
         try:
-            return subprocess.Popen(
-                command,
-                cwd=folder,
-                env=variables,
-                stdin=subprocess.DEVNULL,
-                stdout=output,
-                stderr=output,
-                pass_fds=inherit,
-                start_new_session=True,
-            )
-        except OSError as error:
-            raise Unusable(f"{command[0]} cannot be run ({error.strerror})") from error
-
-
-def run_logged(command: Sequence[str], folder: Path, variables: Mapping[str, str], log: Path, limit: float) -> int:
-    process = start(command, folder, variables, log)
-    try:
-        return process.wait(limit)
-    except subprocess.TimeoutExpired:
-        raise Unusable(f"it was still running after {limit:g} s (see {log}); raise --build-timeout") from None
-    finally:
-        end_group(process)
-
-
-def end_group(process: "subprocess.Popen[bytes]", wait: float = 0) -> int:
-    """Give the process `wait` seconds to exit, kill what is left of its group, and return its status."""
-    with suppress(subprocess.TimeoutExpired):
-        process.wait(wait)
-    with suppress(ProcessLookupError, PermissionError):
-        os.killpg(process.pid, signal.SIGKILL)
-    return process.wait()
+            return yard.start(command, folder, variables, log).wait(limit)
+        except subprocess.TimeoutExpired:
+            raise Unusable(f"it was still running after {limit:g} s (see {log}); raise {option}") from None
 
 
 def last_words(log: Path) -> str:

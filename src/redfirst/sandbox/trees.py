@@ -7,9 +7,7 @@ import shutil
 import subprocess
 import tarfile
 import tempfile
-from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
 
 from redfirst.errors import UserError
@@ -23,16 +21,25 @@ class Unusable(Exception):
     """A version of a project, or a fault, that cannot be tried. The message says why."""
 
 
-def copy_folder(source: Path, target: Path, without: Collection[Path], built: bool = False) -> None:
+def copy_folder(
+    source: Path,
+    target: Path,
+    without: Collection[Path],
+    built: bool = False,
+    is_wanted: Callable[[], bool] = lambda: True,
+) -> None:
     """Copy a project without its caches and environments, and unless `built` is set, without a build's output."""
 
     def ignored(folder: str, names: list[str]) -> list[str]:
+        if not is_wanted():
+            raise Unusable("the sandbox was closed")
         return [name for name in names if _is_ignored(path := Path(folder, name), built) or path in without]
 
     try:
         shutil.copytree(source, target, symlinks=True, ignore=ignored)
     except OSError as error:
-        raise Unusable(f"it cannot be copied: {error}") from error
+        why = error.args[0][0][2] if isinstance(error, shutil.Error) else error  # That lists every file's error.
+        raise Unusable(f"the project cannot be copied ({why}); make room, or set TMPDIR") from error
     for path in [target, *walk(target, folders=True)]:
         if not path.is_symlink():
             path.chmod(path.stat().st_mode | 0o200)
@@ -43,7 +50,7 @@ def copy_folder(source: Path, target: Path, without: Collection[Path], built: bo
         else:
             path.unlink()
             if pointed.is_dir() and not any(folder.is_relative_to(pointed) for folder in [source, *without]):
-                copy_folder(pointed, path, {source, *without}, built)
+                copy_folder(pointed, path, {source, *without}, built, is_wanted)
             elif pointed.is_file():
                 shutil.copyfile(pointed, path)
 
@@ -125,86 +132,3 @@ def pack(root: Path) -> bytes:
             if not path.is_symlink() or path.resolve().is_relative_to(root):
                 archive.add(path, path.relative_to(root).as_posix(), recursive=False)
     return buffer.getvalue()
-
-
-class Restorable(ABC):
-    """A private project with a temporary folder beside it, which undoes what a test run did to either."""
-
-    def __init__(self, home: Path, name: str = "tree") -> None:
-        self.home = home
-        self.root, self.temporary = home / "run" / name, home / "run" / ("t" if name == "tmp" else "tmp")
-        self.temporary.mkdir(parents=True)
-        self._fill(None)
-        self.mark()
-
-    @abstractmethod
-    def _fill(self, only: Collection[str] | None) -> None:
-        """Put these files and folders in place as they were at first, or all."""
-
-    def mark(self) -> None:
-        """Take the present state as the one to return to."""
-        self._state = self._scan()
-
-    def changed(self) -> list[Path]:
-        """The project's files that were added, edited or removed since the mark."""
-        paths = {Path(path) for path, stamp in self._scan().items() ^ self._state.items() if stamp}
-        return sorted(path for path in paths if path.is_relative_to(self.root))
-
-    @contextmanager
-    def borrowed(self, name: str) -> Iterator[Path]:
-        """A file to overwrite for a while. Putting it back this way is far quicker than `restore`."""
-        path = self.root / name
-        data, status = path.read_bytes(), path.stat()
-        try:
-            yield path
-        finally:
-            with suppress(OSError):  # If the tests removed its folder, the archive brings it back.
-                path.write_bytes(data)
-                os.utime(path, ns=(status.st_atime_ns, status.st_mtime_ns))
-
-    def restore(self) -> None:
-        now = self._scan()
-        if now == self._state:
-            return
-        damaged = {path for path, stamp in now.items() ^ self._state.items()}
-        for path in sorted(damaged & now.keys()):
-            if now[path] is None:
-                shutil.rmtree(path, ignore_errors=True)
-            else:
-                Path(path).unlink(missing_ok=True)
-        self.temporary.mkdir(parents=True, exist_ok=True)
-        if lost := damaged & self._state.keys():
-            self._fill(lost)
-            self.mark()
-
-    def _scan(self) -> dict[str, tuple[int, int] | None]:
-        """The size and time of each file, and None for each folder."""
-        found: dict[str, tuple[int, int] | None] = {}
-        folders = [str(self.root.parent)]
-        for folder in folders:
-            with os.scandir(folder) as entries:
-                for entry in entries:
-                    if not entry.is_dir(follow_symlinks=False):
-                        status = entry.stat(follow_symlinks=False)
-                        found[entry.path] = status.st_size, status.st_mtime_ns
-                    elif entry.name not in CACHES:
-                        found[entry.path] = None
-                        folders.append(entry.path)
-        return found
-
-
-class Scratch(Restorable):
-    """A project that was packed, perhaps on another machine."""
-
-    def __init__(self, archive: bytes) -> None:
-        self._archive = archive
-        self._folder = tempfile.TemporaryDirectory(prefix="redfirst-", ignore_cleanup_errors=True)
-        super().__init__(Path(self._folder.name).resolve())
-
-    def close(self) -> None:
-        self._folder.cleanup()
-
-    def _fill(self, only: Collection[str] | None) -> None:
-        with tarfile.open(fileobj=io.BytesIO(self._archive)) as archive:
-            members = [member for member in archive if only is None or str(self.root / member.name) in only]
-            archive.extractall(self.root, members, filter="tar")

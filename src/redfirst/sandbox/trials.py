@@ -1,23 +1,18 @@
 """Runs a project's tests on variants of it, in private copies that are gone afterwards, whatever happens."""
 
+import glob
 import os
-import subprocess
-import sys
-import tempfile
-import threading
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import suppress
-from pathlib import Path
 from typing import Any, Self
 
 from redfirst.core.proof.trials import Attempt, Observation, TrialsEnded
-from redfirst.engine import kept_source
 from redfirst.engine.runner import Runner, Tester
 from redfirst.engine.workspace import Workspace
-from redfirst.sandbox import janitor
-from redfirst.sandbox.stage import OWN_GROUP, Copy
+from redfirst.sandbox.processes import Yard
+from redfirst.sandbox.stage import Copy
 from redfirst.sandbox.trees import Unusable
 
 MAX_COPIES = 2
@@ -43,11 +38,8 @@ class Sandbox:
         self._copies = min(copies, cores)
         self._on_trial = on_trial
         self._count = 0
-        self._stages: list[Copy] = []
+        self._yards: list[Yard] = []
         self._benches: list[Future[tuple[Copy, Tester]]] = []
-        self._lock = threading.Lock()
-        self._is_closed = False
-        self._janitor: subprocess.Popen[bytes] | None = None
         self._pool = ThreadPoolExecutor(2 * self._copies)
 
     def __enter__(self) -> Self:
@@ -56,13 +48,11 @@ class Sandbox:
         return self
 
     def __exit__(self, *_: object) -> None:
-        with self._lock:
-            self._is_closed = True
-        for stage in self._stages:
-            stage.close()
+        for yard in self._yards:
+            yard.stop()
         self._pool.shutdown(cancel_futures=True)
-        if self._janitor:
-            self._janitor.communicate()
+        for yard in self._yards:
+            yard.close()
 
     @property
     def width(self) -> int:
@@ -81,44 +71,25 @@ class Sandbox:
             running = [self._pool.submit(self._try, *pair) for pair in zip(self._benches, attempts, strict=False)]
             self._wait(running)
             observations = [trial.result() for trial in running]
-        except (OSError, Unusable) as error:
-            why = error.strerror if isinstance(error, OSError) and error.strerror else str(error)[:200]
+        except OSError as error:
+            why = error.strerror or str(error)[:200]
             raise TrialsEnded(f"no copy of the project can be made ({why}); make room, or set TMPDIR") from None
+        except Unusable as problem:
+            raise TrialsEnded(f"no trial can be made: {problem}") from None
         self._count += len(observations)
         self._on_trial(self._count)
         return observations
 
     def _open(self) -> None:
-        home = Path(tempfile.mkdtemp(prefix="redfirst-")).resolve()
-        self._janitor = subprocess.Popen(
-            [sys.executable, "-I", "-S", janitor.__file__, home],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.DEVNULL,
-            stderr=subprocess.DEVNULL,
-            bufsize=0,
-            **OWN_GROUP,
-        )
-        self._benches = [self._pool.submit(self._prepare, home, number) for number in range(self._copies)]
+        while len(self._yards) < self._copies:
+            self._yards.append(Yard())
+        self._benches = [self._pool.submit(self._prepare, yard) for yard in self._yards]
 
-    def _prepare(self, home: Path, number: int) -> tuple[Copy, Tester]:
+    def _prepare(self, yard: Yard) -> tuple[Copy, Tester]:
         store = self._workspace.store_path.resolve()
-        without = [
-            home,
-            store,
-            store.with_name(f"{store.name}.cache"),
-            kept_source.folder_of(self._workspace).resolve(),
-        ]
-        stage = Copy(self._workspace.root.resolve(), home / str(number), without, self._announce)
-        with self._lock:
-            if self._is_closed:
-                raise TrialsEnded("the sandbox was closed")
-            self._stages.append(stage)
+        without = [*(each.folder for each in self._yards), store, *store.parent.glob(f"{glob.escape(store.name)}.*")]
+        stage = Copy(yard, self._workspace.root.resolve(), without)
         return stage, self._runner.tester(self._workspace, self._command, stage)
-
-    def _announce(self, line: str) -> None:
-        if self._janitor and self._janitor.stdin:
-            with suppress(OSError):
-                self._janitor.stdin.write(f"{line}\n".encode())
 
     def _try(self, bench: Future[tuple[Copy, Tester]], attempt: Attempt) -> Observation:
         stage, tester = bench.result()

@@ -18,7 +18,7 @@ from redfirst.runners import registry
 from redfirst.runners.standby.packages import installed
 from redfirst.runners.standby.pipe import Request, Scope, unpacked
 from redfirst.runners.standby.recipe import Recipe
-from redfirst.watch.groups import Janitor
+from redfirst.sandbox.processes import Yard
 from redfirst.watch.inbox import Inbox, Pressed, Reported, Touched
 from redfirst.watch.keys import ENTER
 from redfirst.watch.proving import Proving
@@ -53,7 +53,7 @@ class Loop:
         inbox: Inbox,
         tree: Tree,
         saves: Saves,
-        janitor: Janitor,
+        yard: Yard,
         log: Path,
     ) -> None:
         self._recipe = recipe
@@ -63,8 +63,8 @@ class Loop:
         self._inbox = inbox
         self._tree = tree
         self._saves = saves
-        self._janitor = janitor
-        self._standby = Standby(recipe, inbox, janitor, log, self._notify)
+        self._yard = yard
+        self._standby = Standby(recipe, inbox, yard, log, self._notify)
         self._wish: _Wish | None = _Wish("affected", "started")
         self._should_quit = self._is_interrupted = False
         self._changed: dict[str, None] = {}
@@ -255,7 +255,7 @@ class Loop:
         if not self._wish and not self._should_quit:
             store = [f"--store={self._options['store']}"] if self._options.get("store") else []
             command = ["--", *self._recipe.command] if self._recipe.command else []
-            self._proving = Proving([*store, *tests, *command], self._inbox, self._janitor)
+            self._proving = Proving([*store, *tests, *command], self._inbox, self._yard)
 
     def _stop_proving(self) -> None:
         if self._proving:

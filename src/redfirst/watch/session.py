@@ -2,14 +2,13 @@
 
 import os
 import signal
-import tempfile
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack
 from pathlib import Path
 
 from redfirst import settings
 from redfirst.runners.standby.recipe import Recipe
-from redfirst.watch.groups import Janitor
+from redfirst.sandbox.processes import Yard
 from redfirst.watch.inbox import Inbox
 from redfirst.watch.keys import reading_keys
 from redfirst.watch.loop import NOTICE, Loop
@@ -35,15 +34,14 @@ def watch(recipe: Recipe, options: Mapping[str, object], view_for: Callable[[boo
             signal.signal(getattr(signal, name), signal.default_int_handler)
     inbox = Inbox()
     with ExitStack() as stack:
-        scratch = tempfile.mkdtemp(prefix="redfirst-")
-        janitor = Janitor(scratch)
-        stack.callback(janitor.close)
+        yard = Yard()
+        stack.callback(yard.close)
         view = view_for(stack.enter_context(reading_keys(inbox)))
         tree = Tree(roots, is_excluded, inbox, lambda text: view.text([NOTICE + text]))
         stack.callback(tree.stop)
         tree.start(poll)
         saves = Saves(tree.stamps, recipe.is_source, _git_lock(root))
-        Loop(recipe, options, view, inbox, tree, saves, janitor, Path(scratch, "output")).run()
+        Loop(recipe, options, view, inbox, tree, saves, yard, yard.folder / "output").run()
 
 
 def _git_lock(root: Path) -> str | None:

@@ -14,7 +14,8 @@ from redfirst.errors import UserError
 from redfirst.runners.standby import pipe
 from redfirst.runners.standby.pipe import Request
 from redfirst.runners.standby.recipe import Recipe
-from redfirst.watch import groups
+from redfirst.sandbox import janitor
+from redfirst.sandbox.processes import Yard
 from redfirst.watch.inbox import Inbox, Reported
 
 MAX_RESTARTS = 8
@@ -24,13 +25,11 @@ LAST_WORDS_SECONDS = 0.5
 
 
 class Standby:
-    def __init__(
-        self, recipe: Recipe, inbox: Inbox, janitor: groups.Janitor, log: Path, notify: Callable[[str], None]
-    ) -> None:
+    def __init__(self, recipe: Recipe, inbox: Inbox, yard: Yard, log: Path, notify: Callable[[str], None]) -> None:
         self.memory: dict[str, Any] = {}
         self._recipe = recipe
         self._inbox = inbox
-        self._janitor = janitor
+        self._yard = yard
         self._log = log
         self._notify = notify
         self._process: subprocess.Popen[bytes] | None = None
@@ -61,12 +60,12 @@ class Standby:
         """A process that has yet to take up the request is interrupted when it does."""
         self._is_cancelled = True
         if self._process and self._has_begun:
-            groups.interrupt(self._fork or self._process.pid)
+            janitor.interrupt(self._fork or self._process.pid)
 
     def kill(self) -> None:
         self._is_cancelled = True
         if self._process:
-            groups.kill(self._fork or self._process.pid)
+            janitor.kill(self._fork or self._process.pid)
 
     def output(self) -> str:
         """The end of what the latest run printed."""
@@ -93,9 +92,9 @@ class Standby:
 
     def close(self) -> None:
         if self._fork:
-            self._janitor.end(self._fork)
+            self._yard.end_group(self._fork)
         if self._process:
-            self._janitor.end(self._process.pid)
+            self._yard.end_group(self._process.pid)
             self._process.wait()
             self._outbox.put(b"")
         self._process = self._fork = None
@@ -107,13 +106,13 @@ class Standby:
             # Behind a wrapper with its own ids, such as a container, the number would be another process's.
             if pid != self._process.pid and os.getpgid(pid) == pid and os.getsid(pid) == self._process.pid:
                 self._fork = pid
-                self._janitor.adopt(pid)
+                self._yard.adopt(pid)
         if self._is_cancelled:
             self.interrupt()
 
     def _ended(self, status: int) -> Reported:
         if self._fork:
-            self._janitor.end(self._fork)  # With the servers and such that its tests left behind.
+            self._yard.end_group(self._fork)  # With the servers and such that its tests left behind.
         self._request, self._fork, self._restarts = None, None, 0
         return Reported(self, "ended", {"status": status})
 
@@ -151,7 +150,7 @@ class Standby:
                     f"cannot start {command[0]} ({error.strerror}); check that it is installed and on PATH"
                 ) from None
         self._process, self._outbox = process, SimpleQueue()
-        self._janitor.adopt(process.pid)
+        self._yard.adopt(process.pid)
         reader = threading.Thread(target=self._read, args=[process], daemon=True)
         reader.start()
         threading.Thread(target=self._write, args=[process, self._outbox], daemon=True).start()

@@ -7,7 +7,8 @@ from contextlib import AbstractContextManager, nullcontext
 from typing import Any, NamedTuple
 
 from redfirst.lab.faults.fault import Break, Fault, Trial
-from redfirst.sandbox.trees import Scratch, Unusable
+from redfirst.sandbox.stage import Packed
+from redfirst.sandbox.trees import Unusable
 
 # A test may take this many times its usual duration, on top of the timeout.
 SLOWDOWN = 10
@@ -52,7 +53,7 @@ class Bench(ABC):
 
     def __init__(self, subject: Subject) -> None:
         self.subject = subject
-        self.scratch = Scratch(subject.archive)
+        self.stage = Packed(subject.archive)
         self.cancelled = False
 
     @abstractmethod
@@ -70,7 +71,7 @@ class Bench(ABC):
         except Unusable as problem:
             return Trial({}, {}, "invalid", str(problem))
         finally:
-            self.scratch.restore()
+            self.stage.restore()
 
     def _trial(self, job: Job) -> Trial:
         broken: dict[str, Break] = {}
@@ -95,4 +96,4 @@ class Bench(ABC):
         return Trial(broken, passed)
 
     def close(self) -> None:
-        self.scratch.close()
+        self.stage.close()

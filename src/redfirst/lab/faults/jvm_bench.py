@@ -49,23 +49,25 @@ class JvmBench(Bench):
     def __init__(self, subject: Subject) -> None:
         super().__init__(subject)
         details = subject.details
-        root = self.scratch.root / details["top"]
+        root = self.stage.root / details["top"]
         self._agent = toolchain.agent([Path(jar) for jar in details["asm"]], subject.command)
         self._placements = {name: Placement(*fields) for name, fields in details["placements"].items()}
         self._launches = [Launch(*fields).moved(root) for fields in details["launches"]]
         if not all(map(os.path.exists, details["libraries"])):
             # On another machine, only the build knows where its libraries are.
-            problem = self._build(redfirst("run", f"--store={self.scratch.home / 'store.db'}", "--", *subject.command))
+            problem = self._build(redfirst("run", f"--store={self.stage.home / 'store.db'}", "--", *subject.command))
             self._launches = launch.launches(root)
             if not self._launches:
                 raise Unusable(f"it does not build on a worker: {problem}")
-            self.scratch.mark()
+            self.stage.mark()
 
     def _build(self, command: Sequence[str]) -> str:
         """Run a command in the copy. If it fails, return why."""
-        log = self.scratch.home / "build.log"
+        log = self.stage.home / "build.log"
         log.unlink(missing_ok=True)
-        failed = run_logged(command, self.scratch.root, os.environ, log, self.subject.details["build_timeout"])
+        failed = run_logged(
+            command, self.stage.root, os.environ, log, self.subject.details["build_timeout"], "--build-timeout"
+        )
         return last_words(log) if failed else ""
 
     @contextmanager
@@ -74,13 +76,13 @@ class JvmBench(Bench):
             compiling = commands.compiling(self.subject.command) or self.subject.details["build"]
             if not compiling:
                 raise Unusable("a patch must be compiled; give the command that does so with --build")
-            apply_patch(self.scratch.root, fault.edit[2])
+            apply_patch(self.stage.root, fault.edit[2])
             if problem := self._build(compiling):
                 raise Unusable(f"the patched program does not compile ({problem})")
             yield
             return
         number, _, name = fault.edit
-        with self.scratch.borrowed(name) as file:
+        with self.stage.borrowed(name) as file:
             command = [*self._agent.command(MUTATOR), str(file), str(number), str(file)]
             done = subprocess.run(command, capture_output=True, errors="replace")
             if done.returncode:
@@ -113,7 +115,7 @@ class JvmBench(Bench):
         if not any(word.startswith("-Xmx") for word in start.arguments):
             options.append(f"-Xmx{limits.memory}m")
         if not any(word.startswith("-Djava.io.tmpdir=") for word in start.arguments):
-            options.append(f"-Djava.io.tmpdir={self.scratch.temporary}")
+            options.append(f"-Djava.io.tmpdir={self.stage.temporary}")
         timeout = limits.timeout + slack + SLOWDOWN * max(tests.values())
         trial = replaying.run_tests(
             start, list(tests), self._placements, timeout=timeout, options=options, agent=self._agent

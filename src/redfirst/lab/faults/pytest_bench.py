@@ -9,15 +9,15 @@ import tokenize
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from importlib.util import decode_source
-from itertools import count
 from pathlib import Path
 from typing import Any
 
 from redfirst.lab.faults.bench import SLOWDOWN, Bench, Job, Subject, TestEnding
 from redfirst.lab.faults.fault import PATCH, Break, Fault, Trial
 from redfirst.lab.faults.python_mutants import excerpts, mutated
-from redfirst.sandbox.processes import end_group, last_words, start
-from redfirst.sandbox.trees import Scratch, Unusable, apply_patch
+from redfirst.sandbox.processes import last_words
+from redfirst.sandbox.stage import Stage
+from redfirst.sandbox.trees import Unusable, apply_patch
 
 # A loop that burns the processor is told from a slow test sooner than a wait can be.
 PROCESSOR_SHARE_OF_TIMEOUT = 0.05
@@ -45,20 +45,21 @@ class Stopped(Exception):
 class WarmPytest:
     """A running pytest with the `pytest_server` plugin."""
 
-    def __init__(self, scratch: Scratch, subject: Subject) -> None:
+    def __init__(self, stage: Stage, subject: Subject) -> None:
         self._limits = subject.limits
+        self._yard = stage.yard
         self._buffer = b""
         self.swapped = True
         self._socket, theirs = socket.socketpair()
-        setup = {"descriptor": theirs.fileno(), "root": str(scratch.root), "memory": self._limits.memory << 20}
-        variables = environment(scratch.root, subject.details["import_path"])
-        variables |= {"REDFIRST_LAB": json.dumps(setup), "TMPDIR": str(scratch.temporary)}
+        setup = {"descriptor": theirs.fileno(), "root": str(stage.root), "memory": self._limits.memory << 20}
+        variables = environment(stage.root, subject.details["import_path"])
+        variables |= {"REDFIRST_LAB": json.dumps(setup), "TMPDIR": str(stage.temporary)}
         variables["PYTEST_ADDOPTS"] = f"{os.environ.get('PYTEST_ADDOPTS', '')} -p redfirst.lab.faults.pytest_server"
-        log = scratch.home / "pytest.log"
+        log = stage.home / "pytest.log"
         log.unlink(missing_ok=True)
         with theirs:
             command = [*subject.command, ROOT_OPTION, "--no-redfirst"]
-            self._process = start(command, scratch.root, variables, log, [theirs.fileno()])
+            self._process = self._yard.start(command, stage.root, variables, log, pass_fds=[theirs.fileno()])
         try:
             self.greeting = self._receive(self._limits.timeout + SLOWDOWN * subject.details["start_up"])
         except Stopped as stop:
@@ -93,7 +94,7 @@ class WarmPytest:
 
     def close(self) -> None:
         self._socket.close()
-        end_group(self._process, wait=0.5)  # It ends its child and itself once the socket closes.
+        self._yard.end(self._process, patience=0.5)  # It ends its child and itself once the socket closes.
 
     def _stop_child(self) -> None:
         try:
@@ -123,7 +124,7 @@ class WarmPytest:
             except ConnectionError:
                 data = b""
             if not data:
-                raise Stopped(_crash(end_group(self._process, wait=self._limits.timeout)))
+                raise Stopped(_crash(self._yard.end(self._process, patience=self._limits.timeout)))
             self._buffer += data
 
 
@@ -140,7 +141,6 @@ class PytestBench(Bench):
         self._server: WarmPytest | None = None
         self._forkable = True
         self._swap: dict[str, object] = {}
-        self._moments = count(1_000_000_000)
 
     def run(self, job: Job) -> Trial:
         fresh = job.fresh or (job.fault is not None and job.fault.operator == PATCH)
@@ -154,35 +154,30 @@ class PytestBench(Bench):
 
     def _start(self) -> None:
         self._close_server()
-        self._server = WarmPytest(self.scratch, self.subject)
+        self._server = WarmPytest(self.stage, self.subject)
         # Threads that were started while collecting would be missing from a fork.
         self._forkable = self._server.greeting["forkable"]
-        self.scratch.mark()
+        self.stage.mark()
 
     @contextmanager
     def seeded(self, fault: Fault) -> Iterator[None]:
         if fault.operator == PATCH:
-            apply_patch(self.scratch.root, fault.edit[2])
-            for path in filter(Path.is_file, self.scratch.changed()):
-                self._make_distinct(path)
+            apply_patch(self.stage.root, fault.edit[2])
+            for path in filter(Path.is_file, self.stage.changed()):
+                self.stage.make_distinct(path)
             yield
             return
-        with self.scratch.borrowed(fault.path) as path:
+        with self.stage.borrowed(fault.path) as path:
             data = path.read_bytes()
             source, encoding = decode_source(data), tokenize.detect_encoding(io.BytesIO(data).readline)[0]
             # The file serves fresh processes, the tests' own children, and modules that are imported late.
             path.write_bytes(mutated(source, fault).encode(encoding))
-            self._make_distinct(path)
+            self.stage.make_distinct(path)
             self._swap = {"swap": (str(path.resolve()), *excerpts(source, fault))}
             try:
                 yield
             finally:
                 self._swap = {}
-
-    def _make_distinct(self, path: Path) -> None:
-        """Cached bytecode is matched by size and whole second, which two mutants can share."""
-        moment = next(self._moments)
-        os.utime(path, (moment, moment))
 
     def attempt(self, job: Job) -> Iterator[TestEnding]:
         if not job.fresh and self._server and self._server.alive:
@@ -190,7 +185,7 @@ class PytestBench(Bench):
             if self._server.swapped:
                 return
         try:
-            server = WarmPytest(self.scratch, self.subject)
+            server = WarmPytest(self.stage, self.subject)
         except Stopped as stop:
             yield from [(test, stop.broken) for test in job.tests]
             return

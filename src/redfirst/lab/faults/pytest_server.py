@@ -108,14 +108,14 @@ class Server:
                 os._exit(0)
         os.close(held)
         # The lab asks for a stop by writing anything, or by going away.
-        while not select.select([alive, self._socket.fileno()], [], [], 0.2)[0]:
-            if os.waitid(os.P_PID, child, os.WEXITED | os.WNOHANG | os.WNOWAIT):
-                break
+        ended = (0, 0)
+        while not ended[0] and not select.select([alive, self._socket.fileno()], [], [], 0.2)[0]:
+            ended = os.waitpid(child, os.WNOHANG)
         os.close(alive)
-        for kill in (os.killpg, os.kill):
+        for kill in (os.killpg,) if ended[0] else (os.killpg, os.kill):
             with suppress(ProcessLookupError, PermissionError):
                 kill(child, signal.SIGKILL)
-        self._send(exit=os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]))
+        self._send(exit=os.waitstatus_to_exitcode((ended if ended[0] else os.waitpid(child, 0))[1]))
 
     def _run(self, request: dict[str, Any], items: dict[str, pytest.Item]) -> None:
         process = os.getpid()

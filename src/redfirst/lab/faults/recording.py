@@ -120,7 +120,7 @@ class BaselineRecording:
         return [f"--asm={jar}" for jar in self._program.asm]
 
     def _run(self, command: Sequence[str], folder: Path) -> int:
-        return run_logged(command, folder, self._variables, self._log, self._limit)
+        return run_logged(command, folder, self._variables, self._log, self._limit, "--build-timeout")
 
 
 def _passed(state: StateView) -> set[str]:

@@ -22,7 +22,8 @@ from redfirst.lab.progress import say
 from redfirst.languages.jvm import toolchain
 from redfirst.languages.python.analysis.outline import UNREADABLE
 from redfirst.runners.junit.ordering.discovery import top_level
-from redfirst.sandbox.trees import Scratch, Unusable, apply_patch
+from redfirst.sandbox.stage import Packed
+from redfirst.sandbox.trees import Unusable, apply_patch
 
 
 class PythonSeeder:
@@ -31,10 +32,10 @@ class PythonSeeder:
 
     def mutants(self, sources: Sequence[FileVersion]) -> list[Fault]:
         found = []
-        with closing(Scratch(self._version.subject.archive)) as scratch:
+        with closing(Packed(self._version.subject.archive)) as stage:
             for source in sources:
                 try:
-                    text = decode_source((scratch.root / source.path).read_bytes())
+                    text = decode_source((stage.root / source.path).read_bytes())
                     found += python_mutants.mutants(source.path, text)
                 except (*UNREADABLE, OSError) as error:
                     say(f"{source.path} gets no mutants, as the lab's own Python cannot read it ({error})")
@@ -54,16 +55,16 @@ class PythonSeeder:
     def _edited_blocks(self, patch: Fault) -> FrozenBitMap | None:
         """The entries of the functions that a patch edits, unless it does more than that."""
         names: list[str] = []
-        with closing(Scratch(self._version.subject.archive)) as scratch:
+        with closing(Packed(self._version.subject.archive)) as stage:
             try:
-                apply_patch(scratch.root, patch.edit[2])
-                patched = {file: decode_source(file.read_bytes()) for file in scratch.changed()}
-                scratch.restore()
+                apply_patch(stage.root, patch.edit[2])
+                patched = {file: decode_source(file.read_bytes()) for file in stage.changed()}
+                stage.restore()
                 for file, text in patched.items():
                     edited = python_mutants.edited_bodies(decode_source(file.read_bytes()), text)
                     if not edited:
                         return None
-                    names += [f"{file.relative_to(scratch.root).as_posix()}::{name}" for name in edited]
+                    names += [f"{file.relative_to(stage.root).as_posix()}::{name}" for name in edited]
             except (*UNREADABLE, OSError, Unusable):
                 return None
         functions = self._version.functions
@@ -77,15 +78,15 @@ class JvmSeeder:
     def mutants(self, sources: Sequence[FileVersion]) -> list[Fault]:
         subject = self._version.subject
         agent = toolchain.agent([Path(jar) for jar in subject.details["asm"]], subject.command, say)
-        with closing(Scratch(subject.archive)) as scratch:
+        with closing(Packed(subject.archive)) as stage:
             families = {
                 source: files
                 for source in sources
-                if (files := _class_files(scratch.root, subject.details["top"], source))
+                if (files := _class_files(stage.root, subject.details["top"], source))
             }
             request = "".join(json.dumps(files, separators=(",", ":")) + "\n" for files in families.values())
             done = subprocess.run(
-                agent.command(MUTATOR), cwd=scratch.root, input=request, capture_output=True, errors="replace"
+                agent.command(MUTATOR), cwd=stage.root, input=request, capture_output=True, errors="replace"
             )
         # The user's JAVA_TOOL_OPTIONS may make the JVM print lines of its own.
         answers = [json.loads(line) for line in done.stdout.splitlines() if line.startswith(("[[", "[]"))]

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 from redfirst.lab.faults.pytest_bench import ROOT_OPTION, environment
 from redfirst.lab.history.commits import Repository
 from redfirst.sandbox import trees
-from redfirst.sandbox.processes import end_group, last_words, start
+from redfirst.sandbox.processes import Yard, last_words, run_logged
 from redfirst.sandbox.trees import Unusable
 
 RAN_TO_THE_END = (0, 1, 5)
@@ -47,8 +47,8 @@ class Checkout:
     def __init__(self, repository: Repository, commit: str, setup: SuiteSetup) -> None:
         self._repository, self._commit, self._setup = repository, commit, setup
         self._source = commit
-        self._folder = tempfile.TemporaryDirectory(prefix="redfirst-", ignore_cleanup_errors=True)
-        self._home = Path(self._folder.name).resolve()
+        self._yard = Yard()
+        self._home = self._yard.folder
         self.root = self._home / "run" / (repository.folder.name or "tree")
         self._is_built = False
 
@@ -58,7 +58,7 @@ class Checkout:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._folder.cleanup()
+        self._yard.close()
 
     def save(self) -> None:
         """Keep the copy as it is, with what tools have stored in it. The source must not have been moved."""
@@ -147,10 +147,4 @@ class Checkout:
 
     def _run(self, command: Sequence[str], variables: dict[str, str], log: Path) -> int:
         log.unlink(missing_ok=True)
-        process = start(command, self.root, variables, log)
-        try:
-            return process.wait(self._setup.limit)
-        except subprocess.TimeoutExpired:
-            raise Unusable(f"it was still running after {self._setup.limit:.0f} s (see {log}); see --timeout") from None
-        finally:
-            end_group(process)
+        return run_logged(command, self.root, variables, log, self._setup.limit, "--timeout")

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from redfirst.core.model.suite import Failure, Result
-from redfirst.core.proof.trials import Attempt, Observation, TrialsEnded, Trouble
+from redfirst.core.proof.trials import Attempt, Observation, Trouble
 from redfirst.engine.runner import Stage
 from redfirst.engine.workspace import Workspace
 from redfirst.runners.pytest import commands
@@ -132,10 +132,7 @@ class PytestTester:
             "REDFIRST_TRIAL_ESCAPES": str(self._escapes),
             "REDFIRST_TRIAL_FOLDER": str(inside if inside and inside.is_dir() else self._stage.root),
         }
-        try:
-            return _Pytest(self._stage, self._command, self._folder, variables)
-        except (FileNotFoundError, PermissionError) as error:
-            raise TrialsEnded(str(commands.cannot_start(self._command, error))) from None
+        return _Pytest(self._stage, self._command, self._folder, variables)
 
 
 class _Pytest:
