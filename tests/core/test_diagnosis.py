@@ -5,7 +5,7 @@ import random
 from pyroaring import FrozenBitMap
 
 from redfirst.core.align import align
-from redfirst.core.change import reach
+from redfirst.core.change import mentions
 from redfirst.core.change.diff import edits_between
 from redfirst.core.change.impact import Change
 from redfirst.core.model.code import Unit
@@ -21,17 +21,25 @@ SEEDS = range(60)
 
 def causes(failing, passing=(), edits=()):
     records = [Record(str(n), passing=FrozenBitMap(ran), failure=failure) for n, (ran, failure) in enumerate(failing)]
-    passed = [FrozenBitMap(ran) for ran in passing]
+    passed = [Record("passes", passing=FrozenBitMap(ran)) for ran in passing]
     return triage(records, passed, FrozenBitMap(range(100)), Change.of(edits), lambda n: (f"f{n}", "", 0))
 
 
 def test_an_alignment_rebuilds_both_sides():
     for rng in map(random.Random, SEEDS):
-        old, new = ([rng.randrange(4) for _ in range(rng.randrange(9))] for _ in range(2))
+        longest, values = rng.choice([(9, 4), (300, 3), (300, 200)])
+        old, new = ([rng.randrange(values) for _ in range(rng.randrange(longest))] for _ in range(2))
         stretches = list(align(old, new))
         assert [old[i] for _, before, _ in stretches for i in before] == old
         assert [new[i] for _, _, after in stretches for i in after] == new
         assert all([old[i] for i in a] == [new[i] for i in b] for equal, a, b in stretches if equal)
+
+
+def test_a_long_alignment_finds_just_the_scattered_edits():
+    for rng in map(random.Random, SEEDS):
+        old, edited = rng.sample(range(10_000), 500), set(rng.sample(range(500), 20))
+        new = [-1 if index in edited else value for index, value in enumerate(old)]
+        assert {index for equal, before, _ in align(old, new) if not equal for index in before} == edited
 
 
 def test_blocks_keep_their_ids_where_they_align():
@@ -83,7 +91,7 @@ def test_bisection_finds_exactly_the_polluters():
 
 def test_mentions_are_the_same_whether_searched_for_or_all_unpacked():
     state, rng = ProjectState(), random.Random(0)
-    names = [f"f{n}" for n in range(3 * reach.MAX_SEARCHES)]
+    names = [f"f{n}" for n in range(3 * mentions.MAX_SEARCHES)]
     units = {
         f"m{file}": [Unit(f"m{file}::C.{name}", symbol=f"C.{name}", uses=[f".{rng.choice(names)}"]) for name in own]
         for file in range(40)
@@ -92,7 +100,7 @@ def test_mentions_are_the_same_whether_searched_for_or_all_unpacked():
     files = {path: state.version(path, "") for path in units}
     for path, source in files.items():
         state.set_units(source, units[path])
-    mentions, every = reach.Mentions(files), [unit for own in units.values() for unit in own]
+    index, every = mentions.Mentions(files), [unit for own in units.values() for unit in own]
     for name in names:
-        assert {n.unit.name for n in mentions.users("", name)} == {u.name for u in every if f".{name}" in u.uses}
-        assert {n.unit.name for n in mentions.namesakes(name)} == {u.name for u in every if u.symbol == f"C.{name}"}
+        assert {n.unit.name for n in index.users("", name)} == {u.name for u in every if f".{name}" in u.uses}
+        assert {n.unit.name for n in index.ending_in(name)} == {u.name for u in every if u.symbol == f"C.{name}"}

@@ -112,7 +112,7 @@ def test_the_lazy_greedy_equals_the_eager_one():
         while left:
             placed.append(max(left, key=gain))
             left.remove(placed[-1])
-        assert head(pieces, cost, lambda one, other, near=near: near[one][other])[0] == placed
+        assert head(pieces, cost, lambda one, other, near=near: near[one][other], 15).placed == placed
 
 
 def test_the_schedule_meets_every_demand():

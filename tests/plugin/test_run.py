@@ -60,10 +60,11 @@ def test_tests_that_x_did_not_reach_stay_pending(recorded_shop):
     recorded_shop.edit(*BREAK_ROUNDING)
     (first,) = recorded_shop.pytest("-x", status=1).ids
     pending = [test["name"] for test in recorded_shop.json("tests", "--pending")["tests"]]
-    assert len(pending) == 5
+    assert len(pending) == 2, "of the others, only these reach the edited line"
     assert first not in pending
     done = recorded_shop.pytest(status=1)
-    assert done.ids[0] == first
+    assert sorted(done.ids[:2]) == pending
+    assert done.ids.index(first) >= 2, "a known failure waits for the tests that may show a new one"
     assert set(done.order[:3]) == {"test_rounds_half_up", "test_total", "test_receipt"}
 
 
@@ -145,12 +146,13 @@ def test_source_names_the_code_under_test(throwaway):
 def test_trouble_inside_costs_one_line(recorded_shop):
     recorded_shop.write({"conftest.py": "import redfirst.engine.run\nredfirst.engine.run.Run.order = None"})
     del recorded_shop.env["REDFIRST_DEBUG"]
-    before = recorded_shop.store.read_bytes()
+    before = recorded_shop.coverage()
     done = recorded_shop.pytest(status=0)
     assert done.order == OWN_ORDER
     assert len(done.notices) == 1
     assert "switched off for this run after TypeError" in done.notices[0]
-    assert recorded_shop.store.read_bytes() == before
+    assert recorded_shop.coverage() == before
+    assert recorded_shop.json("triage")["state"] == "incomplete"
 
 
 def test_run_passes_options_and_the_status_on(recorded_shop):
