@@ -7,10 +7,11 @@ import subprocess
 import harness
 import subjects
 
+REDFIRST = [*harness.only("redfirst"), "--redfirst", "--redfirst-order-check=0"]
 TOOLS = {
     "untreated": harness.only(),
-    "redfirst": [*harness.only("redfirst"), "--redfirst"],
-    "redfirst, no store": [*harness.only("redfirst"), "--redfirst"],
+    "redfirst": REDFIRST,
+    "redfirst, no store": REDFIRST,
     "pytest-testmon": [*harness.only("testmon"), "--testmon-noselect"],
     "pytest-ranking": [*harness.only("ranking"), "--rank"],
     "pytest-ranking 1-1-1": [*harness.only("ranking"), "--rank", "--rank-weight=1-1-1"],

@@ -12,8 +12,12 @@ MAX_ROUNDS = 4
 AlignedSpan = tuple[bool, range, range]
 
 
-def align(old: Sequence[int], new: Sequence[int], rounds: int = MAX_ROUNDS) -> Iterator[AlignedSpan]:
+def align(old: Sequence[int], new: Sequence[int]) -> Iterator[AlignedSpan]:
     """Cut two sequences into stretches: (whether equal, the old indexes, the new indexes)."""
+    return _trimmed(old, new, MAX_ROUNDS)
+
+
+def _trimmed(old: Sequence[int], new: Sequence[int], rounds: int) -> Iterator[AlignedSpan]:
     shortest = min(len(old), len(new))
     head = next((i for i in range(shortest) if old[i] != new[i]), shortest)
     tail = next((i for i in range(shortest - head) if old[-1 - i] != new[-1 - i]), shortest - head)
@@ -33,7 +37,7 @@ def _middle(old: Sequence[int], new: Sequence[int], rounds: int) -> Iterator[Ali
     elif rounds and (anchors := _anchors(old, new)):
         # Each piece begins with an anchor, apart from the first.
         for (i, j), (old_end, new_end) in zip([(0, 0), *anchors], [*anchors, (len(old), len(new))], strict=True):
-            for equal, before, after in align(old[i:old_end], new[j:new_end], rounds - 1):
+            for equal, before, after in _trimmed(old[i:old_end], new[j:new_end], rounds - 1):
                 yield equal, _shifted(before, i), _shifted(after, j)
     else:
         yield False, range(len(old)), range(len(new))
