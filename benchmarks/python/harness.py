@@ -14,6 +14,7 @@ from typing import NamedTuple
 HERE = Path(__file__).resolve().parent
 REPOSITORY = HERE.parent.parent
 PEERS = {"testmon": "pytest-testmon", "ranking": "pytest_ranking", "cov": "pytest_cov", "redfirst": "redfirst"}
+NEEDED = ("pyroaring", "watchdog", "hatchling")
 STATE = (".redfirst", ".testmondata", ".testmondata-wal", ".testmondata-shm", ".pytest_cache", ".coverage")
 
 
@@ -46,7 +47,7 @@ def environment(folder, requirements, python=sys.executable):
     stamp = folder / "requirements.json"
     if not stamp.exists() or json.loads(stamp.read_text()) != requirements:
         subprocess.run([python, "-m", "venv", folder], check=True)
-        subprocess.run([inside, "-m", "pip", "install", "-q", "pyroaring", "hatchling", *requirements], check=True)
+        subprocess.run([inside, "-m", "pip", "install", "-q", *NEEDED, *requirements], check=True)
         stamp.write_text(json.dumps(requirements))
     install_checkout(folder, inside)
     return inside

@@ -63,3 +63,12 @@ def argument(name: str) -> dict[str, object]:
         return {"action": "store_true", "default": None, "help": description}
     action = "append" if name in REPEATABLE else "store"
     return {"action": action, "default": None, "metavar": placeholder, "help": description}
+
+
+def as_words(given: dict[str, object], prefix: str = "--") -> list[str]:
+    """The words that pass these options on to another process."""
+    found = []
+    for name, value in given.items():
+        for item in value if isinstance(value, list) else [] if value is None else [value]:
+            found.append(prefix + name if item is True else f"{prefix}{name}={item}")
+    return found

@@ -37,12 +37,14 @@ def test_a_save_runs_fresh_code_and_names_the_cause(watched):
     assert (first.tests, first.state, first.finished["causes"]) == (6, "passed", [])
     watch.save(*BREAK_ROUNDING)
     red = watch.cycle()
-    assert red.state == "failed"
+    assert (red.state, red.tests) == ("failed", 3)
     assert "assert 104 == 105" in red.failures[HALF_UP]
     [cause] = red.finished["causes"]
     assert (cause["read_first"], cause["suspects"][0]) == (HALF_UP, "shop/price.py::rounded")
+    assert [event["new"] for event in red.events if event["event"] == "failure"] == [True] * 3
     watch.press("f")
     again = watch.cycle()
+    assert [event["new"] for event in again.events if event["event"] == "failure"] == [False] * 3
     assert (again.tests, again.failures.keys()) == (3, red.failures.keys())
     watch.save(*MEND_ROUNDING)
     assert watch.cycle().state == "passed"
@@ -79,6 +81,8 @@ def test_it_survives_a_syntax_error_a_broken_conftest_and_a_crash(watched):
         broken = watch.cycle()
         assert (broken.state, len(broken.runs)) == ("incomplete", 1), broken
         assert told in repr(broken)
+        if name in ("conftest.py", "shop/price.py"):
+            assert broken.finished["causes"][0]["suspects"][0].startswith(name)
         watch.save(name, bad, good)
         assert watch.cycle().state == "passed"
 
@@ -199,6 +203,10 @@ class TestImportingAhead:
         watch.cycle()
         watch.press("a")
         assert "(True, 1)" in repr(watch.cycle().failures)
+        os.link(watch.root.parent / "site-packages/library.py", watch.root.parent / "linked, as uv does")
+        watch.press("a")
+        assert "(True, 1)" in repr(watch.cycle().failures)
+        assert "restarting" not in watch.errors.read_text()
         install(library="VALUE = 22\n", another="")
         assert ", 22)" in repr(watch.cycle().failures)
 
@@ -256,7 +264,9 @@ def test_the_command_and_the_configuration_choose_the_tests(watched, throwaway):
     watch.save(*BREAK_ROUNDING)
     assert list(watch.cycle().failures) == [HALF_UP]
     watch.save("pytest.ini", "[pytest]", "[pytest]\naddopts = -k label -n0")
-    assert watch.cycle().state == "passed"
+    narrowed = watch.cycle()
+    assert (narrowed.tests, narrowed.failures) == (1, {})
+    assert [cause["new"] for cause in narrowed.finished["causes"]] == [False]
 
 
 def test_a_second_redfirst_on_the_store_changes_no_verdict(watched, throwaway):

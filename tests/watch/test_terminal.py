@@ -57,7 +57,9 @@ def test_saves_and_keys(terminal, throwaway):
     terminal.until("short test summary info")
     terminal.type("\x1b[A")  # This arrow key is no `a`.
     terminal.type("f")
-    assert "3 of 3 tests failed" in terminal.until(READY)
+    again = terminal.until(READY)
+    assert "3 of 3 tests failed" in again
+    assert (again.count("still failing after"), again.count("FAILED after")) == (3, 0)
     terminal.type("a")
     assert "3 of 6 tests failed" in terminal.until(READY)
     terminal.type("q")

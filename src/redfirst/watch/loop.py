@@ -13,6 +13,8 @@ from redfirst.core.model.suite import FAILED
 from redfirst.engine.details import details_of
 from redfirst.engine.workspace import Workspace
 from redfirst.errors import UserError
+from redfirst.options import as_words
+from redfirst.report import terminal
 from redfirst.report.text import counted
 from redfirst.runners import registry
 from redfirst.runners.standby.packages import installed
@@ -25,7 +27,7 @@ from redfirst.watch.proving import Proving
 from redfirst.watch.saves import Saves
 from redfirst.watch.standby import Standby
 from redfirst.watch.tree import Tree
-from redfirst.watch.views import KEYS, View, summary
+from redfirst.watch.views import KEYS, NOTICE, View
 from redfirst.watch.watched_run import WatchedRun
 
 GRACE_SECONDS = 3.0
@@ -34,7 +36,6 @@ SLOW_TEST_SECONDS = 10.0
 ECHO_SECONDS = 2.0
 TICK_SECONDS = 1.0
 MAX_NAMED_FILES = 3
-NOTICE = "redfirst: "
 
 
 class _Wish(NamedTuple):
@@ -83,6 +84,7 @@ class Loop:
         """Returns when the user quits."""
         is_rehearsed = False
         try:
+            self._read_store(WatchedRun())
             while not self._should_quit:
                 wish, self._wish = self._wish, None
                 if wish:
@@ -120,7 +122,7 @@ class Loop:
     def _run(self, wish: _Wish) -> None:
         self._stop_proving()
         self._view.asked(wish.why)
-        run, self._notices = WatchedRun(), set()
+        run, self._notices, known = WatchedRun(), set(), set(self._failing)
 
         def show(kind: str, fields: dict[str, Any]) -> None:
             if kind == "started" and run.tests is None:
@@ -129,7 +131,7 @@ class Loop:
                 self._view.started(fields["tests"])
             elif kind == "failure":
                 run.failed.append(fields["test"])
-                self._view.failure(**fields)
+                self._view.failure(**fields, is_new=fields["test"] not in known)
             elif kind == "result":
                 run.run, self._root = unpacked(fields["run"]), Path(fields["root"])
                 self._options["store"] = fields["store"]
@@ -140,7 +142,7 @@ class Loop:
         if not run.is_cancelled:
             self._changed = {}
             self._read_store(run)
-            self._notices.update(summary(run))
+            self._notices.update(terminal.summary(run.run, details=run.details) if run.run else ())
             self._pass_on_notices(self._output)
         self._view.finished(run, self._output)
         if run.state == "failed" and run.run and any(cause.new for cause in run.run.causes):
@@ -215,7 +217,8 @@ class Loop:
             self._changed.update(dict.fromkeys(paths))
             names = [Path(os.path.relpath(path, self._recipe.root)).as_posix() for path in paths[:MAX_NAMED_FILES]]
             more = f" and {counted(len(paths) - len(names), 'more file')}" if len(paths) > len(names) else ""
-            self._wish = _Wish("affected", f"{', '.join(names)}{more} {'saved' if len(paths) == 1 else 'changed'}")
+            verb = "changed" if len(paths) > 1 else "saved" if os.path.exists(paths[0]) else "removed"
+            self._wish = _Wish("affected", f"{', '.join(names)}{more} {verb}")
 
     def _press(self, key: str) -> None:
         if key in ("q", "\x04"):
@@ -247,15 +250,18 @@ class Loop:
             self._saves.inputs = {os.path.join(self._root, *path.split("/")) for path in workspace.files}
             records = workspace.state.records
             self._failing = [name for name, record in records.items() if record.history.endswith(FAILED)]
+            last = workspace.state.last_run
+            if not run.run and run.status and last and last.ending == "start-up" and last.stamp >= run.began:
+                run.run = last  # It ended too early to tell us itself.
             if run.run:
                 run.details = details_of(workspace, run.run)
                 self._failing_first = [cause.read_first for cause in run.run.causes if cause.read_first in records]
 
     def _prove(self, tests: Sequence[str] = ()) -> None:
         if not self._wish and not self._should_quit:
-            store = [f"--store={self._options['store']}"] if self._options.get("store") else []
+            options = as_words({name: self._options.get(name) for name in ("store", "prove-time", "asm")})
             command = ["--", *self._recipe.command] if self._recipe.command else []
-            self._proving = Proving([*store, *tests, *command], self._inbox, self._yard)
+            self._proving = Proving([*options, *tests, *command], self._inbox, self._yard)
 
     def _stop_proving(self) -> None:
         if self._proving:
@@ -277,7 +283,7 @@ class Loop:
 
     def _pass_on_notices(self, output: str) -> None:
         for line in output.splitlines():
-            if line.startswith(NOTICE) and line not in self._notices and "first failure after" not in line:
+            if line.startswith(NOTICE) and line not in self._notices and "failure after" not in line:
                 self._notices.add(line)
                 self._view.text([line])
 

@@ -11,10 +11,10 @@ from redfirst.runners.standby.recipe import Recipe
 from redfirst.sandbox.processes import Yard
 from redfirst.watch.inbox import Inbox
 from redfirst.watch.keys import reading_keys
-from redfirst.watch.loop import NOTICE, Loop
+from redfirst.watch.loop import Loop
 from redfirst.watch.saves import Saves
 from redfirst.watch.tree import Tree
-from redfirst.watch.views import View
+from redfirst.watch.views import NOTICE, View
 
 
 def watch(recipe: Recipe, options: Mapping[str, object], view_for: Callable[[bool], View], poll: bool) -> None:

@@ -5,7 +5,9 @@ import os
 import shutil
 import sys
 import time
+from collections import Counter
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from typing import Protocol
 
 from redfirst.core.model.details import Details
@@ -15,6 +17,7 @@ from redfirst.report.text import counted, printable
 from redfirst.watch.watched_run import WatchedRun
 
 KEYS = "a all, f failures, p prove, o output, Enter affected, q quit"
+NOTICE = "redfirst: "
 MAX_FAILURES = 5
 MAX_TRACE_LINES = 20
 MAX_OUTPUT_LINES = 25
@@ -27,7 +30,7 @@ class View(Protocol):
         """A run is about to begin."""
 
     def started(self, tests: int) -> None: ...
-    def failure(self, test: str, message: str, trace: str) -> None: ...
+    def failure(self, test: str, message: str, trace: str, is_new: bool) -> None: ...
     def finished(self, run: WatchedRun, output: str) -> None: ...
     def text(self, lines: Iterable[str]) -> None:
         """Notices, proofs, and output that was asked for."""
@@ -38,26 +41,27 @@ class TextView:
         self._has_keys = has_keys
         self._has_colour = sys.stdout.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
         self._asked = 0.0
-        self._failures = 0
+        self._failures: Counter[bool] = Counter()
+        """The new and the known are counted apart, so that known failures cannot crowd out a new one."""
 
     def ready(self) -> None:
         self._line(f"watching for saves: {KEYS}" if self._has_keys else "watching for saves", FAINT)
 
     def asked(self, why: str) -> None:
-        self._asked, self._failures = time.monotonic(), 0
+        self._asked, self._failures = time.monotonic(), Counter()
         self._line(f"\n{time.strftime('%H:%M:%S')}  {printable(why)}")
 
     def started(self, tests: int) -> None:
-        if tests:
-            self._line(f"running {counted(tests, 'test')}")
+        """The run's own headline says how many."""
 
-    def failure(self, test: str, message: str, trace: str) -> None:
-        self._failures += 1
-        if self._failures <= MAX_FAILURES:
-            self._line(f"FAILED after {self._elapsed()}  {printable(test)}", RED)
-        elif self._failures == MAX_FAILURES + 1:
-            self._line("more tests fail; the summary will count them", RED)
-        if self._failures == 1:
+    def failure(self, test: str, message: str, trace: str, is_new: bool) -> None:
+        is_first = not self._failures[True] and (is_new or not self._failures[False])
+        self._failures[is_new] += 1
+        if self._failures[is_new] <= MAX_FAILURES:
+            self._line(f"{'FAILED' if is_new else 'still failing'} after {self._elapsed()}  {printable(test)}", RED)
+        elif self._failures[is_new] == MAX_FAILURES + 1:
+            self._line(f"more tests {'fail' if is_new else 'still fail'}; the summary will count them", RED)
+        if is_first:
             self.text(f"    {line}" for line in _last_lines(trace or message, MAX_TRACE_LINES))
 
     def finished(self, run: WatchedRun, output: str) -> None:
@@ -65,17 +69,19 @@ class TextView:
             self._line("cancelled", YELLOW)
             return
         if run.trouble and not (run.failed and run.has_result):
-            self.text(f"    {line}" for line in _last_lines(output, MAX_OUTPUT_LINES))
-        if run.run and (run.run.causes or not run.trouble):
-            self.text(summary(run))
+            told = "\n".join(line for line in output.splitlines() if not line.startswith(NOTICE))
+            self.text(f"    {line}" for line in _last_lines(told, MAX_OUTPUT_LINES))
+        if run.run and run.has_result and (run.run.causes or not run.trouble):
+            # The headline has counted the tests left out, and the next line says what went wrong.
+            lines = terminal.summary(replace(run.run, skipped=0), shutil.get_terminal_size().columns, run.details)
+            self.text(line for line in lines if line != NOTICE + run.trouble)
         if run.trouble:
             self._line(f"INCOMPLETE after {self._elapsed()}: {run.trouble}", YELLOW)
-        elif run.state == "failed":
+        elif run.failed and run.state == "failed":
             self._line(f"{len(run.failed)} of {counted(_ran(run), 'test')} failed in {self._elapsed()}", RED)
-        elif _ran(run):
-            self._line(f"ran {counted(_ran(run), 'test')} in {self._elapsed()}, and none failed", GREEN)
         else:
-            self._line("no test to run", GREEN)
+            ran = f"ran {counted(_ran(run), 'test')} in {self._elapsed()}, and none failed"
+            self._line(ran if _ran(run) else "no test to run", GREEN if run.state == "passed" else YELLOW)
 
     def text(self, lines: Iterable[str]) -> None:
         for line in lines:
@@ -103,17 +109,16 @@ class JsonView:
     def started(self, tests: int) -> None:
         self._event("started", tests=tests)
 
-    def failure(self, test: str, message: str, trace: str) -> None:
-        self._event("failure", test=test, message=message)
+    def failure(self, test: str, message: str, trace: str, is_new: bool) -> None:
+        self._event("failure", test=test, message=message, new=is_new)
 
     def finished(self, run: WatchedRun, output: str) -> None:
         if run.tests is None:
             if run.is_cancelled:
                 return
             self.started(0)
-        causes = (
-            [self._describe(cause, run.details) for cause in run.run.causes] if run.run and not run.is_cancelled else []
-        )
+        found = run.run.causes if run.run and not run.is_cancelled else []
+        causes = [self._describe(cause, run.details) for cause in found]
         more: dict[str, object] = {"cancelled": run.is_cancelled}
         if run.trouble:
             more.update(message=run.trouble, output="\n".join(_last_lines(output, MAX_OUTPUT_LINES)))
@@ -125,10 +130,6 @@ class JsonView:
 
     def _event(self, name: str, **fields: object) -> None:
         print(json.dumps({"event": name, **fields}), flush=True)
-
-
-def summary(run: WatchedRun) -> list[str]:
-    return terminal.summary(run.run, shutil.get_terminal_size().columns) if run.run else []
 
 
 def _ran(run: WatchedRun) -> int:

@@ -1,5 +1,6 @@
 """What is heard of one run, and the state in which it ended."""
 
+import time
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -14,6 +15,7 @@ NO_TESTS = 5
 
 @dataclass
 class WatchedRun:
+    began: float = field(default_factory=time.time)
     tests: int | None = None
     """How many are to run, once that is known."""
     running: str = ""

@@ -7,7 +7,7 @@ import sys
 from collections.abc import Mapping, Sequence
 
 from redfirst.errors import UserError
-from redfirst.options import JVM_ONLY
+from redfirst.options import JVM_ONLY, as_words
 
 CONFIGURATION = ("pytest.ini", ".pytest.ini", "pytest.toml", ".pytest.toml", "pyproject.toml", "tox.ini", "setup.cfg")
 PYTEST = re.compile(r"(.*[/\\])?(pytest|py\.test)(-3[.\d]*)?(\.exe|\.cmd|\.bat)?|-mpytest", re.IGNORECASE)
@@ -40,12 +40,8 @@ def with_flags(command: Sequence[str], flags: Sequence[str]) -> list[str]:
 
 def flags_for(options: Mapping[str, object]) -> list[str]:
     """The options of a redfirst command, as pytest spells them."""
-    flags = ["-x"] if options.get("fail-fast") else []
-    for name, value in options.items():
-        if value is not None and name not in JVM_ONLY:
-            values = value if isinstance(value, list) else [value]
-            flags += [f"--redfirst-{name}" if item is True else f"--redfirst-{name}={item}" for item in values]
-    return flags
+    ours = as_words({name: value for name, value in options.items() if name not in JVM_ONLY}, "--redfirst-")
+    return ["-x", *ours] if options.get("fail-fast") else ours
 
 
 def found(command: Sequence[str]) -> list[str]:

@@ -7,6 +7,7 @@ import os
 import signal
 import sys
 import threading
+import time
 import warnings
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
@@ -32,7 +33,9 @@ class Gate:
         self._is_fresh = bool(os.environ.pop(FRESH, ""))
         self._packages = [folder for folder in sys.path if folder.endswith(INSTALLED) and os.path.isdir(folder)]
         self._installed = installed(self._packages)
-        self._files = loaded_files()
+        self._files: dict[str, str] = {}
+        self._stamps: dict[str, tuple[int, int, float] | None] = {}
+        self._note_loaded()
         self.pipe.send("remember", packages=self._packages)
 
     def wait(self) -> Request:
@@ -60,8 +63,15 @@ class Gate:
         if unfit := [*unfit, *self.preloader.misled(memory.get("variables", ()))]:
             self.restart(refused=[*refused, *unfit])
         self.environment = dict(os.environ)
-        self._files = loaded_files()
+        self._note_loaded()
         gc.freeze()  # Otherwise each run's collections would walk, and so copy, all that is loaded.
+
+    def _note_loaded(self) -> None:
+        self._files = loaded_files()
+        for filename in set(self._files.values()) - self._stamps.keys():
+            stamp = _stamp(filename)
+            is_settled = not stamp or not self.pipe.started < stamp[2] <= time.time()
+            self._stamps[filename] = stamp if is_settled else None  # We may have read it before it was written.
 
     def _outdated(self, changed: Iterable[str]) -> str:
         for path in map(Path, changed):
@@ -72,13 +82,7 @@ class Gate:
                 return f"{path.name} may hide the installed {name.name}"
         if installed(self._packages) != self._installed:
             return "installed packages changed"
-        for filename in self._files.values():
-            try:
-                if os.stat(filename).st_ctime > self.pipe.started:
-                    return f"{filename} changed"
-            except OSError:
-                continue  # It lies in an archive, or it was uninstalled, which the check above has seen.
-        return ""
+        return next((f"{name} changed" for name, stamp in self._stamps.items() if _stamp(name) != stamp), "")
 
     def _can_fork(self) -> bool:
         """On macOS, system libraries crash in a fork. Anywhere, a fork has none of the parent's threads."""
@@ -107,6 +111,15 @@ class Gate:
         for path in request.changed:
             if path.endswith(".py"):
                 _drop_bytecode(path)
+
+
+def _stamp(filename: str) -> tuple[int, int, float] | None:
+    """Without the time of the last status change, which moves whenever uv links the file into another environment."""
+    try:
+        found = os.stat(filename)
+    except OSError:  # It lies in an archive, or it was uninstalled.
+        return None
+    return found.st_ino, found.st_size, found.st_mtime
 
 
 def _drop_bytecode(path: str) -> None:

@@ -31,7 +31,7 @@ def pytest_load_initial_conftests(early_config: pytest.Config) -> Generator[None
     if not passed and VARIABLE not in os.environ:  # An xdist worker, or a pytest that a test has started.
         return (yield)
     gate, request = passed.pop() if passed else _stand_by(early_config)
-    options = _options(request, early_config)
+    options = {**_options(request, early_config), "redfirst_prove": False}  # Watch proves, once the run is over.
     for namespace in (early_config.known_args_namespace, early_config.option):
         vars(namespace).update(options)
     reporter = Reporter(gate, request, early_config)

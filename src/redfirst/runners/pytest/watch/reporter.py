@@ -17,6 +17,7 @@ MAX_MESSAGE = 4000
 WRITING = os.O_WRONLY | os.O_RDWR
 # For each audit event that changes files, how many of its first arguments name one.
 CHANGES = {"open": 1, "os.rename": 2, "os.remove": 1, "os.truncate": 1, "os.utime": 1, "sqlite3.connect": 1}
+SYNTAX_ERRORS = ("SyntaxError", "IndentationError", "TabError")
 SET_FOR_EACH_RUN = ("PYTEST_", "REDFIRST_")
 
 
@@ -103,6 +104,9 @@ class Reporter:
             crash = getattr(report.longrepr, "reprcrash", None)
             raised = [line[1:].strip() for line in trace.splitlines() if line.startswith("E ")]
             message = crash.message if crash else raised[-1] if raised else trace
+            if isinstance(report, pytest.CollectReport) and message.startswith(SYNTAX_ERRORS):
+                # The rest is the machinery of imports.
+                trace = "\n".join(line for line in trace.splitlines() if line.startswith("E "))
             self._send("failure", test=report.nodeid, message=message[:MAX_MESSAGE], trace=trace[-MAX_MESSAGE:])
 
     def _libraries(self) -> list[str]:
