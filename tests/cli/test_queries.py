@@ -120,3 +120,11 @@ def test_commands_need_no_pytest(recorded_shop, need, command):
     script = "import sys; sys.modules['pytest'] = None; from redfirst.cli import main; sys.exit(main())"
     done = recorded_shop.run(sys.executable, "-c", script, *command)
     assert done.status == 0, done
+
+
+def test_output_is_utf8_unless_an_encoding_is_asked_for(throwaway):
+    throwaway.write({"test_it.py": "def test_größe_价():\n    assert 0\n"}).pytest(status=1)
+    throwaway.env.update(LC_ALL="C", PYTHONCOERCECLOCALE="0", PYTHONUTF8="0")
+    assert "größe_价" in throwaway.redfirst("triage", "--format=markdown", encoding="utf-8").stdout.replace("\\_", "_")
+    throwaway.env["PYTHONIOENCODING"] = "cp1252"
+    assert throwaway.redfirst("order", encoding="cp1252").stdout == "test_it.py::test_größe_\\u4ef7\n"

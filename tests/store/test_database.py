@@ -7,12 +7,13 @@ import subprocess
 import sys
 import time
 from contextlib import closing
+from pathlib import PureWindowsPath
 
 import pytest
 from store import stress
 
 from redfirst.store import schema
-from redfirst.store.database import DamagedStoreError, Store, StoreError
+from redfirst.store.database import DamagedStoreError, Store, StoreError, address
 
 THOROUGH = bool(os.environ.get("REDFIRST_THOROUGH"))
 
@@ -105,3 +106,13 @@ def test_another_programs_database_is_left_alone(tmp_path):
         connection.execute("CREATE TABLE precious (x)")
     with pytest.raises(StoreError, match="another program's database"):
         Store(tmp_path / "other.db").load()
+
+
+@pytest.mark.skipif(os.name != "posix", reason="here a path with two leading slashes stands in for a share")
+def test_a_store_opens_on_a_network_share(tmp_path):
+    file = tmp_path / "50% of a #store?.db"
+    share = PureWindowsPath(f"/{file}")
+    assert share.drive.startswith("\\\\")
+    with closing(sqlite3.connect(address(share, "rwc"), uri=True)) as connection:
+        connection.execute("CREATE TABLE made (here)")
+    assert file.stat().st_size

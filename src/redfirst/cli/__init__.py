@@ -2,6 +2,7 @@
 
 import argparse
 import importlib
+import io
 import keyword
 import os
 import sys
@@ -38,6 +39,7 @@ INTERRUPTED = 130
 
 def main(argv: Sequence[str] | None = None) -> int:
     """What follows `--` reaches a subcommand as `args.command`."""
+    _allow_any_text()
     words = list(sys.argv[1:] if argv is None else argv)
     cut = words.index("--") if "--" in words else len(words)
     parser = argparse.ArgumentParser(
@@ -73,3 +75,10 @@ def main(argv: Sequence[str] | None = None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # The reader, such as head, has had enough.
         return 0
     return status
+
+
+def _allow_any_text() -> None:
+    """Windows gives a pipe or a file its old code page, which lacks most characters, and CI reads them as UTF-8."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        is_chosen = sys.stdout.isatty() or os.environ.get("PYTHONIOENCODING")
+        sys.stdout.reconfigure(encoding=None if is_chosen else "utf-8", errors="backslashreplace")

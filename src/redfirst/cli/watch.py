@@ -1,8 +1,6 @@
 """redfirst watch: run the affected tests on each save."""
 
 import argparse
-import io
-import sys
 from pathlib import Path
 
 from redfirst.cli.common import ORDERING, add_json, add_options, given_options, project
@@ -32,8 +30,6 @@ def main(args: argparse.Namespace) -> int:
     # Proving looks into the order too, and does so without holding up the result.
     options = {**given_options(args), "order-check": "0"}
     recipe = recipes.for_command(root, args.command, options, args.fresh)
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")
 
     def view_for(has_keys: bool) -> View:
         return JsonView(cause_as_json) if args.json else TextView(has_keys)

@@ -13,6 +13,7 @@ from pathlib import Path
 from redfirst.core.model.code import FileVersion
 from redfirst.engine import source_history
 from redfirst.engine.workspace import Workspace
+from redfirst.store.database import address
 
 MAX_FILE_BYTES = 2 << 20
 MAX_UNUSED_SECONDS = 3600
@@ -168,8 +169,8 @@ class KeptSource:
 def opened(workspace: Workspace) -> Iterator[KeptSource]:
     connection = None
     with suppress(sqlite3.Error):
-        address = (folder_of(workspace) / "kept.db").absolute().as_uri()
-        connection = sqlite3.connect(f"{address}?mode=ro", timeout=SECONDS_TO_WAIT, uri=True)
+        file = (folder_of(workspace) / "kept.db").absolute()
+        connection = sqlite3.connect(address(file, "ro"), timeout=SECONDS_TO_WAIT, uri=True)
     try:
         yield KeptSource(connection)
     finally:

@@ -7,7 +7,7 @@ import struct
 import zlib
 from contextlib import closing, suppress
 from itertools import count
-from pathlib import Path
+from pathlib import Path, PurePath
 
 from redfirst.core.model.findings import Ending
 from redfirst.core.model.merge import absorb
@@ -29,6 +29,12 @@ class DamagedStoreError(StoreError):
     def __init__(self, path: Path, cause: Exception) -> None:
         self.what = f"{path} is damaged ({cause})"
         super().__init__(f"{self.what}; the next test run sets it aside and starts a new store")
+
+
+def address(path: PurePath, mode: str) -> str:
+    """`as_uri` would make a host of a UNC path's server, and SQLite refuses any host."""
+    escaped = path.as_posix().replace("%", "%25").replace("?", "%3f").replace("#", "%23")
+    return f"file:///{escaped.removeprefix('/')}?mode={mode}"
 
 
 class Store:
@@ -101,8 +107,7 @@ class Store:
         return rows.read(connection)
 
     def _connect(self, mode: str, timeout: float) -> sqlite3.Connection:
-        uri = f"{self.path.absolute().as_uri()}?mode={mode}"
-        return sqlite3.connect(uri, timeout=timeout, isolation_level=None, uri=True)
+        return sqlite3.connect(address(self.path.absolute(), mode), timeout=timeout, isolation_level=None, uri=True)
 
     def _format(self, connection: sqlite3.Connection) -> int:
         """The file's format number, or 0 for an empty file."""

@@ -5,6 +5,7 @@ import re
 import stat
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
+from pathlib import PurePath
 from typing import NamedTuple
 
 from watchdog import events
@@ -132,7 +133,8 @@ class Tree(events.FileSystemEventHandler):
 
     def _follow(self, target: str) -> None:
         """A link to a folder elsewhere makes that folder a root."""
-        if not any(os.path.commonpath([target, root]) in (target, root) for root in self._roots):
+        place = PurePath(target)
+        if not any(place.is_relative_to(root) or PurePath(root).is_relative_to(place) for root in self._roots):
             self._roots.append(target)
 
     def _watch(self, folder: str, recursive: bool) -> None:

@@ -4,6 +4,7 @@ import argparse
 import os
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 import pytest
@@ -58,7 +59,9 @@ class Startup:
         self._guard = Guard(self._display.notify)
         self._recording: Recording | None = None
         self._handler: MessageHandler | None = None
-        here = os.path.relpath(config.invocation_params.dir, config.rootpath)
+        here = str(config.invocation_params.dir)
+        with suppress(ValueError):  # On Windows it may lie on another drive.
+            here = os.path.relpath(here, config.rootpath)
         self._selection = [
             here,
             settings.shard,
