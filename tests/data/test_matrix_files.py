@@ -48,6 +48,7 @@ def test_spellings_of_numbers(redfirst, text):
         "test,f,g\na,1,x\nb,0,3\nc,,\n",
         TABLE + TABLE,
         "test,f,g\na,1.0,1.0e+03\nb,0.0,3.00\nc,NaN,\n",
+        "test;f;g\na;1E+00;1,5E+03\nb;0E+00;3\nc;;\n",
         "test;f;g\na;1,0;1,0\nb;0,0;3,0\nc;-;NA\n",
         f"Here it is:\n```csv\n{TABLE}```\n",
         "~~~\n| test | f | g |\n|:--|:-:|---|\n| a | x | x |\n| b | | x |\n| c | | |\n~~~\n",

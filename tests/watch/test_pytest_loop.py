@@ -1,10 +1,14 @@
 """`redfirst watch --json` on pytest projects."""
 
+import json
 import os
+import re
+import shlex
 import signal
 import sqlite3
 import sys
 from contextlib import closing
+from pathlib import Path
 
 import pytest
 from throwaway import BREAK_ROUNDING, SHOP
@@ -52,6 +56,26 @@ def test_a_save_runs_fresh_code_and_names_the_cause(watched):
     assert watch.cycle().tests == 6
     watch.press("q")
     assert watch.process.wait(60) == 0
+
+
+def test_a_new_failure_is_proven_while_idle_and_the_editors_task_finds_its_places(watched, throwaway):
+    watch = watched(SHOP, {"redfirst.toml": "prove = true"})
+    watch.cycle()
+    watch.save(*BREAK_ROUNDING)
+    assert watch.cycle().finished["causes"][0]["proof"] is None
+    watch.said("with this edit undone, all 3 pass")
+    assert watch.is_quiet()
+    manual = (Path(__file__).parents[2] / "docs/watch.md").read_text("utf-8")
+    task = json.loads(manual.partition("```json")[2].partition("```")[0])["tasks"][1]
+    brief = throwaway.redfirst(*task["command"].split()[1:]).stdout
+    problems = re.findall(task["problemMatcher"]["pattern"]["regexp"], brief, re.MULTILINE)
+    assert [(file, line, text.partition(":")[0]) for file, line, text in problems] == [
+        ("tests/test_price.py", "11", "failed"),
+        ("shop/price.py", "5", "proven"),
+    ]
+    assert throwaway.redfirst(*shlex.split(brief.partition("rerun: redfirst")[2]), status=1).ids == [HALF_UP]
+    watch.press("p")
+    eventually(lambda: watch.errors.read_text().count("with this edit undone") == 2, watch.errors.read_text)
 
 
 def test_an_edit_that_keeps_the_size_and_the_time_is_seen(watched):

@@ -13,7 +13,7 @@ Row = tuple[int, list[str]]
 """A line's number and its cells."""
 
 TOTALS = re.compile(r"(grand|sub|row|column)?(total|sum|count)s?(tests|hits|covered)?|all|overall|average|mean")
-_COUNT = re.compile(r"\d{1,19}([.,]0*)?|\d\.\d+e\+\d\d", re.ASCII)
+_COUNT = re.compile(r"\d{1,19}([.,]0*)?|\d([.,]\d+)?[eE]\+\d\d", re.ASCII)
 _MARKS = {
     **dict.fromkeys(("", "0", "-", "false", "no", "na", "n/a", "nan", "<na>"), 0),
     **dict.fromkeys(("1", "x", "true", "yes"), 1),
