@@ -32,7 +32,8 @@ def only_proof(project, *arguments):
 
 
 def contents(project):
-    return {path: path.read_bytes() for path in project.root.rglob("*") if path.is_file() and "proofs" not in path.name}
+    files = (path for path in project.root.rglob("*") if path.is_file() and ".redfirst" not in path.parts)
+    return {path: path.read_bytes() for path in files}, project.json("tests")
 
 
 def test_the_guilty_edit_is_proven_among_others_and_nothing_else_changes(shop, apply, tmp_path):
@@ -81,7 +82,14 @@ def test_an_edit_is_undone_with_the_import_and_the_deleted_file_that_it_needs(sh
 
 DATA_TEST = {
     "rates.txt": "food 7\nbooks 5\nrest 19",
-    "tests/test_rates.py": "def test_rate():\n    assert 'rest 19' in open('rates.txt').read()\n",
+    "tests/test_rates.py": """
+        import os, warnings
+
+        def test_rate():
+            warnings.warn("rates may change")
+            assert not os.path.exists(".closed")
+            assert "rest 19" in open("rates.txt").read()
+    """,
 }
 SPOILER = "import pytest, shop.price\n@pytest.fixture(autouse=True)\ndef spoil():\n    shop.price.label = str\n"
 
@@ -94,8 +102,10 @@ SPOILER = "import pytest, shop.price\n@pytest.fixture(autouse=True)\ndef spoil()
         ([], {"tests/conftest.py": SPOILER}, "tests/conftest.py", 1),
         ([("shop/price.py", "def label", "def tag")], {}, "shop/price.py::label", 2),
         ([("shop/price.py", "if cents < 0:", "if cents < 0")], {}, "shop/price.py", 2),
+        ([("pytest.ini", "= .", "= .\nfilterwarnings = error\nxfail_strict = true")], {}, "pytest.ini", 1),
+        ([], {".closed": ""}, ".closed", 1),
     ],
-    ids=["data", "test code", "added file", "import error", "syntax error"],
+    ids=["data", "test code", "added file", "import error", "syntax error", "configuration", "path looked for"],
 )
 def test_every_kind_of_input_can_be_undone(shop, apply, edits, files, guilty, status):
     breaks(shop.write(DATA_TEST), *edits, HARMLESS[1], files=files, status=status)

@@ -1,6 +1,6 @@
 """A run's proofs, diffs and untested lines."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from redfirst.core.model.code import FileVersion
 from redfirst.core.model.details import Details
@@ -45,20 +45,20 @@ class _Diffs:
             record = state.records.get(cause.read_first)
             snapshot = record.passed_at if record else self._workspace.before
             for suspect in cause.suspects[:MAX_SUSPECTS_A_CAUSE] if snapshot in state.snapshots else ():
-                if snapshot and suspect.status != "unchanged" and kept_source.is_file(suspect.path):
+                if snapshot and suspect.status != "unchanged" and kept_source.file_of(suspect.path):
                     wanted.setdefault(suspect.name, (suspect, snapshot))
         chosen = list(wanted.values())[:MAX_DIFFS]
         private = source_history.private(self._workspace.root, {suspect.path for suspect, _ in chosen})
         files = {snapshot: state.files(snapshot) for snapshot in {snapshot for _, snapshot in chosen}}
         diffs = {
-            suspect.name: list(self._diff(suspect, files[snapshot].get(suspect.path)))[:MAX_DIFF_LINES]
+            suspect.name: list(self._diff(suspect, files[snapshot]))[:MAX_DIFF_LINES]
             for suspect, snapshot in chosen
             if suspect.path not in private
         }
         return {name: lines for name, lines in diffs.items() if lines}
 
-    def _diff(self, suspect: Suspect, old: FileVersion | None) -> Iterator[str]:
-        new = self._workspace.files.get(suspect.path)
+    def _diff(self, suspect: Suspect, earlier: Mapping[str, FileVersion]) -> Iterator[str]:
+        old, new = (kept_source.version_of(suspect.path, files) for files in (earlier, self._workspace.files))
         texts = [self._text(version) if version else b"" for version in (old, new)]
         if any(text is None or is_binary(text) for text in texts):
             return

@@ -1,25 +1,23 @@
 """The text of the file versions that the store knows, kept beside the store so that edits can be shown and undone."""
 
 import os
-import re
 import shutil
 import sqlite3
 import time
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
-from redfirst.core.model.code import FileVersion
+from redfirst.core.model.code import IMPORTED_PATHS, FileVersion
 from redfirst.engine import source_history
 from redfirst.engine.workspace import Workspace
-from redfirst.store.database import address
+from redfirst.languages.python import keys
 
 MAX_FILE_BYTES = 2 << 20
 MAX_UNUSED_SECONDS = 3600
 SECONDS_TO_WAIT = 2
 ROW_BYTES = 150
-NOT_FILES = re.compile(r"(package|exists|text|matrix):|.*/$|\.\./|/")
 SCHEMA = """
     PRAGMA auto_vacuum = FULL;
     PRAGMA synchronous = OFF;
@@ -45,9 +43,14 @@ def make_folder(workspace: Workspace) -> Path:
     return folder
 
 
-def is_file(key: str) -> bool:
-    """Whether a key of `Workspace.files` is the path of a file inside the project."""
-    return not NOT_FILES.match(key)
+def file_of(key: str) -> str | None:
+    """The path of the file inside the project that a key of `Workspace.files` stands for, if there is one."""
+    path = key.removeprefix(keys.CONFIG)
+    return path if keys.is_file(path) and not path.startswith((*IMPORTED_PATHS, "../", "/")) else None
+
+
+def version_of(path: str, files: Mapping[str, FileVersion]) -> FileVersion | None:
+    return files.get(path) or files.get(keys.CONFIG + path)
 
 
 def keep(workspace: Workspace) -> None:
@@ -74,11 +77,11 @@ def _add_new(connection: sqlite3.Connection, workspace: Workspace) -> None:
     rows = connection.execute("SELECT path, digest, length(text) FROM kept ORDER BY seen").fetchall()
     sizes = {(os.fsdecode(path), digest): size or 0 for path, digest, size in rows}
     newest = dict(sizes.keys())
-    changed = [v for path, v in workspace.files.items() if v.digest and is_file(path) and newest.get(path) != v.digest]
+    changed = [v for path, v in workspace.files.items() if v.digest and file_of(path) and newest.get(path) != v.digest]
     budget, now = int(workspace.settings.keep_source * 1e6), time.time()
     if not changed and sum(sizes.values()) <= budget:
         return
-    private = source_history.private(workspace.root, [version.path for version in changed])
+    private = source_history.private(workspace.root, [file_of(version.path) or "" for version in changed])
     room = budget
     # If not all fits, the files that tests are known to load come first.
     for version in sorted(changed, key=lambda version: version.outline is None):
@@ -88,7 +91,8 @@ def _add_new(connection: sqlite3.Connection, workspace: Workspace) -> None:
             continue
         packed = None
         with suppress(OSError):
-            if version.path not in private and room > 0 and (text := _read(workspace, version.path)) is not None:
+            is_wanted = file_of(version.path) not in private and room > 0
+            if is_wanted and (text := _read(workspace, version.path)) is not None:
                 if not _is_as_run(workspace, version, text):
                     continue
                 packed = zlib.compress(text, 1)
@@ -105,8 +109,8 @@ def text_as_run(workspace: Workspace, version: FileVersion) -> bytes | None:
     return None
 
 
-def _read(workspace: Workspace, path: str) -> bytes | None:
-    file = workspace.root / path
+def _read(workspace: Workspace, key: str) -> bytes | None:
+    file = workspace.root / key.removeprefix(keys.CONFIG)
     is_plain = file.is_file() and not file.is_symlink()
     return file.read_bytes() if is_plain and file.stat().st_size <= MAX_FILE_BYTES else None
 
@@ -117,7 +121,7 @@ def _is_as_run(workspace: Workspace, version: FileVersion, text: bytes) -> bool:
     if matches is not None:
         return matches
     run = workspace.state.last_run
-    return run is not None and (workspace.root / version.path).stat().st_mtime <= run.stamp
+    return run is not None and (workspace.root / version.path.removeprefix(keys.CONFIG)).stat().st_mtime <= run.stamp
 
 
 def _make_room(connection: sqlite3.Connection, workspace: Workspace, budget: int, now: float) -> None:
@@ -169,8 +173,8 @@ class KeptSource:
 def opened(workspace: Workspace) -> Iterator[KeptSource]:
     connection = None
     with suppress(sqlite3.Error):
-        file = (folder_of(workspace) / "kept.db").absolute()
-        connection = sqlite3.connect(address(file, "ro"), timeout=SECONDS_TO_WAIT, uri=True)
+        address = (folder_of(workspace) / "kept.db").absolute().as_uri()
+        connection = sqlite3.connect(f"{address}?mode=ro", timeout=SECONDS_TO_WAIT, uri=True)
     try:
         yield KeptSource(connection)
     finally:

@@ -8,16 +8,17 @@ from itertools import chain
 
 from redfirst.core.model.details import Proof
 from redfirst.core.model.findings import LastRun, LikelyCause
-from redfirst.core.model.suite import FAILED, Failure, Record
+from redfirst.core.model.suite import FAILED, PASSED, Failure, Record
 from redfirst.core.proof.hunks import FileChange, Hunk, lines_of, undone
 from redfirst.core.proof.patch import patch_of
 from redfirst.core.proof.prover import Answer, Question, prove
 from redfirst.core.proof.trials import Trials
 from redfirst.core.proof.undo import Undo, Undoable
+from redfirst.core.triage import outcomes
 from redfirst.engine import source_history
-from redfirst.engine.run import causes_of
 from redfirst.engine.undoing import undoable_since
 from redfirst.engine.workspace import Workspace
+from redfirst.report.terminal import order_sentence
 
 MAX_STAND_INS = 20
 MAX_FILES_TO_BLAME = 5
@@ -40,6 +41,9 @@ class Proving:
         """Adds to `proofs` as it goes, so that they outlast an interruption."""
         pending = list(tests)
         for test in pending:
+            if (cause := self._cause_of(test)) and cause.basis == "order":  # The run's own trials have shown it.
+                self.proofs[test] = Proof(test, "order", note=order_sentence(cause))
+                continue
             question = self._question(test)
             answer = prove(question, trials)
             self.proofs[test] = answer.proof
@@ -127,9 +131,11 @@ class Proving:
             tests=[name for name in cause.tests if name not in failing],
             most_specific=[name for name in cause.most_specific if name not in failing],
         )
-        outcomes = {name: letter for name, letter in run.outcomes.items() if letter != FAILED or name in failing}
-        found = causes_of(self._as_run, replace(run, outcomes=outcomes))
-        found = [other for other in found if failing.issuperset(other.tests)]
+        workspace, records = self._as_run, self._as_run.state.records
+        failed = [records[name] for name in answer.still_failing if name in records]
+        passed = [records[name] for name, letter in run.outcomes.items() if letter == PASSED and name in records]
+        change = workspace.change_since({record.passed_at for record in failed})
+        found = outcomes.causes(workspace.state, workspace.language, change, failed, passed) if failed else []
         if rest := sorted(failing.difference(*(other.tests for other in found))):
             found.append(cause._replace(read_first=rest[0], most_specific=rest[:1], tests=rest, message="", site=""))
         for place, other in enumerate(found):

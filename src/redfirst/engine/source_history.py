@@ -12,6 +12,7 @@ from redfirst.languages.python.analysis.outline import digest
 
 MAX_COMMITS = 40
 MAX_SECONDS = 20
+ANY_NAME = "any name at all"
 SECRET_NAMES = re.compile(r"(.*/)?(\.env(\.(?!example$|sample$)[^/]*)?|\.netrc|\.pypirc|\.npmrc|id_(rsa|ed25519))")
 
 
@@ -26,11 +27,12 @@ def private(root: Path, paths: Collection[str]) -> set[str]:
     """The paths whose text must not be kept or shown: those that git ignores, and the usual homes of secrets."""
     if not paths:
         return set()
-    request = b"".join(b"./" + os.fsencode(path) + b"\0" for path in paths)
+    request = b"".join(b"./" + os.fsencode(path) + b"\0" for path in [*paths, ANY_NAME])
     question = ("check-ignore", "--stdin", "-z")
     answer = _git(root, *question, stdin=request)
-    if answer is None:
-        # Outside a repository, git still reads the .gitignore files if it is lent an empty one.
+    if answer is None or ANY_NAME.encode() in answer:
+        # Outside a repository, or in a folder that one ignores whole,
+        # git still reads the .gitignore files if it is lent an empty one.
         with tempfile.TemporaryDirectory(prefix="redfirst-") as empty:
             for name in ("objects", "refs"):
                 Path(empty, name).mkdir()

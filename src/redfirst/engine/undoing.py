@@ -1,6 +1,6 @@
 """From a snapshot in which a test passed, and the working tree, to the edits that can be undone."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
 from itertools import islice
 from pathlib import PurePosixPath
@@ -16,6 +16,7 @@ from redfirst.languages.jvm import sections as java
 from redfirst.languages.python import sections as python
 
 MAX_FILE_BYTES = 16 << 20
+MAX_GUESSES = 3
 SECTIONS: dict[str, Callable[[bytes], list[Section]]] = {".py": python.sections, ".java": java.sections}
 
 
@@ -24,28 +25,47 @@ def undoable_since(workspace: Workspace, snapshot: int) -> Undoable:
     by_path: dict[str, list[Edit]] = {}
     for edit in edits:
         by_path.setdefault(edit.path, []).append(edit)
-    paths = sorted(filter(kept_source.is_file, before.keys() | workspace.files.keys()))
-    edited = [path for path in paths if _differs(workspace, before.get(path), path, by_path.get(path, ()))]
+    edited = _edited_paths(workspace, before, edits)
     private = source_history.private(workspace.root, edited)
     changes, undos, lost = {}, [], []
     with kept_source.opened(workspace) as kept:
         for path in (path for path in edited if path not in private):
-            old, own_edits, present = before.get(path), by_path.get(path, ()), _present_text(workspace, path)
+            old, own_edits = kept_source.version_of(path, before), by_path.get(path, ())
+            present = _present_text(workspace, path)
             text = _earlier_text(workspace, kept, old) if old else None
-            is_guess = old is not None and text is None
+            is_guess = text is None and (old is not None or _may_have_existed(own_edits, present))
             if is_guess and own_edits and all(edit.copy_of for edit in own_edits):
                 continue  # Only a constant from another file changed in it.
-            if is_guess or (present is None and (workspace.root / path).exists()):
+            if present is None and (workspace.root / path).exists():
+                lost.append(path)
+                continue
+            if is_guess:
                 lost.append(path)
                 # Another committed text may still mend the test, which a trial will show.
-                committed = islice(source_history.committed_texts(workspace.root, path), 3)
-                if (text := next((text for text in committed if text != present), None)) is None or present is None:
+                committed = islice(source_history.committed_texts(workspace.root, path), MAX_GUESSES)
+                if (text := next((text for text in committed if text != present), None)) is None and old:
                     continue
             if text != present:
                 changes[path] = FileChange(path, text, present)
                 undos += _undos(changes[path], old, workspace.files.get(path), own_edits, is_guess)
-    others = [edit.name for edit in edits if edit.path not in edited and edit.kind not in ("folder", "path")]
-    return Undoable(changes, undos, edited, lost, sorted(private), others)
+    homes = {f"{PurePosixPath(path).parent}/" for path in edited}
+    others = [edit.name for edit in edits if edit.path not in edited and edit.name not in homes]
+    return Undoable(changes, undos, edited, lost, sorted(private), list(dict.fromkeys(others)))
+
+
+def _edited_paths(workspace: Workspace, before: Mapping[str, FileVersion], edits: Sequence[Edit]) -> list[str]:
+    """Comments are no edit to the store, but a test may read them, so every file whose text differs counts."""
+    keys = {edit.path for edit in edits if edit.kind != "habit"}
+    keys |= {key for key, old in before.items() if old.digest and workspace.files.get(key, old).digest != old.digest}
+    # An empty module has no unit to edit.
+    keys |= {key for key in before.keys() ^ workspace.files.keys() if PurePosixPath(key).suffix in SECTIONS}
+    paths = filter(None, map(kept_source.file_of, keys))
+    return sorted({path for path in paths if not (workspace.root / path).is_dir()})
+
+
+def _may_have_existed(edits: Sequence[Edit], present: bytes | None) -> bool:
+    """For a file of which the store had no version: it has gained pytest's settings, or a test looked for it."""
+    return present is None or any(edit.kind == "config" for edit in edits)
 
 
 def _present_text(workspace: Workspace, path: str) -> bytes | None:
@@ -58,21 +78,9 @@ def _present_text(workspace: Workspace, path: str) -> bytes | None:
 
 def _earlier_text(workspace: Workspace, kept: KeptSource, version: FileVersion) -> bytes | None:
     text = kept.text(version)
-    return source_history.text_with_digest(workspace.root, version.path, version.digest) if text is None else text
-
-
-def _differs(workspace: Workspace, old: FileVersion | None, path: str, edits: Sequence[Edit]) -> bool:
-    if old is None:
-        # A data file may be new to the store only because a test has now opened it.
-        return PurePosixPath(path).suffix in SECTIONS or any(edit.status == "added" for edit in edits)
-    if not (workspace.root / path).exists():
-        return True
-    now = workspace.files.get(path)
-    if old.digest and now and now.digest != old.digest:
-        return True
-    # A module that no longer parses keeps its earlier version in the workspace.
-    text = _present_text(workspace, path) if path.endswith(".py") else None
-    return text is not None and source_history.has_digest(text, old.digest) is False
+    if text is None and kept_source.file_of(version.path) == version.path:
+        return source_history.text_with_digest(workspace.root, version.path, version.digest)
+    return text
 
 
 def _undos(
