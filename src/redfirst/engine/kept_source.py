@@ -13,6 +13,7 @@ from redfirst.core.model.code import IMPORTED_PATHS, FileVersion
 from redfirst.engine import source_history
 from redfirst.engine.workspace import Workspace
 from redfirst.languages.python import keys
+from redfirst.store.database import address
 
 MAX_FILE_BYTES = 2 << 20
 MAX_UNUSED_SECONDS = 3600
@@ -46,7 +47,7 @@ def make_folder(workspace: Workspace) -> Path:
 def file_of(key: str) -> str | None:
     """The path of the file inside the project that a key of `Workspace.files` stands for, if there is one."""
     path = key.removeprefix(keys.CONFIG)
-    return path if keys.is_file(path) and not path.startswith((*IMPORTED_PATHS, "../", "/")) else None
+    return path if keys.is_file(path) and not path.startswith((IMPORTED_PATHS, "../", "/")) else None
 
 
 def version_of(path: str, files: Mapping[str, FileVersion]) -> FileVersion | None:
@@ -173,8 +174,8 @@ class KeptSource:
 def opened(workspace: Workspace) -> Iterator[KeptSource]:
     connection = None
     with suppress(sqlite3.Error):
-        address = (folder_of(workspace) / "kept.db").absolute().as_uri()
-        connection = sqlite3.connect(f"{address}?mode=ro", timeout=SECONDS_TO_WAIT, uri=True)
+        file = (folder_of(workspace) / "kept.db").absolute()
+        connection = sqlite3.connect(address(file, "ro"), timeout=SECONDS_TO_WAIT, uri=True)
     try:
         yield KeptSource(connection)
     finally:
