@@ -11,6 +11,7 @@ MAVEN = ("mvn", "-B", "-q")
 V3, V4 = ["junit:junit:3.8.2"], ["junit:junit:4.13.2"]
 V5, V6 = ["org.junit.jupiter:junit-jupiter:5.13.4"], ["org.junit.jupiter:junit-jupiter:6.1.3"]
 OLD_V5 = ["org.junit.jupiter:junit-jupiter:5.4.2"]
+PARAMS = "org.junit.jupiter:junit-jupiter-params"
 VINTAGE = ["org.junit.vintage:junit-vintage-engine:5.13.4"]
 INTERLEAVED = ["BTest#test2", "ATest#test1", "BTest#test1", "CTest#test2", "ATest#test2"]
 NO_FORK, FORKS, FORK_EACH = "<forkCount>0</forkCount>", "<forkCount>2</forkCount>", "<reuseForks>false</reuseForks>"
@@ -72,6 +73,9 @@ def check_replay(project, broken, prefix=""):
     [
         ("2.22.2", JUNIT4, V4, FORK_EACH),
         ("3.6.1", JUPITER, V6, NO_FORK),
+        ("2.12", JUNIT4, ["junit:junit:4.8.2"], ""),
+        wider("2.17", JUNIT4, V4, ""),
+        wider("2.22.0", JUPITER, ["org.junit.jupiter:junit-jupiter-engine:5.2.0", f"{PARAMS}:5.2.0"], ""),
         wider("2.22.2", JUNIT3, V3, ""),
         wider("2.22.2", JUNIT4, ["junit:junit:4.11"], NO_FORK),
         wider("2.22.2", JUPITER, OLD_V5, ""),

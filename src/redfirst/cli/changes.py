@@ -8,6 +8,7 @@ from redfirst.engine import selection
 from redfirst.engine.details import details_of
 from redfirst.report import proofs
 from redfirst.report.headline import changed
+from redfirst.report.jvm_names import readable
 from redfirst.report.text import counted, printable
 
 
@@ -63,7 +64,7 @@ def main(args: argparse.Namespace) -> int:
         details += ["linked to no test"] if edit.name in unplaced else []
         details += ["moved"] if edit.moved else []
         details += [f"run by {counted(int(str(row['tests'])), 'test')}"] if row["tests"] else []
-        print(f"  {edit.status:<8} {printable(edit.name)}" + (f"  ({'; '.join(details)})" if details else ""))
+        print(f"  {edit.status:<8} {printable(readable(edit.name))}" + (f"  ({'; '.join(details)})" if details else ""))
     print_lines(proofs.untested_lines(untested, whole=True))
     if pending and moment == "before the last run":
         print(f"{counted(len(pending), 'test')} still pending: redfirst tests --pending")

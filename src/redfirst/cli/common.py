@@ -21,6 +21,7 @@ from redfirst.engine import planning
 from redfirst.engine.workspace import Workspace
 from redfirst.errors import UserError
 from redfirst.options import OPTIONS, argument
+from redfirst.report.jvm_names import spellings
 from redfirst.report.text import printable
 from redfirst.runners import registry
 from redfirst.settings import DEFAULT_STORE, Settings
@@ -93,7 +94,7 @@ def open_recorded(args: argparse.Namespace) -> Workspace:
             "first, or name a store with --store"
         )
     if getattr(args, "changed", None):
-        names = [part.strip() for text in args.changed for part in text.split(",") if part.strip()]
+        names = [part.strip() for text in args.changed for part in re.split(r",(?![^()]*\))", text) if part.strip()]
         workspace.override_change([edit for name in names for edit in find_units(state, name)])
     return workspace
 
@@ -151,10 +152,11 @@ def _units(state: StateView, text: str) -> list[Edit]:
             if unit.name == text:
                 return [_as_edit(source, unit, ids[0])]
     found: dict[str, Edit] = {}
+    member = re.split(r"[.#]", text.partition("(")[0])[-1]
     for source in state.file_versions.values():
-        if source.may_hold(text):
+        if source.may_hold(member):
             for unit, ids in source.numbered():
-                if unit.name == text or _ends_in(unit.name.partition("(")[0], text) or _ends_in(unit.name, text):
+                if any(name == text or _ends_in(name, text) for name in spellings(unit.name)):
                     found[unit.name] = _as_edit(source, unit, ids[0])
     return [found[text]] if text in found else list(found.values())
 

@@ -13,7 +13,7 @@ from redfirst.cli.common import (
     print_json,
 )
 from redfirst.report.reasons import worded
-from redfirst.report.text import counted, first_line, printable
+from redfirst.report.text import counted, gist, printable
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -52,5 +52,5 @@ def main(args: argparse.Namespace) -> int:
     if test.history:
         print(f"  history   {test.history}  (newest last: p passed, f failed, s skipped, k flaky)")
     if test.failure:
-        print(f"  failure   {first_line(test.failure.message)}")
+        print(f"  failure   {gist(test.failure.message)}")
     return 0

@@ -9,7 +9,8 @@ from redfirst.core.model.details import Details
 from redfirst.core.model.findings import LastRun, LikelyCause
 from redfirst.report import proofs, terminal
 from redfirst.report.endings import unfinished
-from redfirst.report.text import counted, first_line, printable
+from redfirst.report.jvm_names import readable
+from redfirst.report.text import counted, gist, printable
 
 # GitHub shows ten annotations of a kind for each step, and refuses a summary over 1 MiB.
 MAX_ANNOTATIONS = 10
@@ -25,7 +26,7 @@ def markdown(run: LastRun, details: Details = terminal.NO_DETAILS) -> Iterator[s
     for cause in run.causes[:MAX_CAUSES]:
         yield from ("", f"**{'Read first' if cause.new else 'Known'}:** {_code(cause.read_first)}", "")
         if cause.message:
-            yield f"- Message: {_code(first_line(cause.message))}"
+            yield f"- Message: {_code(gist(cause.message))}"
         yield from _explanation(cause, run, details)
         if others := [test for test in cause.tests if test != cause.read_first]:
             yield from ("", f"<details><summary>{counted(len(others), 'more failing test')}</summary>", "")
@@ -58,7 +59,7 @@ def _explanation(cause: LikelyCause, run: LastRun, details: Details) -> Iterator
             label = "Or" if rank else "Look at" if suspect.status == "unchanged" else "Suspect"
             line = f", line {suspect.line}" if suspect.line else ""
             told = terminal.evidence(suspect, cause, run)
-            yield f"- {label}: {_code(suspect.name)}{line} ({_code(told) if suspect.versions else told})"
+            yield f"- {label}: {_code(readable(suspect.name))}{line} ({_code(told) if suspect.versions else told})"
             changed = changed or ([] if rank else list(details.diffs.get(suspect.name, ())))
         if cause.unexplained:
             yield f"- Unexplained: {terminal.unexplained_sentence(cause)}: `redfirst recheck`"
@@ -91,19 +92,21 @@ def annotations(run: LastRun, root: Path, details: Details = terminal.NO_DETAILS
         path, _, line = cause.site.rpartition(":")
         suspect = cause.suspects[0] if cause.suspects and cause.basis == "change" else None
         proof = details.proofs.get(cause.read_first)
-        lines = [first_line(cause.message), f"{counted(len(cause.tests), 'failing test')} with this likely cause."]
+        lines = [gist(cause.message), f"{counted(len(cause.tests), 'failing test')} with this likely cause."]
         if proof and proof.verdict != "undecided":
             suspect = None
             lines.append(f"{proofs.LABELS[proof.verdict].capitalize()}: {proofs.sentence(proof)}")
             if proof.verdict == "proven":
                 file, _, at = proof.place.rpartition(":")
                 yield annotation("warning", file or at, at if file else 1, "proven cause", proofs.sentence(proof))
-        lines += [f"Suspect: {printable(suspect.name)}"] if suspect else []
+        lines += [f"Suspect: {printable(readable(suspect.name))}"] if suspect else []
         lines += [f"The order: {terminal.order_sentence(cause)}"] if cause.basis == "order" else []
         yield annotation("error", path, line, f"read first: {printable(cause.read_first)}", "\n".join(lines))
         if suspect:
             message = f"{terminal.evidence(suspect, cause, run)}\nRead first: {printable(cause.read_first)}"
-            yield annotation("warning", suspect.path, suspect.line, f"suspect: {printable(suspect.name)}", message)
+            yield annotation(
+                "warning", suspect.path, suspect.line, f"suspect: {printable(readable(suspect.name))}", message
+            )
     untested = [(path, *span) for path, numbers in details.untested.items() for span in proofs.stretches(numbers)]
     for path, first, last in untested[:MAX_ANNOTATIONS]:
         yield annotation(

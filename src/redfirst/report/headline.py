@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from redfirst.core.model.edit import Edit
 from redfirst.core.planning.plan import Plan
+from redfirst.report.jvm_names import readable
 from redfirst.report.text import counted, some
 from redfirst.settings import Settings
 
@@ -37,7 +38,7 @@ def headline(plan: Plan, settings: Settings, whole_classes: bool = False, unimpo
         line = f"no code changed for {tests}"
     lines = [line if settings.order == "smart" else f"{line}; order {settings.order}"]
     if plan.unplaced:
-        lines.append(f"linked to no test: {some([edit.name for edit in plan.unplaced], 'redfirst changes')}")
+        lines.append(f"linked to no test: {some([readable(edit.name) for edit in plan.unplaced], 'redfirst changes')}")
     if settings.affected:
         lines.append(_selection(plan, unimported))
     if settings.shard:
@@ -60,7 +61,7 @@ def _how_they_run(plan: Plan) -> str:
 def _selection(plan: Plan, unimported: int) -> str:
     why, spared = plan.runs_all_because, len(plan.unaffected) + unimported
     if isinstance(why, Edit):
-        return f"--affected runs every test, since {why.name} {VERBS[why.status]} and might touch any"
+        return f"--affected runs every test, since {readable(why.name)} {VERBS[why.status]} and might touch any"
     if why and not unimported:
         lacking = "there is no record to trust yet" if why == "record" else "something changed that cannot be compared"
         return f"--affected runs every test, since {lacking}"

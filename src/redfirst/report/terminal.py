@@ -8,7 +8,8 @@ from redfirst.core.model.findings import LastRun, LikelyCause, Suspect
 from redfirst.core.model.suite import FAILED, FLAKY, PASSED
 from redfirst.report import proofs
 from redfirst.report.endings import unfinished
-from redfirst.report.text import counted, first_line, printable, short_name, some
+from redfirst.report.jvm_names import short_path
+from redfirst.report.text import counted, message_lines, printable, short_name, some
 
 MAX_CAUSES = 5
 MAX_SUSPECTS = 3
@@ -70,7 +71,7 @@ def causes(run: LastRun, whole: bool = False, details: Details = NO_DETAILS) -> 
             yield ""
         yield f"{'read first' if cause.new else 'known':<12}{printable(cause.read_first)}"
         if cause.message:
-            yield INDENT + first_line(cause.message)
+            yield from (INDENT + line for line in message_lines(cause.message))
         yield from _explanation(cause, run, whole, details)
         yield from _others(cause, whole, is_loading=cause.new and cause.read_first not in run.outcomes)
     if len(shown) < len(new):
@@ -92,7 +93,8 @@ def _explanation(cause: LikelyCause, run: LastRun, whole: bool, details: Details
         return
     suspects = cause.suspects if whole else cause.suspects[: MAX_SUSPECTS if cause.basis == "change" else 1]
     for rank, suspect in enumerate(suspects):
-        where = printable(f"{suspect.path}:{suspect.line}" if suspect.line else suspect.path)
+        path = short_path(suspect.name, suspect.path)
+        where = printable(f"{path}:{suspect.line}" if suspect.line else path)
         name = short_name(suspect.name)
         if suspect.path.startswith(IMPORTED_PATHS):
             name = where = printable(suspect.name)

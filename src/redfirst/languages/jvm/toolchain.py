@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 from redfirst.errors import UserError
 from redfirst.languages.jvm import commands
+from redfirst.languages.jvm.cache import cache_folder, check_trusted, make_cache
 
 SOURCES = Path(__file__).parent / "agent"
 DIRECTIVES = SOURCES / "directives.json"
@@ -60,10 +61,6 @@ class Agent(NamedTuple):
         return [jdk_program("java"), *QUICK_START, "-cp", str(self.tools), main_class]
 
 
-def cache_folder() -> Path:
-    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "redfirst")
-
-
 def jdk_program(name: str) -> str:
     home = os.environ.get("JAVA_HOME")
     found = (home and shutil.which(name, path=Path(home, "bin"))) or shutil.which(name)
@@ -82,12 +79,13 @@ def agent(
     # One built with --asm serves later commands too, which may have no way to fetch the pinned jars.
     for folder in [built.folder, *([] if asm else cache_folder().glob(f"{stem}-*"))]:
         if folder.is_dir():
+            check_trusted(Agent(folder).jar)
+            check_trusted(Agent(folder).tools)
             return Agent(folder)
     javac = jdk_program("javac")
     notify("building the Java agent, which happens once")
     try:
-        cache_folder().mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=cache_folder()) as scratch:
+        with tempfile.TemporaryDirectory(dir=make_cache()) as scratch:
             jars = list(asm) or asm_jars(command)
             _compile(javac, sources, jars, Path(scratch, "classes"))
             _pack(Path(scratch, "classes"), jars, Agent(Path(scratch, "agent")))
@@ -106,8 +104,7 @@ def asm_jars(command: Sequence[str] = ()) -> list[Path]:
     for jars in (ours, mavens):
         if _are_pinned(jars):
             return jars
-    cache_folder().mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=cache_folder()) as scratch:
+    with tempfile.TemporaryDirectory(dir=make_cache()) as scratch:
         complaint = _fetch(command, Path(scratch))
         fetched = [Path(scratch, jar.name) for jar in ours]
         if not _are_pinned(fetched):
@@ -161,7 +158,9 @@ def _compile(javac: str, sources: Sequence[Path], jars: Sequence[Path], classes:
 
 
 def _pack(classes: Path, jars: Sequence[Path], built: Agent) -> None:
-    built.folder.mkdir()
+    built.folder.mkdir(0o755)
+    for file in (built.jar, built.tools):
+        file.touch(0o644)  # Whatever the umask allows.
     with zipfile.ZipFile(built.jar, "w") as boot, zipfile.ZipFile(built.tools, "w") as tools:
         boot.writestr("META-INF/MANIFEST.MF", MANIFEST)
         for file in sorted(classes.rglob("*.class")):

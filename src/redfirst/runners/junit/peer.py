@@ -94,7 +94,7 @@ class Jvm:
     def _launched(self, seen: dict[str, Any]) -> None:
         self._launch = launch.captured(self._session.workspace.root, self._session.command, seen)
         self._ranks = None
-        self._jdk = seen["properties"]["java.specification.version"]
+        self._jdk = seen["jdk"]
         self._folders += self._session.folders(self._launch.class_path)
         self._visible = self._session.visible(self._launch.class_path)
         self.classes.update(self._visible)
@@ -106,7 +106,8 @@ class Jvm:
 
     def _rank_tests(self, names: list[str], whole: bool, parameters: dict[str, str] | None) -> dict[str, Any]:
         """`parameters` are the JUnit Platform's, or None under another runner."""
-        assert self._launch
+        if self._launch is None:
+            raise ValueError("its agent asked for an order before it said how the JVM was started")
         session = self._session
         ranks = self._ranks = self._ranks or session.ranks_for(names, self._launch.class_path, self._visible)
         self.events.module = ranks.module

@@ -1,13 +1,15 @@
 """Run chosen tests in a chosen order, in a fresh JVM started as the build started its own."""
 
 import os
+import shutil
 import subprocess
 import time
+import weakref
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from itertools import groupby
 from pathlib import Path
-from tempfile import TemporaryFile
+from tempfile import TemporaryFile, mkdtemp
 from typing import IO, Any, NamedTuple
 
 from redfirst.core.model.suite import NO_PLACEMENT, Placement, Result
@@ -21,6 +23,7 @@ from redfirst.runners.junit.protocol.server import serving
 POLL_SECONDS = 0.05
 START_SECONDS = 30.0
 KEPT_OUTPUT = 2000
+ARGUMENT_ESCAPES = str.maketrans({"\\": "\\\\", '"': '\\"', "\n": "\\n", "\r": "\\r"})
 
 
 class Replayed(NamedTuple):
@@ -68,14 +71,23 @@ def start(
 ) -> subprocess.Popen[bytes]:
     # In the environment, the class path escapes the limit on the length of a command line.
     environment = os.environ | launch.environment | {"CLASSPATH": os.pathsep.join(launch.paths(overrides))}
-    return subprocess.Popen(
-        [*launch.command(options, overrides), "redfirst.boot.Agent"],
+    java, *arguments = launch.command(options, overrides)
+    private = mkdtemp(prefix="redfirst-")
+    if (Path(java).resolve().parent.parent / "lib/modules").exists():  # Java 9 or later
+        # The build's properties may be secrets, and anyone can read a command line.
+        lines = (f'"{word.translate(ARGUMENT_ESCAPES)}"\n' for word in arguments)
+        Path(private, "arguments").write_bytes(os.fsencode("".join(lines)))
+        arguments = [f"@{Path(private, 'arguments')}"]
+    process = subprocess.Popen(
+        [java, *arguments, "redfirst.boot.Agent"],
         cwd=launch.folder,
         env=environment,
         stdin=subprocess.DEVNULL,
         stdout=output,
         stderr=output,
     )
+    weakref.finalize(process, shutil.rmtree, private, ignore_errors=True)
+    return process
 
 
 def run_tests(
@@ -85,13 +97,15 @@ def run_tests(
     *,
     overrides: Path | None = None,
     timeout: float | None = None,
+    deadline: float = float("inf"),
     options: Sequence[str] = (),
     agent: toolchain.Agent | None = None,
 ) -> Replayed:
     """Run tests of the launch's module quietly, recording nothing.
 
     `placements` tell of suites and declared orders. Classes in `overrides` replace the project's own.
-    `timeout` is the seconds that any one test or set-up may take. `options` go to the JVM.
+    `timeout` is the seconds that any one test or set-up may take, and `deadline` the monotonic time at which all
+    must have ended. `options` go to the JVM.
     """
     watcher = _Watcher(job(launch, names, placements or {}))
     watcher.events.module = launch.module
@@ -104,13 +118,15 @@ def run_tests(
                 while process.poll() is None and not timed_out:
                     with suppress(subprocess.TimeoutExpired):
                         process.wait(POLL_SECONDS)
-                    timed_out = process.poll() is None and watcher.is_overdue(timeout)
+                    timed_out = process.poll() is None and (watcher.is_overdue(timeout) or time.monotonic() > deadline)
             finally:
                 process.kill()
                 process.wait()
         output.seek(max(0, output.seek(0, os.SEEK_END) - KEPT_OUTPUT))
         printed = "\n".join([*watcher.notices, output.read().decode(errors="replace")]).strip()
-    cut_short = watcher.events.close(f"it took over {timeout} s" if timed_out else EXITED)
+    cut_short = watcher.events.close(
+        (f"it took over {timeout} s" if timeout else "time ran out") if timed_out else EXITED
+    )
     results = [
         Result(
             qualified(launch.module, verdict.frames[0].name),

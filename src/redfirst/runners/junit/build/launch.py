@@ -8,14 +8,16 @@ from typing import Any, NamedTuple
 from redfirst.errors import UserError
 from redfirst.languages.jvm import commands
 from redfirst.languages.jvm.layout import folders_of
-from redfirst.runners.junit.build.private import PrivateFiles
 from redfirst.languages.jvm.toolchain import jdk_program
+from redfirst.runners.junit.build.private import PrivateFiles
 
 # What describes that one JVM or its link to the build tool, and would be wrong in another.
 OWN_PROPERTIES = (
-    *("java.", "sun.", "jdk.", "os.", "user.", "file.", "path.", "line.", "native.", "stdout.", "stderr."),
-    *("stdin.", "env.", "surefire.", "org.gradle.", "classworlds.", "jansi.", "library.jansi", "guice."),
+    *("java.class.path", "sun.java.command", "jdk.module.", "surefire.real.", "surefire.test."),
+    *("org.gradle.", "classworlds.", "jansi.", "library.jansi", "guice."),
 )
+# The JVM reads these as it starts, so they cannot be set later.
+EARLY_PROPERTIES = ("-Djava.", "-Dsun.", "-Dfile.encoding", "-Duser.")
 OWN_ARGUMENTS = ("-agentlib:jdwp", "-Xrunjdwp", "-Dorg.gradle.", "-Djava.security.manager=worker.")
 OWN_VARIABLES = (commands.TOOL_OPTIONS, commands.GRADLE_OPTION, "PWD", "OLDPWD", "SHLVL", "_", "MAVEN_CMD_LINE_ARGS")
 MODULE_ARGUMENTS = ("--module-path", "--patch-module", "--add-modules", "--add-reads", "-Djdk.module.")
@@ -66,7 +68,7 @@ class Launch(NamedTuple):
 
 def captured(root: Path, command: Sequence[str], seen: Mapping[str, Any]) -> Launch:
     """From what the agent saw as the first test began."""
-    properties = seen["properties"]
+    properties = {key: value for key, value in seen["properties"].items() if not key.startswith(OWN_PROPERTIES)}
     arguments = [
         word
         for word in seen["arguments"]
@@ -75,18 +77,18 @@ def captured(root: Path, command: Sequence[str], seen: Mapping[str, Any]) -> Lau
     ]
     if commands.tool_of(command) == "maven":
         arguments.insert(0, "-ea")  # Surefire enables assertions through the class loader.
+    if seen["jdk"] == "1.8":  # It takes no file of arguments, and anyone can read a command line.
+        late = [word for word in arguments if word.startswith("-D") and not word.startswith(EARLY_PROPERTIES)]
+        properties = dict(word[2:].partition("=")[::2] for word in late) | properties
+        arguments = [word for word in arguments if word not in late]
     return Launch(
         str(root),
         "",
-        str(Path(properties["java.home"], "bin", "java")),
-        properties["user.dir"],
+        str(Path(seen["home"], "bin", "java")),
+        seen["folder"],
         seen["class_path"],
         arguments,
-        {
-            key: value
-            for key, value in properties.items()
-            if not key.startswith(OWN_PROPERTIES) or key.startswith(("java.util.", "java.awt.headless"))
-        },
+        properties,
         {
             key: value
             for key, value in seen["environment"].items()

@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from redfirst.languages.jvm.toolchain import cache_folder
+from redfirst.languages.jvm.cache import cache_folder, is_trusted
 
 OWNER_FILE = "root"
 
@@ -42,13 +42,14 @@ class PrivateFiles:
         for owner in self._folder.parent.glob(f"*/{OWNER_FILE}"):
             if (root := _load(owner)) and not Path(root).exists():
                 shutil.rmtree(owner.parent, ignore_errors=True)
-        self._folder.mkdir(0o700, parents=True, exist_ok=True)
+        for folder in (cache_folder(), self._folder.parent, self._folder):
+            folder.mkdir(0o700, parents=True, exist_ok=True)
         (self._folder / OWNER_FILE).write_text(json.dumps(str(self._root)))
 
 
 def _load(path: Path) -> Any:
     try:
-        return json.loads(path.read_bytes())
+        return json.loads(path.read_bytes()) if is_trusted(path) else None
     except (OSError, ValueError):
         return None
 

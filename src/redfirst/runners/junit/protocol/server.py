@@ -13,14 +13,17 @@ from io import BufferedReader
 from pathlib import Path
 from typing import Any, Protocol
 
+from redfirst.languages.jvm.cache import user_id
 from redfirst.languages.jvm.commands import quoted
 from redfirst.languages.jvm.toolchain import DIRECTIVES, Agent
 
-VERSION = 1
-"""Of the messages in docs/protocols.md. `Channel.VERSION` in the agent must equal it."""
+VERSION = 2
+"""Of the messages. `Channel.VERSION` in the agent must equal it."""
 
 # How long a JVM that outlives its build may hold up our exit.
 LINGER_SECONDS = 2.0
+# Any local program can connect. One that has not given the token by then is dropped.
+GREETING_SECONDS = 10.0
 # Waking us for each of a stream of events costs the JVM more than a quick test does, so they gather meanwhile.
 MANY_EVENTS = 8
 NAP_SECONDS = 0.005
@@ -43,7 +46,7 @@ def serving(
     """Yields the JVM option that attaches an agent. On leaving, all that the agents sent has been received."""
     server = _AgentServer(meet, notify)
     with server.socket, tempfile.TemporaryDirectory(prefix="redfirst-") as folder:
-        option = f"-javaagent:{agent.jar}={folder}"
+        option = f"-javaagent:{agent.jar}={'' if (user := user_id()) is None else user},{folder}"
         address = {"port": server.socket.getsockname()[1], "token": server.token}
         values = {**settings, **address, "jar": agent.tools, "directives": DIRECTIVES, "option": quoted(option)}
         # JSON's escapes are also those of Java's properties.
@@ -76,7 +79,7 @@ class _AgentServer:
                 return
             connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             thread = threading.Thread(target=self._talk, args=[connection], daemon=True)
-            self._talks.append((connection, thread))
+            self._talks = [*(talk for talk in self._talks if talk[1].is_alive()), (connection, thread)]
             thread.start()
 
     def stop(self, acceptor: threading.Thread) -> None:
@@ -92,11 +95,13 @@ class _AgentServer:
 
     def _talk(self, connection: socket.socket) -> None:
         with connection, connection.makefile("rb") as stream, suppress(OSError):
+            connection.settimeout(GREETING_SECONDS)
             if not hmac.compare_digest(stream.readline(100).strip(), self.token.encode()):
                 return
             if (theirs := stream.readline(20).strip().decode(errors="replace")) != str(VERSION):
                 self._notify(f"a test JVM goes on unordered: its agent's messages have version {theirs}, not {VERSION}")
                 return
+            connection.settimeout(None)
             with self._lock:
                 peer = self._meet()
             try:

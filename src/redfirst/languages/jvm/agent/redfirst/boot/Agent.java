@@ -2,10 +2,13 @@ package redfirst.boot;
 
 import java.io.File;
 import java.io.FileInputStream;
+import java.io.IOException;
 import java.io.InputStream;
 import java.lang.instrument.Instrumentation;
 import java.net.URL;
 import java.net.URLClassLoader;
+import java.nio.file.Files;
+import java.nio.file.LinkOption;
 import java.util.Properties;
 
 /**
@@ -17,13 +20,15 @@ public final class Agent {
 
     private Agent() {}
 
-    /** The argument is a folder that holds the run's settings and names the jar with the rest of the agent. */
-    public static void premain(String folder, Instrumentation instrumentation) {
-        File settings = new File(folder, "agent.properties");
+    /** The argument is a user's id, a comma, and that user's folder with the run's settings, which name more code. */
+    public static void premain(String argument, Instrumentation instrumentation) {
+        String[] ownerAndFolder = argument.split(",", 2);
+        File settings = new File(ownerAndFolder[1], "agent.properties");
         if (inner != null || !settings.isFile()) {
             return; // Attached twice, or a JVM that outlived the run.
         }
         try (InputStream stream = new FileInputStream(settings)) {
+            checkOwner(settings.getParentFile(), ownerAndFolder[0]);
             Properties properties = new Properties();
             properties.load(stream);
             URL jar = new File(properties.getProperty("jar")).toURI().toURL();
@@ -33,6 +38,16 @@ public final class Agent {
                     .invoke(null, properties, instrumentation);
         } catch (Exception | LinkageError problem) {
             System.err.println("redfirst: the agent did not start, so tests run as usual: " + problem);
+        }
+    }
+
+    /** Once the run has deleted its folder, anyone may make one of that name. Windows has no ids, and no such risk. */
+    private static void checkOwner(File folder, String owner) throws IOException {
+        if (!owner.isEmpty()) {
+            Object found = Files.getAttribute(folder.toPath(), "unix:uid", LinkOption.NOFOLLOW_LINKS);
+            if (!owner.equals(Integer.toUnsignedString((Integer) found))) {
+                throw new IOException(folder + " belongs to another user");
+            }
         }
     }
 

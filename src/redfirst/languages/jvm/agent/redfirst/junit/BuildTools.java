@@ -46,8 +46,12 @@ final class BuildTools {
         List<String> names = new ArrayList<>();
         classes.forEach(type -> names.add(type.getName()));
         List<String> classPath = Launch.classPath(classes.get(0).getClassLoader());
-        Set<Class<?>> sorted = new LinkedHashSet<>(session.rankClasses(classes, names, classPath, true));
-        return testsToRun.getClass().getConstructor(Set.class).newInstance(sorted);
+        List<Class<?>> sorted = session.rankClasses(classes, names, classPath, true);
+        try {
+            return testsToRun.getClass().getConstructor(Set.class).newInstance(new LinkedHashSet<>(sorted));
+        } catch (NoSuchMethodException beforeSurefire219) {
+            return testsToRun.getClass().getConstructor(List.class).newInstance(sorted);
+        }
     }
 
     private Object ant(Object task, List<?> tests) throws ReflectiveOperationException {

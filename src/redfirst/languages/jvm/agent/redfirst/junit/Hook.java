@@ -15,6 +15,7 @@ enum Hook {
     BUILD_RUNNER(When.ENTRY, "org/junit/runners/model/RunnerBuilder", "safeRunnerForClass("),
     RUNNER_BUILT(When.EXIT, "org/junit/runners/model/RunnerBuilder", "safeRunnerForClass("),
     RUNNER(When.ENTRY, "org/junit/runners/ParentRunner", "run("),
+    CHILDREN(When.EXIT, "org/junit/runners/ParentRunner", "getFilteredChildren("),
     RUNNER_DONE(When.EXIT, "org/junit/runners/ParentRunner", "run("),
     CHILD(When.INSTEAD, "org/junit/runners/BlockJUnit4ClassRunner", "runChild(Lorg/"),
     STARTED(When.ENTRY, "org/junit/runner/notification/RunNotifier", "fireTestStarted("),

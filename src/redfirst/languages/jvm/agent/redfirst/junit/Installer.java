@@ -11,6 +11,7 @@ import java.util.Map;
 import java.util.Properties;
 import java.util.zip.ZipEntry;
 import redfirst.boot.Hooks;
+import redfirst.record.Launch;
 import redfirst.util.Reflect;
 
 /** Patches classes as they load, and passes each hook to the class that deals with it. */
@@ -37,6 +38,7 @@ public final class Installer implements ClassFileTransformer, Hooks.Handler {
 
     public static void install(Properties settings, Instrumentation instrumentation) {
         Reflect.instrumentation = instrumentation;
+        Launch.noteStartingProperties();
         session = new Session(settings, instrumentation);
         Installer installer = new Installer();
         Hooks.handler = installer;

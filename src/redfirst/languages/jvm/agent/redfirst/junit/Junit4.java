@@ -17,6 +17,8 @@ import redfirst.util.Reflect;
 final class Junit4 {
     private final Session session;
     private final ThreadLocal<Boolean> skipping = new ThreadLocal<>();
+    /** The children of each runner that lists them anew whenever it is asked. */
+    private final Map<Object, Object> chosen = Collections.synchronizedMap(new IdentityHashMap<>());
 
     Junit4(Session session) {
         this.session = session;
@@ -35,7 +37,10 @@ final class Junit4 {
             case RUNNER:
                 enter(self, first);
                 return null;
+            case CHILDREN:
+                return chosen.getOrDefault(self, first);
             case RUNNER_DONE:
+                chosen.remove(self);
                 session.recorder.close(self);
                 return null;
             case CHILD:
@@ -125,7 +130,11 @@ final class Junit4 {
         // One set of parameters is named "[0]", and is no class.
         session.recorder.openScope(runner, null, name.startsWith("[") ? "" : name,
                 kept.isEmpty() ? Collections.emptySet() : session.planned(tests));
-        Reflect.field(runner.getClass(), "filteredChildren", "fFilteredChildren").set(runner, kept);
+        try {
+            Reflect.field(runner.getClass(), "filteredChildren", "fFilteredChildren").set(runner, kept);
+        } catch (NoSuchFieldException beforeJunit49) {
+            chosen.put(runner, kept);
+        }
     }
 
     /** Reports a child as ignored if none of its tests is to run, and says whether it did. */

@@ -30,10 +30,14 @@ final class Platform {
         "junit.jupiter.testinstance.lifecycle.default",
     };
 
+    private static final String NODE_TASK = "org.junit.platform.engine.support.hierarchical.NodeTestTask";
+
     private final Session session;
     private final Map<Object, Node> nodes = Collections.synchronizedMap(new IdentityHashMap<>());
     private final ThreadLocal<Object> executing = new ThreadLocal<>();
     private final ThreadLocal<Object> watched = new ThreadLocal<>();
+    /** Before JUnit 5.3 there is no place to skip a test, so those that are left out are removed. */
+    private volatile boolean canSkip = true;
 
     Platform(Session session) {
         this.session = session;
@@ -48,6 +52,10 @@ final class Platform {
                 return executing.get() == self ? sortEngines(self, (Collection<?>) value) : value;
             case ENGINE:
                 watched.set(value);
+                canSkip = Reflect.sees(self, NODE_TASK);
+                if (!canSkip && session.failsFast) {
+                    session.channel.notice("--fail-fast needs JUnit 5.3 or later, so every test runs");
+                }
                 register(sort(value, false));
                 return null;
             case VINTAGE:
@@ -107,7 +115,7 @@ final class Platform {
         List<Node> ranked = Session.sorted(
                 node.children, child -> child.test || session.sortsClasses ? session.rank(child.tests) : 0);
         List<Node> sorted = Session.sorted(ranked, child -> child.test ? 0 : 1);
-        if (session.replaying) {
+        if (session.replaying || !canSkip) {
             sorted.removeIf(child -> session.rank(child.tests) == Session.LEFT_OUT);
         }
         if (!sorted.equals(node.children)) {

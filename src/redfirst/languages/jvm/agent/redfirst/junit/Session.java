@@ -159,7 +159,7 @@ final class Session {
     /** Why none of these tests is to run, or null if any is. */
     String reasonToSkip(Collection<String> tests) {
         if (rank(tests) == LEFT_OUT) {
-            return "redfirst: outside this run's budget or shard";
+            return "redfirst: left out by --affected, a budget or a shard";
         }
         boolean stop = failsFast && !tests.isEmpty() && Boolean.TRUE.equals(channel.ask("stop", "names", tests));
         return stop ? "redfirst: --fail-fast, after an earlier failure" : null;

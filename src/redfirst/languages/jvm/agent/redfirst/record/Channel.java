@@ -20,8 +20,8 @@ import redfirst.util.Json;
  * dropped and questions get no answer, so the tests run as they would without the agent.
  */
 public final class Channel {
-    /** Of the messages in docs/protocols.md. */
-    private static final int VERSION = 1;
+    /** Of the messages. {@code VERSION} in protocol/server.py must equal it. */
+    private static final int VERSION = 2;
 
     private final int port;
     private final String token;
@@ -90,5 +90,6 @@ public final class Channel {
         input = new BufferedReader(new InputStreamReader(socket.getInputStream(), StandardCharsets.US_ASCII));
         output = new BufferedOutputStream(socket.getOutputStream(), 1 << 16);
         output.write((token + "\n" + VERSION + "\n").getBytes(StandardCharsets.US_ASCII));
+        output.flush(); // The other side does not wait long for the token.
     }
 }

@@ -19,7 +19,14 @@ import redfirst.util.Reflect;
 
 /** How this JVM was started. Read when tests begin, since Surefire sets the class path after the agent starts. */
 public final class Launch {
+    private static Map<Object, Object> atStart;
+
     private Launch() {}
+
+    /** What differs from these later was set by the build tool, and a new JVM would not have it. */
+    public static void noteStartingProperties() {
+        atStart = new HashMap<>(System.getProperties());
+    }
 
     /** The class path that a loader sees, parents first, followed by any module path. */
     public static List<String> classPath(ClassLoader loader) throws ReflectiveOperationException {
@@ -74,12 +81,17 @@ public final class Launch {
     public static Map<String, Object> describe(ClassLoader loader) throws ReflectiveOperationException {
         Map<String, String> properties = new HashMap<>();
         for (String key : System.getProperties().stringPropertyNames()) {
-            properties.put(key, System.getProperty(key));
+            if (!System.getProperty(key, "").equals(atStart.get(key))) {
+                properties.put(key, System.getProperty(key));
+            }
         }
         return Json.object(
                 "class_path", classPath(loader),
                 "arguments", ManagementFactory.getRuntimeMXBean().getInputArguments(),
                 "properties", properties,
+                "home", atStart.get("java.home"),
+                "jdk", atStart.get("java.specification.version"),
+                "folder", System.getProperty("user.dir"),
                 "environment", System.getenv());
     }
 }

@@ -69,6 +69,15 @@ public final class Reflect {
         return false;
     }
 
+    /** Whether the loader of an object's class has another class. */
+    public static boolean sees(Object value, String className) {
+        try {
+            return Class.forName(className, false, value.getClass().getClassLoader()) != null;
+        } catch (ClassNotFoundException missing) {
+            return false;
+        }
+    }
+
     private static Method find(Class<?> type, String name, Object[] args) throws NoSuchMethodException {
         List<Method> candidates = new ArrayList<>(Arrays.asList(type.getMethods()));
         for (Class<?> owner = type; ; owner = owner.getSuperclass()) {
