@@ -32,20 +32,22 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def main(args: argparse.Namespace) -> int:
     if args.patch and args.json:
         raise UserError("give --patch or --json, not both; the JSON holds each proof's patch")
-    as_run = open_recorded(args)
-    tests = _tests(as_run, args.tests)
+    workspace = open_recorded(args)
+    tests = _tests(workspace, args.tests)
     if not tests:
         notify("there is no failure to prove: no test failed in the last run")
         if args.json:
             print_json({"proofs": []})
         return 0
-    proofs, patch, is_interrupted = _prove(as_run, lambda: open_recorded(args), tests, args.command, not args.tests)
+    proofs, proving, is_interrupted = _prove(
+        workspace, lambda: open_recorded(args), tests, args.command, not args.tests
+    )
     if args.json:
         print_json({"proofs": [proof._asdict() for proof in proofs]})
     elif args.patch:
         for proof in (proof for proof in proofs if proof.note):
             notify(f"{printable(proof.test)}: {proof.verdict}: {printable(proof.note)}")
-        sys.stdout.buffer.write(patch.encode(errors="surrogateescape"))
+        sys.stdout.buffer.write(proving.patch().encode(errors="surrogateescape"))
     else:
         print_lines(_told(proofs))
     return INTERRUPTED if is_interrupted else 0
@@ -53,20 +55,19 @@ def main(args: argparse.Namespace) -> int:
 
 def after_run(open_store: Callable[[], Workspace], started: float) -> None:
     """Prove and print the new causes of a run that began at this time, if it was saved and has any."""
-    as_run = open_store()
-    last = as_run.state.last_run
+    workspace = open_store()
+    last = workspace.state.last_run
     if last and last.stamp >= started and not last.ending and any(cause.new for cause in last.causes):
-        print_lines(["", *_told(_prove(as_run, open_store, _tests(as_run, ()), (), True)[0])])
+        print_lines(["", *_told(_prove(workspace, open_store, _tests(workspace, ()), (), True)[0])])
 
 
 def _prove(
-    as_run: Workspace, open_store: Callable[[], Workspace], tests: Sequence[str], command: Sequence[str], whole: bool
-) -> tuple[list[Proof], str, bool]:
-    """The proofs, their joint patch, and whether the user stopped us. With `whole`, causes that split off follow."""
-    workspace = open_store()
+    workspace: Workspace, open_store: Callable[[], Workspace], tests: Sequence[str], command: Sequence[str], whole: bool
+) -> tuple[list[Proof], Proving, bool]:
+    """The last value is whether the user stopped us. With `whole`, causes that split off are proven too."""
     runner = registry.of(workspace, command)
     runner.prepare(workspace)
-    proving = Proving(workspace, as_run)
+    proving = Proving(workspace)
     is_interrupted = False
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with progress_line() as progress:
@@ -82,8 +83,8 @@ def _prove(
             is_interrupted = True
     untried = [Proof(test, "undecided", note="proving was interrupted") for test in tests if test not in proving.proofs]
     proofs = [*proving.proofs.values(), *untried]
-    _save(open_store() if proving.was_regrouped else as_run, workspace, proving, proofs)
-    return proofs, proving.patch(), is_interrupted
+    _save(open_store() if proving.was_regrouped else workspace, workspace, proving, proofs)
+    return proofs, proving, is_interrupted
 
 
 def _tests(workspace: Workspace, texts: Sequence[str]) -> list[str]:

@@ -25,12 +25,11 @@ MAX_FILES_TO_BLAME = 5
 
 
 class Proving:
-    def __init__(self, workspace: Workspace, as_run: Workspace) -> None:
-        """`workspace` has the files as they are now, and `as_run` is the same store as the last run left it."""
+    def __init__(self, workspace: Workspace) -> None:
+        """By the time of the first proof, the workspace must have seen the files as they are now."""
         self._workspace = workspace
-        self._as_run = as_run
         self._records = workspace.state.records
-        self.run = as_run.state.last_run or LastRun()
+        self.run = workspace.state.last_run or LastRun()
         self.was_regrouped = False
         self.proofs: dict[str, Proof] = {}
         self._since = cache(lambda snapshot: undoable_since(workspace, snapshot))
@@ -70,7 +69,7 @@ class Proving:
         stand_ins = [] if test in records else self._stand_ins(test)
         record = records.get(test) or Record(test, failure=Failure(cause.message if cause else ""))
         passed_at = (stand_ins[0] if stand_ins else record).passed_at
-        snapshot = passed_at or self._as_run.state.latest
+        snapshot = passed_at or self._workspace.state.latest
         undoable = self._since(snapshot) if snapshot else Undoable()
         ran, own = list(self.run.outcomes), list(records)
         is_leading = cause is not None and cause.read_first == test
@@ -131,10 +130,10 @@ class Proving:
             tests=[name for name in cause.tests if name not in failing],
             most_specific=[name for name in cause.most_specific if name not in failing],
         )
-        workspace, records = self._as_run, self._as_run.state.records
+        workspace, records = self._workspace, self._records
         failed = [records[name] for name in answer.still_failing if name in records]
         passed = [records[name] for name, letter in run.outcomes.items() if letter == PASSED and name in records]
-        change = workspace.change_since({record.passed_at for record in failed})
+        change = workspace.change_since({record.passed_at for record in failed}, until=workspace.state.latest)
         found = outcomes.causes(workspace.state, workspace.language, change, failed, passed) if failed else []
         if rest := sorted(failing.difference(*(other.tests for other in found))):
             found.append(cause._replace(read_first=rest[0], most_specific=rest[:1], tests=rest, message="", site=""))

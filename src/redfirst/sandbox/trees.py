@@ -56,6 +56,8 @@ def copy_folder(
 
 
 def _is_ignored(path: Path, built: bool) -> bool:
+    if built and path.name == "__pycache__":
+        return False
     if path.name in NEVER_COPIED or not path.is_dir():
         return path.name in NEVER_COPIED or not path.is_file()
     is_output = not built and any(path.with_name(build).exists() for build in BUILT_BESIDE.get(path.name, ()))

@@ -1,13 +1,12 @@
 """The difference between two texts of a file, cut into pieces that can be undone one by one."""
 
-import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from io import BytesIO
 from typing import NamedTuple
 
 from redfirst.core.align import align
 
 MAX_LINES_TO_SPLIT = 12
-LINE = re.compile(rb"[^\n]*\n|[^\n]+")
 
 Variant = Mapping[str, bytes | None]
 """The files in which a version of the project differs from the working tree. None means that one is absent."""
@@ -54,7 +53,7 @@ class SectionChange(NamedTuple):
 
 
 def lines_of(text: bytes | None) -> list[bytes]:
-    return LINE.findall(text or b"")
+    return BytesIO(text or b"").readlines()
 
 
 def is_binary(text: bytes | None) -> bool:
@@ -144,11 +143,11 @@ def undone(changes: Mapping[str, FileChange], hunks: Iterable[Hunk]) -> Variant:
 def _undone(change: FileChange, hunks: Sequence[Hunk]) -> bytes | None:
     if change.is_whole:
         return change.old
-    present, lines, done = lines_of(change.new), [], 0
+    present, pieces, done = lines_of(change.new), [], 0
     for hunk in hunks:
         if hunk.start >= done:
-            lines += [*present[done : hunk.start], *hunk.old_lines]
+            pieces += [b"".join(present[done : hunk.start]), b"".join(hunk.old_lines)]
             done = hunk.stop
-    lines += present[done:]
+    pieces = list(filter(None, [*pieces, b"".join(present[done:])]))
     # A last line may lack its newline, and may no longer be the last.
-    return b"".join([*(line if line.endswith(b"\n") else line + b"\n" for line in lines[:-1]), *lines[-1:]])
+    return b"".join([*(piece if piece.endswith(b"\n") else piece + b"\n" for piece in pieces[:-1]), *pieces[-1:]])

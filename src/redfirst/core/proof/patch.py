@@ -1,11 +1,11 @@
 """A variant of the project as a unified diff, which `patch -p1` and `git apply` both take."""
 
 import re
-from collections.abc import Iterator, Mapping
-from difflib import unified_diff
+from collections.abc import Iterator, Mapping, Sequence
 
-from redfirst.core.proof.hunks import FileChange, Variant, is_binary, lines_of
+from redfirst.core.proof.hunks import FileChange, Variant, changed_lines, is_binary, lines_of
 
+CONTEXT = 3
 EMPTY_BLOB = "e69de29"
 NEEDS_QUOTES = re.compile(r'["\\\x00-\x1f\x7f]')
 
@@ -27,10 +27,32 @@ def _file_patch(path: str, present: bytes | None, mended: bytes | None) -> Itera
         yield "new file mode 100644\n" + (f"index 0000000..{EMPTY_BLOB}\n" if not mended else "")
     if mended is None:
         yield "deleted file mode 100644\n" + (f"index {EMPTY_BLOB}..0000000\n" if not present else "")
-    sides = ([line.decode(errors="surrogateescape") for line in lines_of(text)] for text in (present, mended))
-    names = "/dev/null" if present is None else first, "/dev/null" if mended is None else second
-    for line in unified_diff(next(sides), next(sides), *names):
-        yield line if line.endswith("\n") else f"{line}\n\\ No newline at end of file\n"
+    before, after = lines_of(present), lines_of(mended)
+    if before or after:
+        yield f"--- {'/dev/null' if present is None else first}\n+++ {'/dev/null' if mended is None else second}\n"
+    for line in _hunks(before, after):
+        text = line.decode(errors="surrogateescape")
+        yield text if text.endswith("\n") else f"{text}\n\\ No newline at end of file\n"
+
+
+def _hunks(old: Sequence[bytes], new: Sequence[bytes]) -> Iterator[bytes]:
+    """As difflib's, whose cost grows with the square of a file's length."""
+    groups: list[list[tuple[range, range]]] = []
+    for removed, inserted in changed_lines(old, new):
+        if not groups or removed.start - groups[-1][-1][0].stop > 2 * CONTEXT:
+            groups.append([])
+        groups[-1].append((removed, inserted))
+    for group in groups:
+        above, below = min(CONTEXT, group[0][0].start), min(CONTEXT, len(old) - group[-1][0].stop)
+        spans = [range(first.start - above, last.stop + below) for first, last in zip(group[0], group[-1], strict=True)]
+        yield b"@@ -%d,%d +%d,%d @@\n" % tuple(n for span in spans for n in (span.start + bool(span), len(span)))
+        done = spans[0].start
+        for removed, inserted in group:
+            yield from (b" " + line for line in old[done : removed.start])
+            yield from (b"-" + old[index] for index in removed)
+            yield from (b"+" + new[index] for index in inserted)
+            done = removed.stop
+        yield from (b" " + line for line in old[done : spans[0].stop])
 
 
 def _quoted(name: str) -> str:

@@ -18,6 +18,9 @@ SLOW_SECONDS = 3.0
 """A trial that takes longer is repeated less often."""
 SLOWDOWN = 10
 GRACE_SECONDS = 3.0
+BRIEFER = 3
+MAX_ECHOES = 4
+ECHO_SECONDS = 0.1
 MAX_LISTED = 3
 
 Hunks = frozenset[Hunk]
@@ -88,7 +91,7 @@ class _Prover:
         self._seen = {NOTHING_UNDONE: present}
         self._slowest = present.seconds
         if self._search():
-            self._is_confirmed = self._repeats(self._best, True) and self._repeats(NOTHING_UNDONE, False)
+            self._is_confirmed = self._holds_up(present)
             if self._is_confirmed:
                 return self._proven()
         self._best, had_found = NOTHING_UNDONE, bool(self._best)
@@ -123,7 +126,7 @@ class _Prover:
             hopeful = (pair for pair in pending if pair[1] not in self._seen or self._passes(self._seen[pair[1]]))
             while batch := list(islice(hopeful, self._width)):
                 new = list(dict.fromkeys(hunks for _, hunks in batch if hunks not in self._seen))
-                self._seen.update(zip(new, self._observe(new), strict=True))
+                self._seen.update(zip(new, self._observe(new, brief=bool(self._best)), strict=True))
                 for chosen, hunks in batch:
                     if self._passes(self._seen[hunks]):
                         self._best = hunks
@@ -132,15 +135,26 @@ class _Prover:
 
         return first
 
-    def _repeats(self, hunks: Hunks, should_pass: bool, times: int = REPEATS, fresh: bool = False) -> bool:
-        """Whether the same variant gives the same outcome again and again."""
-        left = times if (self._slowest or 0) < SLOW_SECONDS else 1
-        while left > 0:
-            batch = self._observe([hunks] * min(left, self._width), fresh=fresh)
-            if any(self._passes(observation) != should_pass for observation in batch):
-                return False
-            left -= len(batch)
-        return True
+    def _holds_up(self, present: Observation, variants: Sequence[Hunks] = ()) -> bool:
+        """Whether the variants, by default the best and the working tree, give their outcomes again and again."""
+        variants = variants or [self._best, NOTHING_UNDONE]
+        if present.seconds >= SLOW_SECONDS:
+            return self._agree(variants)[0]
+        in_tests = sum(result.duration or 0 for seen in variants for result in self._seen[seen].results.values())
+        holds, echoed = self._agree([*variants] * 2, echoes=min(MAX_ECHOES, int(ECHO_SECONDS / (in_tests or 1))))
+        # An echo that differs may only have met what the run before it left on disk, so real repeats must decide.
+        more = 1 if not echoed else 0 if all(echoed) else 2 * REPEATS
+        return holds and self._agree([*variants] * more)[0]
+
+    def _agree(self, variants: Sequence[Hunks], fresh: bool = False, echoes: int = 0) -> tuple[bool, list[bool]]:
+        """Whether each variant has the outcome that it had before, and whether each echo has that of its trial."""
+        pending, echoed = iter(variants), list[bool]()
+        while batch := list(islice(pending, self._width)):
+            for hunks, seen in zip(batch, self._observe(batch, fresh=fresh, echoes=echoes), strict=True):
+                if self._passes(seen) != self._passes(self._seen[hunks]):
+                    return False, echoed
+                echoed += [echo.outcome == seen.results[echo.name].outcome for echo in seen.echoed]
+        return True, echoed
 
     def _proven(self) -> Answer:
         others, notes = self._question.others, []
@@ -176,7 +190,7 @@ class _Prover:
         question, undoable = self._question, self._undoable
         everything = frozenset(hunk for undo in undoable.undos for hunk in undo.hunks)
         old = self._seen[everything]
-        if not self._repeats(NOTHING_UNDONE, False) or not self._repeats(NOTHING_UNDONE, False, 2, fresh=True):
+        if not self._holds_up(present, [NOTHING_UNDONE]) or not self._agree([NOTHING_UNDONE] * 2, fresh=True)[0]:
             return self._flaky()
         if escape := next((seen.escape for seen in self._seen.values() if seen.escape), ""):
             return self.so_far(f"no undoing mended it, but a copy cannot stand in for the working tree: {escape}")
@@ -218,12 +232,22 @@ class _Prover:
     def _passes_after(self, hunks: Hunks) -> Callable[[Sequence[str]], bool]:
         return lambda before: self._passes(self._observe([hunks], [*before, *self._question.targets])[0])
 
-    def _observe(self, variants: Sequence[Hunks], tests: Sequence[str] = (), fresh: bool = False) -> list[Observation]:
+    def _observe(
+        self,
+        variants: Sequence[Hunks],
+        tests: Sequence[str] = (),
+        fresh: bool = False,
+        echoes: int = 0,
+        brief: bool = False,
+    ) -> list[Observation]:
         tests = tests or [*self._needed, *self._question.targets]
-        usual = None if self._slowest is None else self._slowest + self._question.seconds(tests)
-        limit = None if usual is None else GRACE_SECONDS + SLOWDOWN * usual
+        limit = None
+        if brief:  # Half an edit may well loop for ever, and to give up on it too soon only makes a proof longer.
+            limit = (GRACE_SECONDS + SLOWDOWN * self._seen[self._best].seconds) / BRIEFER
+        elif self._slowest is not None:
+            limit = GRACE_SECONDS + SLOWDOWN * (self._slowest + self._question.seconds(tests))
         changes, edited = self._undoable.changes, self._undoable.edited
-        attempts = [Attempt(tests, undone(changes, hunks), edited, limit, fresh) for hunks in variants]
+        attempts = [Attempt(tests, undone(changes, hunks), edited, limit, fresh, echoes) for hunks in variants]
         self._has_overlapped |= len(attempts) > 1
         observations = self._trials.run(attempts)
         self._count += len(attempts)

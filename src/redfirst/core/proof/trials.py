@@ -19,6 +19,8 @@ class Attempt(NamedTuple):
     seconds: float | None = None
     fresh: bool = False
     """Start a new process, where a fork of a waiting one would do."""
+    echoes: int = 0
+    """How often to run the tests again once they have loaded, if the runner can do so from the same state in memory."""
 
 
 class Observation(NamedTuple):
@@ -31,6 +33,8 @@ class Observation(NamedTuple):
     escape: str = ""
     """Why the variant may not have been all that ran, if there is a doubt. Then a failure clears no edit."""
     seconds: float = 0.0
+    echoed: Sequence[Result] = ()
+    """The results of the echoes. They ran on the files that the first run left."""
 
 
 class TrialsEnded(Exception):

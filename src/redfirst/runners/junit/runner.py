@@ -15,6 +15,7 @@ from redfirst.collector import BulkLoading
 from redfirst.core.model.findings import LastRun
 from redfirst.core.model.suite import NO_PLACEMENT, Placement, Result
 from redfirst.core.planning.plan import Plan
+from redfirst.engine.details import details_of
 from redfirst.engine.run import Run
 from redfirst.engine.runner import Stage, Tester
 from redfirst.engine.workspace import Notify, RunnerKind, Workspace
@@ -190,10 +191,11 @@ def finish(session: Session, jvms: Sequence[Jvm]) -> LastRun | None:
         for doubt in results.doubts(session, jvms):
             workspace.notify(doubt)
         last = results.finish(session, jvms)
+        details = details_of(workspace, last)
     except Exception as error:  # Whatever goes wrong here, the tests' verdict stands.
         workspace.notify(f"this run was not triaged or saved: {error!r}")
         return None
-    for line in terminal.summary(last, shutil.get_terminal_size().columns):
+    for line in terminal.summary(last, shutil.get_terminal_size().columns, details):
         print(line)
     return last
 

@@ -13,6 +13,7 @@ from redfirst.engine.run import Run
 from redfirst.engine.workspace import Workspace
 from redfirst.options import OPTIONS
 from redfirst.runners.pytest import runner
+from redfirst.runners.pytest.trials import last_command
 
 # These choose tests, stop early or wait for the user, so a trial must go without them.
 DROPPED = (
@@ -40,12 +41,19 @@ def check_order(config: pytest.Config, run: Run) -> None:
     run.check_order(trial)
 
 
-def prove(config: pytest.Config, workspace: Workspace) -> None:
+def remember_command(config: pytest.Config, workspace: Workspace, stamp: float) -> None:
+    last_command.save(workspace, stamp, config.invocation_params.dir, _command(config, with_paths=True))
+
+
+def prove(workspace: Workspace) -> None:
     """The command saves its proofs, and the summary then shows them."""
-    settings = workspace.settings
-    options = [f"--store={workspace.store_path}", f"--prove-time={settings.prove_time}"]
-    command = [sys.executable, "-m", "redfirst", "prove", *options, "--", *_command(config, with_paths=True)]
-    subprocess.run(command, cwd=config.invocation_params.dir, stdout=subprocess.DEVNULL, stdin=subprocess.DEVNULL)
+    options = [f"--store={workspace.store_path}", f"--prove-time={workspace.settings.prove_time}"]
+    command = [sys.executable, "-m", "redfirst", "prove", *options]
+    with subprocess.Popen(command, cwd=workspace.root, stdout=subprocess.DEVNULL, stdin=subprocess.DEVNULL) as process:
+        try:
+            process.wait()
+        except KeyboardInterrupt:
+            process.wait()  # It had Ctrl-C too, and is saving its best answer so far.
 
 
 def _command(config: pytest.Config, with_paths: bool) -> list[str]:

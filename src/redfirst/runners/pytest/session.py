@@ -213,8 +213,7 @@ class SessionPlugin:
                 run.save()
                 if workspace.writable:
                     self._handler.files.remember_digests()
-                    if workspace.settings.prove and any(cause.new for cause in last.causes):
-                        last = self._proved(last)
+                    last = self._proved(last) if last.causes else last
                 self._display.last, self._display.details = last, details_of(workspace, last)
         if self._config.option.redfirst_outcomes:
             results = [[r.name, r.outcome, r.failure and r.failure.message] for r in run.results.values()]
@@ -223,5 +222,8 @@ class SessionPlugin:
     def _proved(self, last: LastRun) -> LastRun:
         with without_rewriting():
             from redfirst.runners.pytest import afterwards
-        afterwards.prove(self._config, self._workspace)
+        afterwards.remember_command(self._config, self._workspace, last.stamp)
+        if not self._workspace.settings.prove or last.ending == "interrupt" or not any(c.new for c in last.causes):
+            return last
+        afterwards.prove(self._workspace)
         return read_state(self._workspace.store_path).last_run or last  # A proof may have split a cause.

@@ -15,6 +15,7 @@ from redfirst.core.proof.trials import Attempt, Observation, Trouble
 from redfirst.engine.runner import Stage
 from redfirst.engine.workspace import Workspace
 from redfirst.runners.pytest import commands
+from redfirst.runners.pytest.trials import last_command
 
 BOOT = Path(__file__).with_name("boot")
 MARK = b"redfirst-trial "
@@ -28,8 +29,8 @@ class PytestTester:
         self._stage = stage
         self._real = workspace.root.resolve()
         self._escapes = stage.home / "escapes"
-        self._folder = Path.cwd() if command else self._real
-        self._command = commands.found(self._moved_command(command or commands.default()))
+        self._folder, words = (Path.cwd(), command) if command else last_command.load(workspace)
+        self._command = commands.found(self._moved_command(words))
         self._waiting: _Pytest | None = self._start()
         self._loaded: Collection[str] = ()
         self._can_fork = False
@@ -59,6 +60,7 @@ class PytestTester:
             files=files,
             doctests=any(records[name].placement.unit.endswith("__doc__") for name in attempt.tests if name in records),
             fork=fork,
+            echoes=attempt.echoes,
             seconds=seconds,
         )
         observation = self._observe(pytest, fork, started + seconds)
@@ -66,12 +68,15 @@ class PytestTester:
 
     def _observe(self, pytest: "_Pytest", fork: bool, deadline: float) -> Observation:
         results: dict[str, Result] = {}
+        echoed: list[Result] = []
         seen: dict[str, Any] = {}
         # A waiting pytest ends its own fork at the deadline, and needs a moment to say so.
         while "exit" not in seen and (event := pytest.receive(deadline + 5 * fork)):
             if "test" in event:
                 failure = Failure(self._plain(event["message"])) if event["outcome"] == "failed" else None
-                results[event["test"]] = Result(event["test"], event["outcome"], failure=failure)
+                result = Result(event["test"], event["outcome"], event["seconds"], failure=failure)
+                if results.setdefault(result.name, result) is not result:
+                    echoed.append(result)
             else:
                 seen = event | seen
         if "exit" not in seen:
@@ -86,7 +91,7 @@ class PytestTester:
             how = f"ended by signal {-status}" if status < 0 else f"exit status {status}"
             # pytest exits with 4 if it cannot use its arguments or its configuration.
             trouble, message = ("did not load", self._plain(pytest.last_words())) if status == 4 else ("crashed", how)
-        return Observation(results, trouble, message)
+        return Observation(results, trouble, message, echoed=echoed)
 
     def _escape(self, attempt: Attempt) -> str:
         """How this trial reached the working tree, where that could have changed its outcome."""

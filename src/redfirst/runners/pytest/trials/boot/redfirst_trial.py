@@ -4,6 +4,7 @@ It reads one JSON request a line from standard input. It answers on standard out
 and then for each request an event for each test, and an `exit` event.
 """
 
+import _imp
 import atexit
 import gc
 import os
@@ -13,10 +14,10 @@ import signal
 import subprocess
 import sys
 import threading
-import time
 from collections.abc import Generator
 from contextlib import suppress
 from json import dumps, loads
+from time import monotonic
 from typing import Any, NoReturn
 
 import pytest
@@ -42,6 +43,7 @@ ISOLATED = re.compile(r"(^|[\s/\\])python[\d.]*(\.exe)?\S*\s+(-[a-zA-Z]+\s+)*-[a
 
 @pytest.hookimpl(wrapper=True, tryfirst=True)
 def pytest_load_initial_conftests(early_config: pytest.Config, args: list[str]) -> Generator[None, None, None]:
+    _relocate_cached_tests()
     trial = Trial()
     request = trial.wait_for_request(early_config)
     options = early_config.known_args_namespace
@@ -74,8 +76,7 @@ class Trial:
     def wait_for_request(self, config: pytest.Config) -> dict[str, Any]:
         """Returns in the process that is to run the tests."""
         loaded = [*_module_files(), str(config.inipath)]
-        can_fork = hasattr(os, "fork") and threading.active_count() == 1
-        self.send(can_fork=can_fork, loaded=[file for file in loaded if file.startswith(self._redirect.COPY)])
+        self.send(can_fork=_can_fork(), loaded=[file for file in loaded if file.startswith(self._redirect.COPY)])
         gc.freeze()  # Or each child's collector would copy every page of the heap.
         for line in self._requests:
             self._request = dict(loads(line))
@@ -91,8 +92,8 @@ class Trial:
 
     def _watch_over(self, child: int, seconds: float) -> None:
         """Wait for a fork, and end it and all that it started if it hangs or the sandbox goes away."""
-        deadline, ended = time.monotonic() + seconds, (0, 0)
-        while not ended[0] and time.monotonic() < deadline:
+        deadline, ended = monotonic() + seconds, (0, 0)
+        while not ended[0] and monotonic() < deadline:
             if select.select([self._requests], [], [], POLL_SECONDS)[0]:
                 break
             ended = os.waitpid(child, os.WNOHANG)
@@ -138,7 +139,7 @@ class Trial:
 
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:
         if report.passed and report.nodeid in self._request["tests"]:
-            self.send(test=report.nodeid, outcome="passed", message="")
+            self.send(test=report.nodeid, outcome="passed", message="", seconds=0)
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> Generator[None, None, None]:
@@ -148,12 +149,25 @@ class Trial:
         items[:] = [by_name.pop(name) for name in self._request["tests"] if name in by_name]
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
+    def pytest_runtestloop(self) -> Generator[None, object, object]:
+        for _ in range(self._request["echoes"] if _can_fork() else 0):
+            if not (child := os.fork()):
+                self._process = os.getpid()
+                try:
+                    yield
+                finally:
+                    os._exit(0)
+            os.waitpid(child, 0)
+        return (yield)
+
+    @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_runtest_protocol(self, item: pytest.Item) -> Generator[None, object, object]:
         self._outcome, self._message = "passed", ""
         # Wording a traceback often takes longer than the test.
         item.repr_failure = item._repr_failure_py = lambda *_, **__: ""  # type: ignore[method-assign,assignment]
+        started = monotonic()
         done = yield
-        self.send(test=item.nodeid, outcome=self._outcome, message=self._message)
+        self.send(test=item.nodeid, outcome=self._outcome, message=self._message, seconds=monotonic() - started)
         return done
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
@@ -181,6 +195,23 @@ class Trial:
         self.send(finished=True)
         atexit._run_exitfuncs()
         os._exit(0)
+
+
+def _can_fork() -> bool:
+    return hasattr(os, "fork") and threading.active_count() == 1
+
+
+def _relocate_cached_tests() -> None:
+    """The copy has the working tree's bytecode, in which older releases of pytest would leave the old file names."""
+    rewriting: Any = sys.modules["_pytest.assertion.rewrite"]
+    read = rewriting._read_pyc
+
+    def relocated(source: object, *rest: Any, **keywords: Any) -> object:
+        if code := read(source, *rest, **keywords):
+            _imp._fix_co_filename(code, str(source))  # type: ignore[attr-defined]
+        return code
+
+    rewriting._read_pyc = relocated
 
 
 def _module_files() -> list[str]:
