@@ -78,6 +78,29 @@ def test_a_new_failure_is_proven_while_idle_and_the_editors_task_finds_its_place
     eventually(lambda: watch.errors.read_text().count("with this edit undone") == 2, watch.errors.read_text)
 
 
+@pytest.mark.parametrize(("arguments", "imported"), [((), 1), (("--fresh",), 4)])
+def test_with_much_to_collect_the_first_test_does_not_wait_for_it(watched, arguments, imported):
+    test = """
+        import pytest, shop
+        shop.IMPORTED.append(__name__)
+
+        @pytest.mark.parametrize("n", range(30))
+        def test_it(n):
+            print(len(shop.IMPORTED), file=open("../imported", "a"))
+            assert shop.same(n) == n
+    """
+    files = {f"test_{number}.py": test for number in range(4)}
+    files["test_other.py"] = "def test_other():\n    pass\n"
+    watch = watched(files, {"shop.py": "IMPORTED = []\ndef same(n):\n    return n\n"}, arguments=arguments)
+    watch.cycle()
+    (watch.root.parent / "imported").unlink()
+    watch.save("shop.py", "return n", "return n or -1")
+    red = watch.cycle()
+    assert (red.events[0], len(red.failures)) == ({"event": "started", "tests": 120}, 4)
+    counts = (watch.root.parent / "imported").read_text().split()
+    assert (len(counts), int(counts[0])) == (120, imported)
+
+
 def test_an_edit_that_keeps_the_size_and_the_time_is_seen(watched):
     watch = watched(
         {"tests/test_it.py": "import code_\ndef test_it():\n    assert code_.X == 1\n", "code_.py": "X = 1\n"}

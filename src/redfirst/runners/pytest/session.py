@@ -1,7 +1,7 @@
 """The process that keeps the store: it wires up the run, and at the end triages and saves."""
 
 import json
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Container, Generator
 from pathlib import Path
 
 import pytest
@@ -13,7 +13,7 @@ from redfirst.core.planning.plan import Plan
 from redfirst.engine import events
 from redfirst.engine.demands import idle_settings
 from redfirst.engine.details import details_of
-from redfirst.engine.workspace import read_state
+from redfirst.engine.workspace import Workspace, read_state
 from redfirst.errors import UserError
 from redfirst.report.headline import headline
 from redfirst.runners.pytest import without_rewriting
@@ -26,6 +26,9 @@ from redfirst.runners.pytest.messages import Collected, Message
 from redfirst.runners.pytest.record.failures import Failures
 from redfirst.runners.pytest.record.observer import Observer
 from redfirst.runners.pytest.record.recording import Recording
+
+WANTS_EARLY = pytest.StashKey[Callable[[Workspace, Container[str]], bool]]()
+"""Lets watch turn `--early` on for a run, given the test files that need no import."""
 
 
 class SessionPlugin:
@@ -108,9 +111,10 @@ class SessionPlugin:
         ordering.skip(unneeded)
         config.pluginmanager.register(observer, "redfirst-observer")
         config.pluginmanager.register(ordering, "redfirst-ordering")
+        wants_early = config.stash.get(WANTS_EARLY, lambda workspace, unneeded: False)
         if config.option.redfirst_replay:
             config.pluginmanager.register(Replay(ordering, self._guard, notify, config.option.redfirst_replay))
-        elif settings.early and not config.option.collectonly:
+        elif not config.option.collectonly and (wants_early(self._workspace, unneeded) or settings.early):
             from redfirst.runners.pytest.collect.early import Early
 
             def before_tests() -> None:

@@ -27,6 +27,7 @@ IMPORT_NAME = opcode.opmap["IMPORT_NAME"]
 RUNNER = ("_pytest", "pluggy", "xdist", "execnet")
 # These read source and search the import path for their own ends.
 MACHINERY = ("importlib._", "importlib.meta", "importlib_meta", "zipimport", "linecache", "inspect", "coverage.")
+PATH_MODULES = frozenset(("pathlib", "pathlib._abc", "pathlib._local", "genericpath", "posixpath", "ntpath"))
 LISTING = ("os.listdir", "os.scandir")
 STARTING = ("subprocess.Popen", "os.system", "os.posix_spawn", "os.exec", "os.spawn")
 READING_FROM_C = ("sqlite3.connect", "ctypes.dlopen")
@@ -82,6 +83,10 @@ class InputWatcher:
                     self._opened(word, 0, frame)
 
     def looked_for(self, name: object, exists: bool, frame: FrameType) -> None:
+        while frame.f_globals.get("__name__") in PATH_MODULES and frame.f_back:
+            frame = frame.f_back
+        if _module(frame).startswith("_pytest."):  # It makes most of these calls, as it collects.
+            return
         filename = _text(name)
         path = self._project.place_of(filename) if filename and not (exists and filename.endswith(".py")) else None
         # Where the answer differs from the scan's, a test has made or removed the path.

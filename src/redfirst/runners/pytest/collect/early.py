@@ -107,7 +107,8 @@ class Early:
         elif config.pluginmanager.has_plugin("django") or any(record.placement.tier for record in records):
             reason = "the suite declares an order"
         if reason:
-            workspace.notify(f"--early is off: {reason}")
+            if workspace.settings.early:
+                workspace.notify(f"--early is off: {reason}")
             return []
         with collector.Paused():
             plan = planning.plan_for(workspace, records)

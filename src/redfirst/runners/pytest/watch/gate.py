@@ -30,7 +30,7 @@ class Gate:
         """As it was before any project code ran."""
         self.configuration: set[str] = set()
         """The files of configuration that pytest has read, whatever their names."""
-        self._is_fresh = bool(os.environ.pop(FRESH, ""))
+        self.is_fresh = bool(os.environ.pop(FRESH, ""))
         self._packages = [folder for folder in sys.path if folder.endswith(INSTALLED) and os.path.isdir(folder)]
         self._installed = installed(self._packages)
         self._files: dict[str, str] = {}
@@ -59,7 +59,7 @@ class Gate:
 
     def _warm(self, memory: Mapping[str, Any]) -> None:
         refused = memory.get("refused", [])
-        unfit = [] if self._is_fresh else self.preloader.load(memory.get("modules", ()), refused)
+        unfit = [] if self.is_fresh else self.preloader.load(memory.get("modules", ()), refused)
         if unfit := [*unfit, *self.preloader.misled(memory.get("variables", ()))]:
             self.restart(refused=[*refused, *unfit])
         self.environment = dict(os.environ)
@@ -87,7 +87,7 @@ class Gate:
     def _can_fork(self) -> bool:
         """On macOS, system libraries crash in a fork. Anywhere, a fork has none of the parent's threads."""
         is_alone = threading.active_count() == 1 and not self.preloader.holds_resource
-        return hasattr(os, "fork") and sys.platform != "darwin" and is_alone and not self._is_fresh
+        return hasattr(os, "fork") and sys.platform != "darwin" and is_alone and not self.is_fresh
 
     def _fork(self) -> bool:
         """True in the child. The parent returns when the child has ended."""

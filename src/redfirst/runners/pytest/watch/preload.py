@@ -1,12 +1,13 @@
 """Imports installed packages ahead of the runs, where that gives what importing them in a run would give."""
 
 import importlib
+import inspect
 import os
 import sys
 import sysconfig
 import warnings
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from importlib.machinery import ModuleSpec
 from types import FrameType, ModuleType
 from typing import Any
@@ -66,6 +67,9 @@ class Preloader:
                         importlib.import_module(name)
                     except (Exception, SystemExit, _Refused):
                         unfit.append(name)
+            # The first traceback has `inspect` resolve the path of every module, and remember it.
+            with suppress(Exception, _Refused):
+                inspect.getmodule(compile("", "<no module>", "exec"), "no module")
         return [name for name in unfit if name not in self._refused]
 
     def misled(self, variables: Iterable[str]) -> list[str]:

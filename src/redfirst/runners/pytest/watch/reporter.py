@@ -2,18 +2,23 @@
 
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from pathlib import Path
 from typing import Any
 
 import pytest
 
+from redfirst.engine.planning import spared_by_affected
+from redfirst.engine.workspace import Workspace
 from redfirst.languages.python.real import Real
+from redfirst.runners.pytest.session import WANTS_EARLY
 from redfirst.runners.pytest.watch.gate import Gate
 from redfirst.runners.pytest.watch.preload import is_library, loaded_files
 from redfirst.runners.standby.pipe import Request
 
 MAX_MESSAGE = 4000
+LEAST_FILES_FOR_EARLY = 3
+LEAST_TESTS_FOR_EARLY = 100
 WRITING = os.O_WRONLY | os.O_RDWR
 # For each audit event that changes files, how many of its first arguments name one.
 CHANGES = {"open": 1, "os.rename": 2, "os.remove": 1, "os.truncate": 1, "os.utime": 1, "sqlite3.connect": 1}
@@ -35,6 +40,9 @@ class Reporter:
         self._load_errors: list[pytest.CollectReport] = []
         self._written: set[str] = set()
         self._root = os.path.join(os.path.realpath(config.rootpath), "")
+        self._is_selecting = request.scope == "affected"
+        self._expected = 0
+        config.stash[WANTS_EARLY] = self._wants_early
         sys.addaudithook(self._audit)
 
     @pytest.hookimpl(trylast=True)
@@ -54,6 +62,7 @@ class Reporter:
         self._start(len(ids))
 
     def pytest_runtest_logstart(self, nodeid: str) -> None:
+        self._start(self._expected)
         self._send("running", test=nodeid)
 
     @pytest.hookimpl(tryfirst=True)
@@ -82,6 +91,20 @@ class Reporter:
         if self._gate.preloader.misled(differing):
             self._gate.restart(variables=variables)
         self._send("remember", variables=variables)
+
+    def _wants_early(self, workspace: Workspace, unneeded: Container[str]) -> bool:
+        """With much to collect, the likeliest tests should not wait for it. The record then has to give the count."""
+        root, here = self._config.rootpath, self._config.invocation_params.dir
+        places = [Path(os.path.abspath(here / word.partition("::")[0])) for word in self._config.args]
+        records = list(workspace.state.records.values())
+        modules = {module for module in {record.placement.module for record in records} if module not in unneeded}
+        modules = {module for module in modules if any(map((root / module).is_relative_to, places))}
+        collected = [record for record in records if record.placement.module in modules]
+        is_much = len(modules) >= LEAST_FILES_FOR_EARLY and len(collected) >= LEAST_TESTS_FOR_EARLY
+        if workspace.settings.early or (is_much and self._is_selecting and not self._gate.is_fresh):
+            spared = spared_by_affected(workspace, records) if self._is_selecting else set()
+            self._expected = sum(record.name not in spared for record in collected)
+        return bool(self._expected)
 
     def _start(self, tests: int) -> None:
         if not self._has_started:
