@@ -61,5 +61,6 @@ def cause_as_json(cause: LikelyCause, details: Details) -> dict[str, object]:
         "possibly_order_dependent": cause.unexplained,
         "new": cause.new,
         "other_tests": cause.other_tests,
-        "proof": proof and {"verdict": proof.verdict, "edits": proof.edits, "patch": proof.patch},
+        "diff": details.diffs.get(cause.suspects[0].name, []) if cause.suspects else [],
+        "proof": proof and proof._asdict(),
     }
