@@ -43,7 +43,7 @@ def timed(command: Sequence[str], project: Path) -> tuple[subprocess.CompletedPr
     return call(command, project), time.monotonic() - started
 
 
-def cases(original: Path) -> Iterator[dict[str, float]]:
+def cases(original: Path, prove_time: str) -> Iterator[dict[str, float]]:
     """One for each fault that a test detects without hanging."""
     project = original.with_name(f"{original.name}-proofs")
     shutil.rmtree(project, ignore_errors=True)
@@ -65,7 +65,7 @@ def cases(original: Path) -> Iterator[dict[str, float]]:
         (project / "case.txt").write_text("\n".join(reaching))
         if call(["timeout", TIMEOUT, *REDFIRST, "replay", *store, "case.txt"], project).returncode != 1:
             continue
-        done, seconds = timed([*REDFIRST, "prove", "--json", *store], project)
+        done, seconds = timed([*REDFIRST, "prove", "--json", f"--prove-time={prove_time}", *store], project)
         proofs = json.loads(done.stdout)["proofs"]
         proven = [proof for proof in proofs if proof["verdict"] == "proven"]
         row = {"causes": len(proofs), "proven": len(proven), "false": 0.0}
@@ -92,9 +92,10 @@ def summary(name: str, rows: list[dict[str, float]]) -> list[object]:
 def main() -> None:
     options = parser(__doc__)
     options.add_argument("--faults", type=int, default=10, help="how many detected faults to prove in each project")
+    options.add_argument("--prove-time", default="60", help="allow more on a busy machine (default: 60)")
     args = options.parse_args()
     found = {
-        project.name: [row for _, row in zip(range(args.faults), cases(project), strict=False)]
+        project.name: [row for _, row in zip(range(args.faults), cases(project, args.prove_time), strict=False)]
         for project in prepared(args)
     }
     found["all"] = [row for rows in found.values() for row in rows]

@@ -107,11 +107,11 @@ def mends(case, proof):
     return done.returncode == 0
 
 
-def measure(case):
+def measure(case, seconds):
     causes = json.loads(case.timed("redfirst", "triage", "--json")[0].stdout)["causes"]
     if not any(cause["new"] and cause["basis"] != "order" for cause in causes):
         return None
-    done, wall, cpu = case.timed("redfirst", "prove", "--json")
+    done, wall, cpu = case.timed("redfirst", "prove", "--json", f"--prove-time={seconds}")
     ours = {cause["read_first"] for cause in causes if cause["basis"] == "order"}
     proofs = [proof for proof in json.loads(done.stdout)["proofs"] if proof["test"] not in ours]
     proven = [proof for proof in proofs if proof["verdict"] == "proven"]
@@ -148,13 +148,14 @@ def main():
     parser.add_argument(
         "--groups", type=int, nargs=2, default=(0, None), metavar="N", help="a slice of each project's test commits"
     )
+    parser.add_argument("--prove-time", default="60", help="allow more on a busy machine (default: 60)")
     args = parser.parse_args()
     if "commits" in args.kinds and not args.clones:
         parser.error("commits need --clones")
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
     table = []
     for kind in args.kinds:
-        if rows := list(filter(None, map(measure, cases(kind, args)))):
+        if rows := list(filter(None, (measure(case, args.prove_time) for case in cases(kind, args)))):
             *sums, exact = (sum(row[key] for row in rows) for key in ("causes", "proven", "false", "exact"))
             medians = (f"{statistics.median(row[key] for row in rows):.1f}" for key in ("trials", "wall", "cpu"))
             table.append([kind, len(rows), *sums, "" if kind == "commits" else exact, *medians])

@@ -27,7 +27,9 @@ def test_a_method_a_copied_constant_and_a_resource_are_each_proven(new_project, 
     assert '+public static String b1() { return "wrong"; }' in output
     assert "1 changed line that no test ran: src/main/java/p/Code.java:4" in output
 
-    proofs = {proof["test"]: (proof["verdict"], *proof["edits"]) for proof in project.query("prove")["proofs"]}
+    assert "+    public static final int MOST = 4;" in output
+    found = project.query("prove", "--prove-time=600")["proofs"]
+    proofs = {proof["test"]: (proof["verdict"], *proof["edits"]) for proof in found}
     assert {test: [part.partition("(")[0] for part in proof] for test, proof in proofs.items()} == {
         "p.BTest#test1": ["proven", "p.Code#b1"],
         "p.RateTest#limit": ["proven", "p.Limits#MOST"],

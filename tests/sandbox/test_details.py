@@ -35,18 +35,22 @@ def test_a_run_proves_its_new_causes_on_request(shop):
 
 
 def test_only_a_whole_run_names_the_changed_lines_that_no_test_ran(shop, tmp_path):
-    shop.pytest(status=0)
-    partial = shop.copy(tmp_path / "partial")
+    shop.write({"shop/export.py": "def export():\n    a = 1\n    return a\n"}).pytest(status=0)
+    partial, affected = shop.copy(tmp_path / "partial"), shop.copy(tmp_path / "affected")
+    affected.edit("shop/cart.py", "def count(items):\n", UNTESTED)
+    assert "no test ran: shop/cart.py:6-7" in affected.pytest("--redfirst-affected", status=0).stdout
     for project in (shop, partial):
+        project.edit("shop/export.py", "a = 1", "# Two.\n    a = 2")
         project.edit("shop/cart.py", "def count(items):\n", UNTESTED)
         project.edit("shop/price.py", "def label", "def unused():\n    return 1\n\ndef label")
     assert "no test ran" not in partial.pytest("tests/test_price.py", status=0).stdout
     assert partial.json("changes")["untested"] == []
-    line = "3 changed lines that no test ran: shop/cart.py:6-7, shop/price.py:8"
+    line = "4 changed lines that no test ran: shop/cart.py:6-7, shop/export.py:3, shop/price.py:8"
     assert line in shop.pytest(status=0).stdout
     assert line in shop.redfirst("changes").stdout
     assert shop.json("changes")["untested"] == [
         {"path": "shop/cart.py", "lines": [6, 7]},
+        {"path": "shop/export.py", "lines": [3]},
         {"path": "shop/price.py", "lines": [8]},
     ]
     assert "::notice file=shop/cart.py,line=6," in shop.redfirst("triage", "--format", "github").stdout

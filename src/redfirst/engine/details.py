@@ -1,5 +1,6 @@
 """A run's proofs, diffs and untested lines."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 
 from redfirst.core.model.code import FileVersion
@@ -89,9 +90,8 @@ def _lines_of(suspect: Suspect, version: FileVersion | None, lines: Sequence[byt
     if unit is None:
         return ()
     own = sorted({line - 1 for line in unit.step_lines if 0 < line <= len(lines)})
-    if not own:  # A compiler gives a constant no line.
-        word = unit.symbol.rpartition(".")[2].encode()
-        return [index for index, line in enumerate(lines) if word and word in line.partition(b"=")[0] and b"=" in line][
-            :1
-        ]
-    return own
+    if own:
+        return own
+    # A compiler gives a constant no line.
+    assignment = re.compile(rb"\b%b\s*=" % re.escape(re.split("[.#]", unit.symbol)[-1].encode()))
+    return [index for index, line in enumerate(lines) if assignment.search(line)][:1]

@@ -1,5 +1,6 @@
 """From a snapshot in which a test passed, and the working tree, to the edits that can be undone."""
 
+import re
 from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
 from itertools import islice
@@ -104,7 +105,7 @@ def _undos(
         found = [name for section, units in sides if section for line in section.lines for name in units.get(line, ())]
         symbols = {symbol for section, _ in sides if section and not section.is_import for symbol in section.defines}
         # A compiler gives a constant no line.
-        unlined = [e.name for e in edits if e.kind == "definition" and e.symbol.rpartition(".")[2] in symbols]
+        unlined = [e.name for e in edits if e.kind == "definition" and re.split("[.#]", e.symbol)[-1] in symbols]
         return list(dict.fromkeys(found or unlined))
 
     pieces = section_changes(change, outline(change.old), outline(change.new))

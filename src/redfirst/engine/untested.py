@@ -1,89 +1,92 @@
 """The changed lines that no test ran."""
 
 from bisect import bisect_right
-from collections.abc import Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from posixpath import dirname
 
 from pyroaring import BitMap
 
 from redfirst.core.model.code import NOTHING, FileVersion, Unit
 from redfirst.core.model.edit import Edit
 from redfirst.core.model.findings import LastRun
-from redfirst.core.model.suite import FAILED, SKIPPED
+from redfirst.core.model.suite import SKIPPED
+from redfirst.core.model.view import StateView
 from redfirst.core.proof.hunks import changed_lines, lines_of
 from redfirst.engine import kept_source
 from redfirst.engine.kept_source import KeptSource
 from redfirst.engine.workspace import Workspace
+from redfirst.languages.python.sections import lines_in_functions
 
 
 def untested_lines(workspace: Workspace, run: LastRun, kept: KeptSource) -> dict[str, list[int]]:
-    """By path. Only a recorded run of the whole suite can tell, so any other has none."""
+    """By path. Only a recorded run of every test that the change can reach is able to tell, so any other has none."""
+    state = workspace.state
     by_path: dict[str, dict[str, Edit]] = {}
     for edit in run.edits:
-        if (
-            edit.kind == "function"
-            and edit.under_test
-            and edit.status != "deleted"
-            and not (edit.moved or edit.copy_of)
-        ):
+        is_own_code = edit.kind == "function" and edit.under_test and not (edit.moved or edit.copy_of)
+        if edit.status != "deleted" and (is_own_code or (edit.unread and edit.path.endswith(".py"))):
             by_path.setdefault(edit.path, {})[edit.name] = edit
-    state = workspace.state
-    if not by_path or run.ending or run.left_out or run.skipped or not run.outcomes.keys() >= state.records.keys():
+    if not by_path or (ran := _all_that_ran(state, run)) is None:
         return {}
-    edited = BitMap(edit.id for edits in by_path.values() for edit in edits.values())
-    ran = BitMap(state.imported)
-    for name, record in state.records.items():
-        blocks = (record.failing if run.outcomes[name] == FAILED else record.passing) or NOTHING
-        if run.outcomes[name] != SKIPPED:
-            if record.ran_at is None or (record.ran_at != state.latest and blocks.intersect(edited)):
-                return {}  # Its record is of earlier code.
-            ran |= blocks
     suite, latest = state.suite(()), state.files(state.latest)
     has_blocks = ran.intersect(BitMap(suite.blocks - suite.functions)) or suite.blocks == suite.functions
+    homes = {dirname(path) for path, version in latest.items() if version.under_test}
     found = {}
     for path, edits in sorted(by_path.items()):
         version = latest.get(path)
-        if version and version is workspace.files.get(path):
-            lines = [
-                line
-                for unit, ids in version.numbered()
-                if unit.name in edits and unit.version == edits[unit.name].version
-                for line in _unrun(edits[unit.name], unit, ids, ran, bool(has_blocks))
-            ]
-            if lines := _really_changed(workspace, kept, version, lines):
-                found[path] = lines
-    return found
+        if version is None or version is not workspace.files.get(path):
+            continue
+        if version.outline is not None:
+            unrun = set(_unrun(version, edits, ran, has_blocks))
+            found[path] = _changed(workspace, kept, version, unrun) if unrun else []
+        elif dirname(path) in homes and dirname(path):  # No test loads this module, which lies among tested ones.
+            found[path] = _changed(workspace, kept, version, None)
+    return {path: lines for path, lines in found.items() if lines}
 
 
-def _unrun(edit: Edit, unit: Unit, ids: Sequence[int], ran: BitMap, has_blocks: bool) -> list[int]:
+def _all_that_ran(state: StateView, run: LastRun) -> BitMap | None:
+    """The blocks that the tests run in the code as it was last run, or None if that is not known."""
+    if run.ending or run.left_out or len(state.records.keys() - run.outcomes.keys()) > run.skipped:
+        return None
+    ran = BitMap(state.imported)
+    for record in state.records.values():
+        if record.ran_at == state.latest:
+            ran |= (record.failing if record.is_failing else record.passing) or NOTHING
+        elif not record.history.endswith(SKIPPED):
+            return None
+    return ran
+
+
+def _unrun(version: FileVersion, edits: Mapping[str, Edit], ran: BitMap, has_blocks: bool) -> Iterator[int]:
+    for unit, ids in version.numbered():
+        edit = edits.get(unit.name)
+        if edit and edit.version == unit.version and (has_blocks or ids[0] not in ran):
+            yield from _unrun_in(edit, unit, ids, ran if ids[0] in ran else BitMap())
+
+
+def _unrun_in(edit: Edit, unit: Unit, ids: Sequence[int], ran: BitMap) -> Iterator[int]:
     """The lines of a unit that lie only in blocks which did not run, and in one that changed."""
-    is_entered = ids[0] in ran
-    if is_entered and not has_blocks:
-        return []
     starts: dict[int, list[int]] = {}
     for block, line in zip(ids, unit.block_lines or [unit.line], strict=False):
         starts.setdefault(line, []).append(block)
     firsts = sorted(starts)
     changed = set(edit.new_blocks).difference(edit.kept_blocks)
     new_steps = {new for _, new in edit.swaps}
-    lines = []
     for step, line in zip(unit.steps, unit.step_lines, strict=False):
         blocks = starts[firsts[max(bisect_right(firsts, line) - 1, 0)]]
-        is_changed = step in new_steps if new_steps and edit.status == "changed" else True
-        if (
-            line
-            and is_changed
-            and not changed.isdisjoint(blocks)
-            and not (is_entered and any(b in ran for b in blocks))
-        ):
-            lines.append(line)
-    return lines
+        is_changed = not changed.isdisjoint(blocks) and (not new_steps or step in new_steps)
+        if line and is_changed and not any(block in ran for block in blocks):
+            yield line
 
 
-def _really_changed(workspace: Workspace, kept: KeptSource, version: FileVersion, lines: list[int]) -> list[int]:
-    """A changed block may hold unchanged lines, which the file's previous text tells apart."""
-    old = kept.text_before(version) if lines else None
-    new = None if old is None else kept.text(version) or kept_source.text_as_run(workspace, version)
-    if new is None:
-        return sorted(set(lines))
-    differing = {index + 1 for _, inserted in changed_lines(lines_of(old), lines_of(new)) for index in inserted}
-    return sorted(differing.intersection(lines))
+def _changed(workspace: Workspace, kept: KeptSource, version: FileVersion, unrun: Collection[int] | None) -> list[int]:
+    """Of these lines, or of all, those that changed. A changed block may hold unchanged lines, which the texts tell."""
+    old, new = kept.text_before(version), kept.text(version) or kept_source.text_as_run(workspace, version)
+    if new is None or (old is None and unrun is None):
+        return sorted(unrun or ())
+    lines = set(unrun or ())
+    if version.path.endswith(".py"):  # A function's header runs as its module loads.
+        lines = lines_in_functions(new) if unrun is None else lines & lines_in_functions(new)
+    if old is not None:
+        lines &= {index + 1 for _, inserted in changed_lines(lines_of(old), lines_of(new)) for index in inserted}
+    return sorted(lines)

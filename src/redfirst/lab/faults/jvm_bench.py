@@ -22,8 +22,6 @@ from redfirst.sandbox.trees import Unusable, apply_patch
 
 MUTATOR = "redfirst.code.Mutator"
 REJECTED = ("VerifyError", "ClassFormatError")
-# Below this many seconds of tests, the optimising compiler costs more than it saves.
-BRIEF = 5
 
 
 def redfirst(*arguments: str) -> list[str]:
@@ -111,7 +109,7 @@ class JvmBench(Bench):
 
     def _run(self, start: Launch, tests: Mapping[str, float], slack: float) -> Iterator[TestEnding]:
         limits = self.subject.limits
-        options = list(toolchain.QUICK_START[:1] if sum(tests.values()) < BRIEF else ())
+        options = list(toolchain.QUICK_START[:1] if sum(tests.values()) < toolchain.BRIEF_SECONDS else ())
         if not any(word.startswith("-Xmx") for word in start.arguments):
             options.append(f"-Xmx{limits.memory}m")
         if not any(word.startswith("-Djava.io.tmpdir=") for word in start.arguments):

@@ -35,6 +35,8 @@ FETCHING_POM = """<project><modelVersion>4.0.0</modelVersion>
 """
 COPY_GOAL = "org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy-dependencies"
 # For JVMs that live under a second.
+# Below this many seconds of tests, the optimising compiler costs more than it saves.
+BRIEF_SECONDS = 5
 QUICK_START = ("-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-XX:-UsePerfData")
 
 

@@ -11,16 +11,35 @@ from redfirst.languages.python.analysis.outline import UNREADABLE
 
 def sections(text: bytes) -> list[Section]:
     """They cover every line. A text that does not parse has none."""
-    if re.search(rb"\r(?!\n)", text):
-        return []  # Python would count its lines in another way than a patch does.
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            body = ast.parse(text).body
-    except UNREADABLE:
+    if (body := _statements(text)) is None:
         return []
     lines = lines_of(text)
     found = _cut(body, 0, "", lines)
     return [*found, Section("<end>", range(found[-1].lines.stop if found else 0, len(lines)))]
+
+
+def lines_in_functions(text: bytes) -> set[int]:
+    """The lines, counted from 1, that hold code of a function's body."""
+    found: set[int] = set()
+    pending: list[ast.AST] = [*(_statements(text) or ())]
+    for node in pending:
+        if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef):
+            for first in node.body[ast.get_docstring(node) is not None :][:1]:
+                found.update(range(first.lineno, (node.end_lineno or 0) + 1))
+        elif not isinstance(node, ast.expr):
+            pending += ast.iter_child_nodes(node)
+    lines = lines_of(text)
+    return {number for number in found if lines[number - 1].strip()[:1] not in (b"", b"#")}
+
+
+def _statements(text: bytes) -> list[ast.stmt] | None:
+    if re.search(rb"\r(?!\n)", text):
+        return None  # Python would count its lines in another way than a patch does.
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return ast.parse(text).body
+    except UNREADABLE:
+        return None
 
 
 def _cut(body: Sequence[ast.stmt], start: int, owner: str, lines: Sequence[bytes]) -> list[Section]:

@@ -57,6 +57,8 @@ class JunitTester:
         stage, records = self._stage, self._workspace.state.records
         placements = {name: records[name].placement for name in tests if name in records}
         options = [f"-Djava.io.tmpdir={stage.temporary}"]
+        if sum(records[name].duration or 0 for name in placements) < toolchain.BRIEF_SECONDS:
+            options.append(toolchain.QUICK_START[0])
         request = (home, tests, placements), {"timeout": seconds, "agent": self._agent, "options": options}
         command = [sys.executable, "-P", "-m", "redfirst.runners.junit.trial_process"]
         variables = {**os.environ, "TMPDIR": str(stage.temporary)}
