@@ -151,6 +151,10 @@ def row(results, peer, args):
     }
     if args.prove:
         cells["First suspect right"] = "{first_suspect_right} of {proven} proven, of {proofs}".format(**ours)
+        cells["Nearest: method, direct, any"] = "{method:.1f}, {direct:.1f}, {any:.1f} of {causes}".format(
+            **ours["nearest"]
+        )
+        cells |= {f"Order held, {level}": "{held} of {cases}".format(**its) for level, its in ours["respected"].items()}
     if args.testmon:
         theirs = totals(peer)
         cells["testmon: first failure"] = shares(theirs, "first_failure")

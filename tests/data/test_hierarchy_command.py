@@ -32,6 +32,81 @@ def test_a_recorded_suite(shop):
     assert "no recorded test" in shop.refused("hierarchy", "absent")
 
 
+CALLED = """
+class Base:
+    def __init__(self):
+        self.items = []
+
+    def add(self, cents):
+        self.items.append(rounded(cents))
+
+class Cart(Base):
+    def total(self):
+        return rounded(sum(self.items))
+
+class Unused:
+    def total(self):
+        return 0
+
+def rounded(cents):
+    return int(cents + 0.5)
+
+def total(items):
+    cart = Cart()
+    cart.add(*items)
+    return cart.total()
+"""
+CALLING = """
+import pytest, shop
+from shop import Cart, rounded as renamed
+
+CASES = [shop.total]
+
+@pytest.fixture
+def cart():
+    return Cart()
+
+def filled(cart):
+    cart.add(1)
+    return cart
+
+def test_alias():
+    assert renamed(1.4) == 1
+
+def test_function():
+    assert shop.total([1]) == 1
+
+@pytest.mark.parametrize("function", CASES)
+def test_table(function):
+    assert function([1]) == 1
+
+def test_fixture(cart):
+    assert cart.items == []
+
+def test_helper(cart):
+    assert filled(cart).total() == 1
+
+def test_only_named():
+    assert callable(shop.rounded)
+"""
+
+
+def test_the_direct_level_holds_only_what_test_code_calls(redfirst):
+    redfirst.write("shop.py", CALLED)
+    redfirst.write("test_shop.py", CALLING)
+    assert redfirst.python("-m", "pytest", "--redfirst").returncode == 0
+    graph = redfirst.json("hierarchy", "--level", "direct")
+    nodes = [(" ".join(test.partition("::test_")[2] for test in n["tests"]), n["size"]) for n in graph["nodes"]]
+    assert nodes == [("alias", 1), ("function table[total]", 1), ("fixture", 1), ("helper", 3)]
+    assert (graph["level"], graph["edges"], graph["empty"]) == ("direct", [[3, 2]], ["test_shop.py::test_only_named"])
+    assert len(redfirst.json("hierarchy")["edges"]) == 3
+    assert "call no code under test directly" in redfirst("hierarchy", "--level", "direct")
+
+
+def test_a_matrix_has_no_direct_level(awkward):
+    assert "a matrix lacks" in awkward.refused("hierarchy", "--level", "direct")
+
+
 def test_graphviz_reads_awkward_names_as_text(awkward, awkward_names):
     graph = pygraphviz.AGraph(string=awkward("hierarchy", "--dot"))
     drawn = ElementTree.fromstring(graph.draw(format="svg", prog="dot"))

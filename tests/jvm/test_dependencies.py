@@ -90,6 +90,14 @@ def test_shared_work_is_credited_to_all_who_depend_on_it(recorded):
     assert covered["Tunrelated0#test"] == set()
 
 
+def test_the_direct_hierarchy_leaves_out_what_others_call(recorded):
+    graph = recorded.query("hierarchy", "--level", "direct")
+    sizes = {test.partition(".")[2]: node["size"] for node in graph["nodes"] for test in node["tests"]}
+    # `Memo.get` without `work`, and a constructor with `sides`, without the base class's constructor.
+    assert (sizes["Tmemo1#test"], sizes["Tsquare#test"]) == (1, 2)
+    assert "Tthread#test" not in sizes
+
+
 @pytest.mark.parametrize(
     ("file", "old", "new", "broken", "suspect"),
     [

@@ -10,6 +10,7 @@ from redfirst.errors import UserError
 from redfirst.lab.history.checkout import Checkout, SuiteSetup
 from redfirst.lab.history.commits import Repository
 from redfirst.lab.history.scores import CaseResult, share_to_first, totals
+from redfirst.lab.history.specificity import Hierarchy, nearest
 from redfirst.sandbox import trees
 
 SLOW_BYSTANDER = {"tests/test_a_slow.py": "import time\n\ndef test_slow():\n    time.sleep(0.2)\n"}
@@ -67,6 +68,7 @@ def test_it_replays_the_latest_commits_in_a_copy_and_resumes(tmp_path):
     assert (red["state"], red["failures"], red["missed"], red["false_failures"]) == ("red", ROUNDING_FAILURES, [], [])
     assert red["first_failure"] < red["own_first_failure"]
     assert red["selected"] > 0
+    assert red["respected"] == {"method": {"cases": 2, "held": 2}, "direct": {"cases": 0, "held": 0}}
     assert (green["state"], green["failures"], green["first_failure"]) == ("green", [], None)
     assert report["totals"]["first_failure"]["mean"] == red["first_failure"]
     # Each commit runs plainly and is recorded, each case runs once, and only the red one is confirmed.
@@ -77,6 +79,24 @@ def test_it_replays_the_latest_commits_in_a_copy_and_resumes(tmp_path):
     assert "missed 0 of 3 new failures" in text
     assert len(runs.read_text()) == 7
     assert everything_in(project.root) == before
+
+
+def test_proofs_say_whether_the_most_specific_test_is_nearest_the_edit(tmp_path):
+    project = repository(tmp_path, SHOP | edited(*BREAK_ROUNDING), SHOP)
+    (case,) = cases_of(project, "HEAD HEAD~1", options=["--prove"])
+    (proof,) = case["proofs"]
+    # Each of the three failing tests calls one function, and only one calls the edited function itself.
+    assert proof["nearest"] == {"method": 1, "direct": 1 / 3, "any": 1 / 3}
+
+
+def test_a_covering_test_that_passes_breaks_the_order():
+    nodes = [{"tests": tests, "size": size} for size, tests in enumerate([["low"], ["mid", "twin"], ["top"]], 1)]
+    hierarchy = Hierarchy({"nodes": nodes, "edges": [[1, 0], [2, 1]]})
+    assert hierarchy.respected(["low", "mid", "top"], known=[]) == {"cases": 2, "held": 1}
+    assert hierarchy.respected(["low", "mid"], known=["top", "twin"]) == {"cases": 2, "held": 2}
+    assert nearest(["low", "top", "new"], {"low": 3, "top": 2}, {"method": hierarchy}) == {"method": 0, "any": 1 / 3}
+    assert nearest(["low", "top"], {"low": 2, "top": 2}, {"method": hierarchy}) is None
+    assert nearest(["low", "top"], {}, {"method": hierarchy}) is None
 
 
 def test_the_copy_runs_under_an_editable_install_of_any_layout(tmp_path):

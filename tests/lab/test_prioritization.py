@@ -4,7 +4,7 @@ import sys
 import pytest
 
 from redfirst.cli import main
-from redfirst.lab.studies.prioritization import judge
+from redfirst.lab.studies.prioritization import judge, stratum_of
 from redfirst.lab.studies.scoring import TECHNIQUES
 
 COUNT = 10
@@ -139,6 +139,18 @@ def test_one_pair_of_folders_gives_scores_but_no_statistics(lab):
     assert apfd["smart"] == apfd["optimal"]
     assert data["analysis"]["method"]["random"].keys() == {"message"}
     assert "Too few observations" in (lab.out / "prioritization.html").read_text("utf-8")
+    arguments = "prioritization", "shop-1", "shop-2", "--operators", "deletion", "--check", 0
+    own = lab.run(*arguments, "--coverage", "own").data
+    assert own["means"]["method"]["apfd"]["method-diff-total"] == apfd["optimal"]
+    assert "which a real run does not have" in own["recommendation"][-1]
+    common = lab.run(*arguments, "--tests", "common", status=1).data
+    assert (common["pairs"][0]["fates"], common["design"]["tests"]) == ({"undetected": 1}, "common")
+
+
+def test_faults_are_also_scored_by_the_share_of_tests_that_detect_them(study):
+    assert {name: stratum["faults"] for name, stratum in study.data["strata"].items()} == {"over 5%": 6}
+    assert study.data["strata"]["over 5%"]["apfd"]["untreated"] == 35
+    assert list(map(stratum_of, (1 / 400, 1 / 399, 0.05, 0.2))) == ["up to 0.25%", "0.25 to 1%", "1 to 5%", "over 5%"]
 
 
 @pytest.mark.parametrize(

@@ -5,6 +5,8 @@ import argparse
 from redfirst.cli import common
 from redfirst.cli.progress import progress_line
 from redfirst.core.model.view import StateView
+from redfirst.engine.workspace import IMPORTED
+from redfirst.errors import UserError
 from redfirst.options import CHOICES
 from redfirst.report import survey as surveys
 from redfirst.report.dot import as_dot
@@ -13,7 +15,7 @@ from redfirst.report.survey import Survey
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("test", nargs="?", metavar="TEST", help="show what this test covers and what covers it")
-    add_level(parser, "compare the methods or the blocks that tests run")
+    add_level(parser, "compare the methods or blocks that tests run, or the methods that they call", surveys.DIRECT)
     parser.add_argument(
         "--granularity",
         type=lambda text: "method" if text.lower() == "test" else text.lower(),
@@ -28,17 +30,24 @@ def configure(parser: argparse.ArgumentParser) -> None:
     common.add_options(parser)
 
 
-def add_level(parser: argparse.ArgumentParser, purpose: str) -> None:
+def add_level(parser: argparse.ArgumentParser, purpose: str, *more: str) -> None:
     """Unlike the setting of this name, it chooses what to read, and its default is the paper's."""
     parser.add_argument(
-        "--level", type=str.lower, choices=CHOICES["level"], default="method", help=f"{purpose} (default: method)"
+        "--level",
+        type=str.lower,
+        choices=(*CHOICES["level"], *more),
+        default="method",
+        help=f"{purpose} (default: method)",
     )
 
 
 def main(args: argparse.Namespace) -> int:
     with progress_line() as progress:
-        state = common.open_recorded(args).state
-        survey = surveys.survey(state, args.level, args.granularity, progress)
+        workspace = common.open_recorded(args)
+        state = workspace.state
+        if args.level == surveys.DIRECT and workspace.kind.name == IMPORTED:
+            raise UserError("--level direct needs the tests' own code, which a matrix lacks; record a run first")
+        survey = surveys.survey(state, workspace.language, args.level, args.granularity, progress)
     test = None if args.test is None else _find(survey, state, args.test)
     if not args.json and not args.dot:
         common.print_lines(

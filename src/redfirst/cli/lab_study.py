@@ -37,6 +37,20 @@ def prioritization(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--ties", type=str.lower, choices=CHOICES["ties"], default="random", help="how orders break ties"
     )
+    parser.add_argument(
+        "--tests",
+        type=str.lower,
+        choices=("all", "common"),
+        default="all",
+        help="common: only the tests that the previous version has too (default: all)",
+    )
+    parser.add_argument(
+        "--coverage",
+        type=str.lower,
+        choices=("previous", "own"),
+        default="previous",
+        help="whose coverage orders a version's tests (default: the previous version's)",
+    )
     parser.set_defaults(experiment=_prioritization)
 
 
@@ -220,7 +234,7 @@ def _show(args: argparse.Namespace, lines: list[str], data: dict[str, Any]) -> N
 def _prioritization(args: argparse.Namespace) -> int:
     _need_lab_extra()
     from redfirst.lab.reports import prioritization_report
-    from redfirst.lab.studies.prioritization import run_study
+    from redfirst.lab.studies.prioritization import Design, run_study
 
     programs = _programs(args)
     for program in programs:
@@ -229,7 +243,8 @@ def _prioritization(args: argparse.Namespace) -> int:
         if program.origins[0].patches:
             raise UserError(f"{program.origins[0].label} only supplies coverage; give patches for a later version")
     with _laboratory(args) as (options, workers):
-        results = run_study(programs, options, Chance(args.seed, args.seeds, args.ties), workers)
+        chance, design = Chance(args.seed, args.seeds, args.ties), Design(args.tests, args.coverage)
+        results = run_study(programs, options, chance, design, workers)
         written = prioritization_report.write(results, options.out)
     _show(args, *written)
     return 0 if results.observations else NO_RESULT

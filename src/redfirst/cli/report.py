@@ -42,7 +42,7 @@ def main(args: argparse.Namespace) -> int:
         proofs = {test: proof._replace(patch="") for test, proof in details.proofs.items()}
         details = details._replace(proofs=proofs, diffs={})
     with progress_line() as progress:
-        surveyed = survey(state, args.level, progress=progress)
+        surveyed = survey(state, workspace.language, args.level, progress=progress)
         progress("Drawing", 0, 0)
         plan = None if last.planned else planning.plan_for(workspace)
         data = content(state, last, details, surveyed, plan)

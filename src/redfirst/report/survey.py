@@ -7,12 +7,15 @@ from typing import Any
 from pyroaring import BitMap, FrozenBitMap
 
 from redfirst.core import hierarchy
+from redfirst.core.change.language import Language
+from redfirst.core.direct import direct_sets
 from redfirst.core.model.view import StateView
 from redfirst.core.ordering.orders import grouped
 from redfirst.core.progress import Progress, silent
 from redfirst.report.text import counted, printable
 
 MAX_LISTED = 10
+DIRECT = "direct"
 
 
 @dataclass(frozen=True)
@@ -25,6 +28,18 @@ class Survey:
     hierarchy: hierarchy.InclusionGraph
     level: str
     stats: dict[str, Any]
+
+    @property
+    def element(self) -> str:
+        return "directly called method" if self.level == DIRECT else self.level
+
+    @property
+    def sameness(self) -> str:
+        return "call the same methods" if self.level == DIRECT else f"run the same {self.level}s"
+
+    @property
+    def emptiness(self) -> str:
+        return "call no code under test directly" if self.level == DIRECT else "run no code under test"
 
     def time_of(self, node: int) -> float | None:
         return _total(self.seconds[test] for test in self.hierarchy.nodes[node])
@@ -39,9 +54,11 @@ class Survey:
         return [self.names[test] for node in nodes for test in self.hierarchy.nodes[node]]
 
 
-def survey(state: StateView, level: str = "method", granularity: str = "method", progress: Progress = silent) -> Survey:
+def survey(
+    state: StateView, language: Language, level: str, granularity: str = "method", progress: Progress = silent
+) -> Survey:
     suite = state.suite()
-    tests, sets = suite.tests, suite.coverage(level)
+    tests, sets = suite.tests, direct_sets(state, language) if level == DIRECT else suite.coverage(level)
     if granularity == "method":
         names, seconds = [test.name for test in tests], [test.duration for test in tests]
         unit_of = {name: index for index, name in enumerate(names)}
@@ -54,7 +71,7 @@ def survey(state: StateView, level: str = "method", granularity: str = "method",
         sets = [FrozenBitMap(BitMap().union(*(sets[test] for test in group))) for group in groups]
     built = hierarchy.build(sets, progress)
     present = [source for source in state.files(state.latest).values() if source.under_test]
-    known = BitMap().union(*(source.functions if level == "method" else source.blocks for source in present))
+    known = BitMap().union(*(source.blocks if level == "block" else source.functions for source in present))
     covered = known.intersection_cardinality(BitMap().union(*built.sets))
     coverage = {
         "elements": len(known),
@@ -69,8 +86,8 @@ def figures(survey: Survey) -> list[tuple[str, str, str]]:
     stats = survey.stats
     rows = [
         ("tests", stats["tests"], ""),
-        ("empty", stats["empty"], "run no code under test, and are left out"),
-        ("nodes", stats["nodes"], f"distinct sets of {survey.level}s"),
+        ("empty", stats["empty"], f"{survey.emptiness}, and are left out"),
+        ("nodes", stats["nodes"], f"distinct sets of {survey.element}s"),
         ("edges", stats["edges"], "one node covers another directly"),
         ("equivalent groups", stats["equivalent_groups"], f"hold {stats['equivalent_tests']:,} tests"),
         ("incomparable", stats["incomparable"], "nodes with no edge"),
@@ -81,7 +98,11 @@ def figures(survey: Survey) -> list[tuple[str, str, str]]:
     share = f"{stats['elements_covered']:,} of the {stats['elements']:,} that the store knows"
     return [
         *((label, f"{value:,}", meaning) for label, value, meaning in rows),
-        (f"{survey.level}s covered", f"{stats['share_covered']:.1%}", share),
+        (
+            "called directly" if survey.level == DIRECT else f"{survey.level}s covered",
+            f"{stats['share_covered']:.1%}",
+            share,
+        ),
     ]
 
 
@@ -91,16 +112,17 @@ def overview(survey: Survey, whole: bool) -> Iterator[str]:
         yield f"{label:<19}{value:>8}  {meaning}".rstrip()
     if groups := survey.equivalent():
         yield ""
-        yield f"Equivalent tests run the same {survey.level}s. They may be duplicates, or check different things."
+        yield f"Equivalent tests {survey.sameness}. They may be duplicates, or check different things."
         for node in groups[:most]:
             tests, size = survey.hierarchy.nodes[node], len(survey.hierarchy.sets[node])
-            yield f"  {counted(len(tests), 'test')}, {counted(size, survey.level)}{_timed(survey.time_of(node), ', ')}"
+            time = _timed(survey.time_of(node), ", ")
+            yield f"  {counted(len(tests), 'test')}, {counted(size, survey.element)}{time}"
             yield from _listed([survey.names[t] + _timed(survey.seconds[t], "  ") for t in tests], most, "    ")
         if most and len(groups) > most:
             yield f"  and {counted(len(groups) - most, 'more group')} (--all lists them)"
     if survey.hierarchy.empty:
         yield ""
-        yield "Empty tests run no code under test, or have no record."
+        yield f"Empty tests {survey.emptiness}, or have no record."
         yield from _listed([survey.names[test] for test in survey.hierarchy.empty], most, "  ")
 
 
@@ -126,7 +148,7 @@ def neighbours(survey: Survey, test: int) -> dict[str, Any]:
 def focus(survey: Survey, test: int, whole: bool) -> Iterator[str]:
     found = neighbours(survey, test)
     time = _timed(survey.seconds[test], " in ")
-    yield f"{printable(found['name'])}  runs {counted(found['size'], survey.level)}{time}"
+    yield f"{printable(found['name'])}  runs {counted(found['size'], survey.element)}{time}"
     if found["node"] is None:
         yield "It is empty, so it has no place in the hierarchy."
         return

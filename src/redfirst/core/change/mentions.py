@@ -103,6 +103,14 @@ class Mentions:
     def distant_users(self, path: str, symbol: str) -> Iterable[Node]:
         return (node for node, _ in self.mentioning(symbol.rpartition(".")[2]))
 
+    def callees(self, node: Node) -> Iterable[Node | str]:
+        """What a unit may call: other units, and words where only the name is known."""
+        return [word for use in node.unit.uses for word in self.words_of(use)]
+
+    def answering_to(self, word: str) -> Iterable[Node]:
+        """The units that one of those words may mean."""
+        return self.ending_in(word)
+
     def input_users(self, node: Node) -> Iterable[Node]:
         """The units that name an input which is not code."""
         return ()

@@ -6,7 +6,7 @@ import os
 import shutil
 import subprocess
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -24,6 +24,8 @@ class SuiteRun(NamedTuple):
     """Each test's time, in the order in which they ran."""
     failed: list[str]
     python: str
+    depths: Mapping[str, int] = {}
+    """For the tests that called a sought function, through how many of the project's frames."""
 
 
 class SuiteSetup(NamedTuple):
@@ -92,12 +94,18 @@ class Checkout:
             raise Unusable(f"its build command failed: {last_words(log)} (see {log})")
         self._is_built = True
 
-    def pytest(self, log: Path, *options: str, write_bytecode: bool = False) -> SuiteRun:
-        """Run the whole suite. Bytecode stays unwritten by default, in case an import strays into the user's tree."""
+    def pytest(
+        self, log: Path, *options: str, write_bytecode: bool = False, sought: Mapping[str, Sequence[str]] = {}
+    ) -> SuiteRun:
+        """Run the whole suite, or the tests that have `sought` functions.
+
+        Bytecode stays unwritten by default, in case an import strays into the user's tree.
+        """
         self.build(log)
         file = self._home / "timeline.json"
         file.unlink(missing_ok=True)
         variables = self._variables(write_bytecode)
+        (self._home / "sought.json").write_text(json.dumps(sought))
         variables["REDFIRST_TIMELINE"] = json.dumps({"file": str(file), "original": str(self._repository.folder)})
         variables["PYTEST_ADDOPTS"] = f"{os.environ.get('PYTEST_ADDOPTS', '')} -p redfirst.lab.history.timeline"
         status = self._run([*self._setup.command, ROOT_OPTION, "--maxfail=0", *options], variables, log)
@@ -109,7 +117,7 @@ class Checkout:
             if "redfirst.lab" in why or "No module named 'redfirst" in why:
                 why = "install this release of redfirst where the tests run"
             raise Unusable(f"its tests do not run: {why.replace(f'{self.root}/', '')} (see {log})")
-        return SuiteRun(facts["seconds"], facts["failed"], facts["python"])
+        return SuiteRun(facts["seconds"], facts["failed"], facts["python"], facts["depths"])
 
     def redfirst(self, python: str, *arguments: str, with_command: bool = False) -> Any:
         """The JSON answer of a redfirst command."""
@@ -127,6 +135,10 @@ class Checkout:
     @property
     def store(self) -> Path:
         return self.root / ".redfirst" / "store.db"
+
+    @property
+    def limit(self) -> float:
+        return self._setup.limit
 
     def _check_out(self, commit: str, target: Path) -> None:
         tree = trees.resolve_ref(self._repository.folder, commit)

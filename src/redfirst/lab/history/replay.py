@@ -5,7 +5,7 @@ import json
 import os
 import shutil
 from collections import deque
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from functools import cache, partial
 from pathlib import Path
@@ -16,6 +16,7 @@ from redfirst.lab.faults.bench import SLOWDOWN
 from redfirst.lab.history.checkout import Checkout, SuiteRun, SuiteSetup, WrongCode
 from redfirst.lab.history.commits import CommitPair, Repository
 from redfirst.lab.history.scores import CaseResult, share_to_first, time_share
+from redfirst.lab.history.specificity import LEVELS, Hierarchy, nearest
 from redfirst.sandbox import trees
 from redfirst.sandbox.trees import Unusable
 
@@ -38,6 +39,7 @@ class Recorded(NamedTuple):
     checkout: Checkout
     known: Collection[str]
     """The tests that fail before the source moves."""
+    hierarchies: Mapping[str, Hierarchy]
 
 
 class CommitReplay:
@@ -131,20 +133,22 @@ class CommitReplay:
                 "package in PYTHONPATH"
             )
         checkout.save()
-        return Recorded(checkout, {*plain.failed, *run.failed})
+        hierarchies = {
+            level: Hierarchy(checkout.redfirst(run.python, "hierarchy", "--level", level)) for level in LEVELS
+        }
+        return Recorded(checkout, {*plain.failed, *run.failed}, hierarchies)
 
     def _result(self, case: CommitPair, recorded: Callable[[], Recorded], plain: SuiteRun, prove: bool) -> CaseResult:
         if not self._repository.source_changes(*case):
             return CaseResult(*case, "skipped", "the two commits have the same source")
-        checkout, known = recorded()
+        before = recorded()
         try:
-            return self._measure(case, checkout, known, plain, prove)
+            return self._measure(case, before, plain, prove)
         except Unusable as problem:
             return CaseResult(*case, "skipped", str(problem))
 
-    def _measure(
-        self, case: CommitPair, checkout: Checkout, known: Collection[str], plain: SuiteRun, prove: bool
-    ) -> CaseResult:
+    def _measure(self, case: CommitPair, before: Recorded, plain: SuiteRun, prove: bool) -> CaseResult:
+        checkout, known, hierarchies = before
         log = self.folder / f"{name_of(case)}.redfirst.log"
         checkout.restore()
         checkout.move_source(case.source)
@@ -166,6 +170,7 @@ class CommitReplay:
                 own_first_failure=share_to_first(own.seconds, real, plain.seconds),
                 # A test with no record is not in the preview, and always runs.
                 missed=[test for test in failures if test in plain.seconds and test not in selected],
+                respected={level: hierarchy.respected(failures, known) for level, hierarchy in hierarchies.items()},
             )
         if false := [test for test in failed if test not in real]:
             causes = checkout.redfirst(plain.python, "triage")["causes"]
@@ -176,7 +181,9 @@ class CommitReplay:
                 named=[test for test in false if test in named],
                 gone=[test for test in false if test in gone],
             )
-        return result._replace(proofs=_proofs(checkout, plain.python, real)) if prove and failures else result
+        if prove and failures:
+            result = result._replace(proofs=_proofs(before, plain.python, real, log.with_suffix(".depths.log")))
+        return result
 
     def _passing_next_time(self, case: CommitPair, checkout: Checkout) -> set[str]:
         """Undo the edit and run, then make it again and run."""
@@ -194,10 +201,15 @@ def _with_redfirst(checkout: Checkout) -> list[str]:
     return ["--redfirst", f"--redfirst-store={checkout.store}"]
 
 
-def _proofs(checkout: Checkout, python: str, failures: Collection[str]) -> list[dict[str, object]]:
+def _proofs(before: Recorded, python: str, failures: Collection[str], log: Path) -> list[dict[str, object]]:
+    checkout = before.checkout
     # Triage is asked first, because a proof may change what it says.
     causes = checkout.redfirst(python, "triage")["causes"]
     first = {test: next(iter(cause["suspects"]), None) for cause in causes for test in cause["tests"]}
+    answer = checkout.redfirst(python, "prove", f"--prove-time={checkout.limit:.0f}", with_command=True)
+    proofs = [proof for proof in answer["proofs"] if proof["test"] in failures]
+    sought = {test: proof["edits"] for proof in proofs if len(proof["mended"]) > 1 for test in proof["mended"]}
+    depths = checkout.pytest(log, *PLAIN, sought=sought).depths if sought else {}
     return [
         {
             "test": proof["test"],
@@ -205,9 +217,9 @@ def _proofs(checkout: Checkout, python: str, failures: Collection[str]) -> list[
             "edits": proof["edits"],
             "first_suspect": first.get(proof["test"]),
             "first_suspect_right": first.get(proof["test"]) in proof["edits"] if proof["verdict"] == "proven" else None,
+            "nearest": nearest(proof["mended"], depths, before.hierarchies),
         }
-        for proof in checkout.redfirst(python, "prove", with_command=True)["proofs"]
-        if proof["test"] in failures
+        for proof in proofs
     ]
 
 

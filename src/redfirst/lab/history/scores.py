@@ -4,6 +4,8 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from statistics import mean, median
 from typing import Any, NamedTuple
 
+from redfirst.lab.history.specificity import LEVELS
+
 
 class CaseResult(NamedTuple):
     tests: str
@@ -23,6 +25,8 @@ class CaseResult(NamedTuple):
     gone: Sequence[str] = ()
     """The false failures that did not come back when the same edit was made again."""
     proofs: Sequence[Mapping[str, Any]] = ()
+    respected: Mapping[str, Mapping[str, int]] = {}
+    """By the level of the hierarchy, what `Hierarchy.respected` counts."""
 
 
 def time_share(tests: Iterable[str], seconds: Mapping[str, float]) -> float:
@@ -39,6 +43,7 @@ def share_to_first(order: Iterable[str], failures: Collection[str], seconds: Map
 def totals(results: Sequence[CaseResult]) -> dict[str, Any]:
     ran = [result for result in results if result.state != "skipped"]
     proofs = [proof for result in ran for proof in result.proofs]
+    choices = [proof["nearest"] for proof in proofs if proof.get("nearest")]
     return {
         **{state: sum(result.state == state for result in results) for state in ("red", "green", "skipped")},
         "first_failure": averages(result.first_failure for result in ran),
@@ -54,6 +59,11 @@ def totals(results: Sequence[CaseResult]) -> dict[str, Any]:
         "proofs": len(proofs),
         "proven": sum(proof["verdict"] == "proven" for proof in proofs),
         "first_suspect_right": sum(proof["first_suspect_right"] is True for proof in proofs),
+        "respected": {
+            level: {key: sum(r.respected[level][key] for r in ran if r.respected) for key in ("cases", "held")}
+            for level in LEVELS
+        },
+        "nearest": {"causes": len(choices)} | {name: sum(c[name] for c in choices) for name in (*LEVELS, "any")},
     }
 
 

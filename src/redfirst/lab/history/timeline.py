@@ -3,8 +3,10 @@
 import json
 import os
 import sys
+from collections.abc import Generator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
+from types import FrameType
 
 import pytest
 
@@ -14,7 +16,10 @@ REQUEST = json.loads(os.environ.pop("REDFIRST_TIMELINE", "null"))
 
 def pytest_load_initial_conftests(early_config: pytest.Config, args: list[str]) -> None:
     if REQUEST:
-        early_config.pluginmanager.register(Timeline(Path(REQUEST["file"]), Path(REQUEST["original"]), Path.cwd()))
+        timeline = Timeline(Path(REQUEST["file"]), Path(REQUEST["original"]), Path.cwd())
+        early_config.pluginmanager.register(timeline)
+        if sought := json.loads(Path(REQUEST["file"]).with_name("sought.json").read_text()):
+            early_config.pluginmanager.register(CallDepths(sought, Path.cwd(), timeline.depths))
         if early_config.pluginmanager.has_plugin("xdist"):
             args.append("-n0")  # An order means something only in one process.
 
@@ -26,6 +31,7 @@ class Timeline:
         self._seconds: dict[str, float] = {}
         self._failed: dict[str, None] = {}
         self._errors: list[str] = []
+        self.depths: dict[str, int] = {}
 
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:
         if report.failed:
@@ -40,7 +46,12 @@ class Timeline:
 
     def pytest_sessionfinish(self) -> None:
         if os.getpid() == self._process:
-            facts = {"seconds": self._seconds, "failed": list(self._failed), "errors": self._errors}
+            facts = {
+                "seconds": self._seconds,
+                "failed": list(self._failed),
+                "errors": self._errors,
+                "depths": self.depths,
+            }
             self._file.write_text(json.dumps(facts | {"python": sys.executable, "strays": self._strays()}))
 
     def _strays(self) -> dict[str, str]:
@@ -53,3 +64,37 @@ class Timeline:
                     path = file.relative_to(self._original)
                     found[path.as_posix()] = path.parents[name.count(".") + (path.stem == "__init__")].as_posix()
         return found
+
+
+class CallDepths:
+    """Runs only some tests, and finds for each the fewest frames of the project down to one of its sought functions."""
+
+    def __init__(self, sought: Mapping[str, Sequence[str]], root: Path, depths: dict[str, int]) -> None:
+        self._sought, self._root, self._depths = sought, os.path.join(root, ""), depths
+
+    @pytest.hookimpl(trylast=True)
+    def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> None:
+        items[:] = [item for item in items if item.nodeid in self._sought]
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_protocol(self, item: pytest.Item) -> Generator[None, object, object]:
+        test, names = item.nodeid, {self._root + name for name in self._sought[item.nodeid]}
+
+        def called(frame: FrameType, event: str, argument: object) -> None:
+            if f"{frame.f_code.co_filename}::{frame.f_code.co_qualname.partition('.<locals>')[0]}" in names:
+                depth = self._frames_under(frame)
+                self._depths[test] = min(depth, self._depths.get(test, depth))
+
+        earlier = sys.gettrace()
+        sys.settrace(called)
+        try:
+            return (yield)
+        finally:
+            sys.settrace(earlier)
+
+    def _frames_under(self, frame: FrameType) -> int:
+        count = 0
+        while frame.f_back:
+            frame = frame.f_back
+            count += frame.f_code.co_filename.startswith(self._root)
+        return count

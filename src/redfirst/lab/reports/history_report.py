@@ -42,11 +42,22 @@ def _findings(results: Sequence[CaseResult], totals: Mapping[str, Any], proved: 
         right = f"right for {totals['first_suspect_right']} of {counted(totals['proven'], 'proven cause')}"
         unproven = f"; {totals['proofs'] - totals['proven']} not proven"
         yield "first suspect", right + unproven if proved else "not checked; add --prove"
+        yield from _hierarchy(totals["respected"], totals["nearest"])
     ran = totals["red"] + totals["green"]
     yield "false failures", f"in {totals['cases_with_false_failures']} of {counted(ran, 'run')}"
     if false := totals["false_failures"]:
         yield "", f"{totals['named']} of {false} named as the order's, {totals['gone']} gone the next time"
         yield from _named([test for result in results for test in result.false_failures])
+
+
+def _hierarchy(respected: Mapping[str, Mapping[str, int]], nearest: Mapping[str, float]) -> Iterator[tuple[str, str]]:
+    if respected["method"]["cases"]:
+        held = ", ".join(f"{counts['held']} of {counts['cases']} by {level}" for level, counts in respected.items())
+        yield "hierarchy", f"all covering tests failed with a failing one in {held}"
+    if causes := int(nearest["causes"]):
+        shares = {name: f"{count / causes:.0%}" for name, count in nearest.items()}
+        chances = "{method} by method, {direct} by direct, {any} by chance".format(**shares)
+        yield "most specific test", f"nearest the proven edit in {chances}, of {counted(causes, 'cause')}"
 
 
 def _named(tests: Sequence[str]) -> Iterator[tuple[str, str]]:

@@ -1,45 +1,46 @@
 """A prioritization study as HTML, CSV and JSON."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from redfirst.lab.document import Folded, Heading, Part, Plot, Table, as_text, write_csv, write_html
 from redfirst.lab.reports import matrix_report, plots
-from redfirst.lab.studies.analysis import PAIRWISE, EffectTest, StudyAnalysis
-from redfirst.lab.studies.prioritization import GRANULARITIES, PrioritizationStudy
+from redfirst.lab.studies.analysis import PAIRWISE, EffectTest, StudyAnalysis, by_stratum
+from redfirst.lab.studies.prioritization import GRANULARITIES, Observation, PrioritizationStudy
 from redfirst.lab.studies.scoring import TECHNIQUES, label, score_table
 from redfirst.lab.studies.statistics import Anova, TooFew
 
 MEASURES = ("apfd", "apfdc", "first_failure")
+COLUMNS = ["program", "version", "granularity", "technique", *MEASURES, "tests", "faults", "exact"]
+HINDSIGHT = "The orders were given each version's own coverage, which a real run does not have."
 CAVEAT = "Mutants are not real faults, and the times come from the runs of this study."
 
 
 def write(study: PrioritizationStudy, folder: Path) -> tuple[list[str], dict[str, Any]]:
     """Write the files, and return what to print as text and as JSON."""
-    write_csv(
-        folder / "observations.csv",
-        ["program", "version", "granularity", "technique", *MEASURES, "tests", "faults", "exact"],
-        [
-            (*o[:4], *(round(getattr(o.score, m), 4) for m in MEASURES), o.tests, o.faults, int(o.score.exact))
-            for o in study.observations
-        ],
-    )
+    write_csv(folder / "observations.csv", COLUMNS, list(map(_row, study.observations)))
+    stratified = [(name, *_row(observation)) for name, found in study.strata.items() for observation in found]
+    write_csv(folder / "strata.csv", ["detected_by", *COLUMNS], stratified)
     matrices = [pair.matrix for pair in study.pairs]
     matrix_report.write_matrices(folder, matrices)
     analysis = StudyAnalysis(study.observations)
     data: dict[str, Any] = {
         "pairs": [matrix_report.summary(p.matrix) | {"previous": p.previous, "fates": p.fates} for p in study.pairs],
         "skipped": study.skipped,
+        "design": study.design._asdict(),
     }
     verdict = ["No recommendation: no version gave a usable fault. The reasons are below."]
     parts: list[Part] = []
     lines = []
     if study.observations:
         verdict = [*analysis.recommendation(), CAVEAT]
+        verdict += ["Only the tests that both versions of a pair have were used."] * (study.design.tests == "common")
+        verdict += [HINDSIGHT] * (study.design.coverage == "own")
         parts += _results(study, analysis)
         lines = ["", *as_text(score_table("Means at test-method level", analysis.means("method")))]
         data |= _figures(analysis)
+        data["strata"] = {name: stratum._asdict() for name, stratum in by_stratum(study.strata).items()}
     parts += [Heading("Versions and faults"), _pairs(study), matrix_report.overview(matrices)]
     if study.skipped:
         parts += [Heading("Skipped or in doubt"), *study.skipped]
@@ -47,10 +48,22 @@ def write(study: PrioritizationStudy, folder: Path) -> tuple[list[str], dict[str
     return [*verdict, *lines, "", f"report: {page}"], {"recommendation": verdict, **data, "report": str(page)}
 
 
+def _row(o: Observation) -> tuple[object, ...]:
+    return *o[:4], *(round(getattr(o.score, m), 4) for m in MEASURES), o.tests, o.faults, int(o.score.exact)
+
+
+def strata_table(strata: Mapping[str, Sequence[Observation]]) -> Table:
+    found = by_stratum(strata)
+    rows: list[list[object]] = [["Faults", *(stratum.faults for stratum in found.values())]]
+    rows += [[label(name), *(f"{stratum.apfd[name]:.1f}" for stratum in found.values())] for name in TECHNIQUES]
+    caption = "APFD at test-method level, by the share of the tests that detect a fault. Each fault counts once."
+    return Table(caption, ["", *found], rows)
+
+
 def _results(study: PrioritizationStudy, analysis: StudyAnalysis) -> Iterator[Part]:
     yield Heading("Scores")
     yield (
-        "Each observation is one order on one version, from the previous version's coverage. APFD is how early "
+        "Each observation is one order on one version. APFD is how early "
         "faults are found, counting tests; APFDc counts time. Higher is better. Time to first failure is the share "
         "of the suite's time until a fault shows. Where chance enters, a score is the mean over "
         f"{study.chance.seeds} seeds, or for the random order {len(study.chance.seeds_for('random'))}. "
@@ -58,6 +71,7 @@ def _results(study: PrioritizationStudy, analysis: StudyAnalysis) -> Iterator[Pa
     )
     for granularity in GRANULARITIES:
         yield score_table(f"Means at test-{granularity} level", analysis.means(granularity))
+    yield strata_table(study.strata)
     yield _boxes(analysis, "apfd", "all programs", None)
     curves = {g: {name: score.curve for name, score in analysis.means(g).items()} for g in GRANULARITIES}
     yield Plot("detection", "Faults detected as the suite runs, averaged over versions", plots.detection_curves(curves))
@@ -91,7 +105,7 @@ def _test_tables(test: EffectTest) -> Iterator[Table]:
         (t.source, f"{t.squares:.0f}", t.freedom, f"{t.mean_square:.1f}", "" if t.f is None else f"{t.f:.2f}", _p(t.p))
         for t in test.model.terms
     ]
-    yield Table("ANOVA", ["FileVersion", "SS", "d.f.", "MS", "F", "p"], terms)
+    yield Table("ANOVA", ["Source", "SS", "d.f.", "MS", "F", "p"], terms)
     contrasts = [
         (f"{label(c.first)} less {label(c.second)}", *(f"{v:.2f}" for v in c[2:]), "yes" if c.significant else "")
         for c in test.comparisons.contrasts

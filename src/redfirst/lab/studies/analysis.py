@@ -1,6 +1,7 @@
 """What a prioritization study shows: the paper's tests, its findings tried again, and a recommendation."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
@@ -18,6 +19,26 @@ PAIRWISE = "pairwise"
 class EffectTest(NamedTuple):
     model: Anova
     comparisons: Comparisons
+
+
+class Stratum(NamedTuple):
+    faults: int
+    apfd: dict[str, float]
+    """For each technique, at test-method level."""
+
+
+def by_stratum(strata: Mapping[str, Sequence[Observation]]) -> dict[str, Stratum]:
+    """A version has few faults in a stratum, so it counts by their number. Empty strata are left out."""
+    found = {}
+    for name, observations in strata.items():
+        sums: defaultdict[str, float] = defaultdict(float)
+        faults = 0
+        for o in (o for o in observations if o.granularity == "method"):
+            sums[o.technique] += o.score.apfd * o.faults
+            faults += o.faults * (o.technique == OPTIMAL)
+        if faults:
+            found[name] = Stratum(faults, {technique: total / faults for technique, total in sums.items()})
+    return found
 
 
 class StudyAnalysis:

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from redfirst.core.align import align
@@ -25,6 +25,17 @@ from redfirst.settings import Settings
 
 GRANULARITIES = ("method", "class")
 TOO_EASY = 0.2
+STRATA = {"up to 0.25%": 0.0025, "0.25 to 1%": 0.01, "1 to 5%": 0.05, "over 5%": 1.0}
+"""Of faults, by the share of the tests that detect them."""
+
+
+class Design(NamedTuple):
+    """The defaults are what a user meets. The others take away one difficulty each, to show what it costs."""
+
+    tests: str = "all"
+    """Or `common`: only those that the previous version has too."""
+    coverage: str = "previous"
+    """Or `own`: that of the version with the faults, which nobody has before its tests have run."""
 
 
 class Observation(NamedTuple):
@@ -53,7 +64,10 @@ class Pair(NamedTuple):
 @dataclass
 class PrioritizationStudy:
     chance: Chance
+    design: Design
     observations: list[Observation] = field(default_factory=list)
+    strata: dict[str, list[Observation]] = field(default_factory=lambda: {name: [] for name in STRATA})
+    """The same orders, scored on one stratum's faults alone."""
     pairs: list[Pair] = field(default_factory=list)
     skipped: list[str] = field(default_factory=list)
 
@@ -62,8 +76,10 @@ class PrioritizationStudy:
         say(message)
 
 
-def run_study(programs: Sequence[Program], options: Options, chance: Chance, pool: Pool) -> PrioritizationStudy:
-    study = PrioritizationStudy(chance)
+def run_study(
+    programs: Sequence[Program], options: Options, chance: Chance, design: Design, pool: Pool
+) -> PrioritizationStudy:
+    study = PrioritizationStudy(chance, design)
     for program in programs:
         previous = None
         for origin in program.origins:
@@ -88,31 +104,53 @@ def _observe(study: PrioritizationStudy, previous: Version, run: FaultRun) -> No
     reached = [fault for fault in candidates if run.affected(fault)]
     matrix = run.matrix([*sample(reached, run.options.max_faults, run.options.seed), *version.patches])
     study.skipped += matrix.problems()
-    suite, change = as_foreseen(previous, version, matrix.tests)
+    tests = [test for test in matrix.tests if study.design.tests == "all" or test in previous.outcomes]
+    if not tests:
+        study.skip(f"{version.title} gives no observation: it has no test in common with {previous.label}")
+        return
+    place = {test: index for index, test in enumerate(tests)}
+    suite, change = as_foreseen(previous, version, tests)
+    new_tests = sum(test.ran_at is None for test in suite.tests)
+    if study.design.coverage == "own":
+        suite = _with_own_coverage(suite, previous, version)
     class_of = scoring.units_of(suite, "class")
     fates: Counter[str] = Counter()
     faults = []
     for row in matrix.rows:
-        detecting = matrix.detecting(row)
+        detecting = sorted(place[test] for test in row.trial.broken if test in place)
         fates[fate := row.trial.status if row.trial.status != "complete" else judge(detecting, class_of)] += 1
         if fate == "used":
             faults.append(detecting)
     edits = change.since(previous.state.latest)
     changed: Counter[str] = Counter(edit.status for edit in edits if edit.kind == "function" and edit.under_test)
-    new_tests = sum(test.ran_at is None for test in suite.tests)
     study.pairs.append(Pair(previous.label, matrix, len(set(class_of)), new_tests, changed, fates))
     if not faults:
         counts = ", ".join(f"{count} {fate}" for fate, count in fates.items())
         why = f"no fault is usable ({counts})" if fates else "no test runs changed code that can be mutated"
         study.skip(f"{version.title} gives no observation: {why}")
         return
-    seconds = list(matrix.tests.values())
+    seconds = [matrix.tests[test] for test in tests]
+    groups: dict[str, list[list[int]]] = {"": faults}
+    for fault in faults:
+        groups.setdefault(stratum_of(len(fault) / len(tests)), []).append(fault)
     for granularity in GRANULARITIES:
         size = len(set(scoring.units_of(suite, granularity)))
-        study.observations += [
-            Observation(version.program, version.label, granularity, technique, scores[""], size, len(faults))
-            for technique, scores in scoring.score(suite, change, {"": faults}, seconds, granularity, study.chance)
-        ]
+        for technique, scores in scoring.score(suite, change, groups, seconds, granularity, study.chance):
+            for name, score in scores.items():
+                study.strata.get(name, study.observations).append(
+                    Observation(version.program, version.label, granularity, technique, score, size, len(groups[name]))
+                )
+
+
+def stratum_of(share: float) -> str:
+    return next(name for name, most in STRATA.items() if share <= most)
+
+
+def _with_own_coverage(suite: RecordedSuite, previous: Version, version: Version) -> RecordedSuite:
+    """The change stays that from the previous version, also for the tests that are new."""
+    own, then = version.state.records, previous.state.latest
+    tests = [test._replace(passing=own[test.name].ran, ran_at=then, passed_at=then) for test in suite.tests]
+    return replace(suite, tests=tests)
 
 
 def judge(detecting: Collection[int], class_of: Sequence[int]) -> str:

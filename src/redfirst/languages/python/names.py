@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
+from itertools import islice
 
 from redfirst.core.change.mentions import Node, Readers
 from redfirst.core.model.code import WHOLE_FILE, FileVersion
@@ -13,6 +14,7 @@ from redfirst.languages.python.modules import ImportGraph
 
 # A string that more units than this have says nothing about any of them.
 MAX_SHARERS = 60
+CONSTRUCTORS = ("__new__", "__init__", "__post_init__")
 
 
 class PythonMentions(ImportGraph):
@@ -67,6 +69,31 @@ class PythonMentions(ImportGraph):
                         descendants.append(user)
             family.update(ancestor.id for node in descendants for ancestor in self.lineage(node)[0])
         return self._families[cls.id]
+
+    def callees(self, node: Node) -> Iterator[Node | str]:
+        path = node.source.path
+        for use in node.unit.uses:
+            if use[0] == ".":
+                yield use[1:]
+            elif use[0] not in "=#^":
+                found = self.resolve(path, use if use[0] in "@:" else f":{use}")
+                yield from found.unknown
+                for file, symbol in found.steps:
+                    target = self.at(file, symbol)
+                    if target is None:  # It may be inherited.
+                        yield symbol.rpartition(".")[2]
+                    elif "class" in target.unit.traits:
+                        yield from self._constructors(target)
+                    else:
+                        yield target
+
+    def _constructors(self, cls: Node) -> Iterator[Node]:
+        for name in CONSTRUCTORS:
+            found = (self.at(base.source.path, f"{base.unit.symbol}.{name}") for base in self.lineage(cls)[0])
+            yield from islice(filter(None, found), 1)
+
+    def answering_to(self, word: str) -> Iterator[Node]:
+        return (node for node in self.ending_in(word) if "." in node.unit.symbol)
 
     def input_users(self, node: Node) -> Iterator[Node]:
         unit = node.unit
