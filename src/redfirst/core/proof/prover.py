@@ -19,6 +19,8 @@ SLOW_SECONDS = 3.0
 SLOWDOWN = 10
 GRACE_SECONDS = 3.0
 BRIEFER = 3
+NARROWING_TRIALS = 15
+"""With time for fewer, the edits are left whole, so that they can still be confirmed."""
 MAX_ECHOES = 4
 ECHO_SECONDS = 0.1
 MAX_LISTED = 3
@@ -117,7 +119,8 @@ class _Prover:
             return False
         chosen = [undos[index] for index in sorted(search.shrink(found, needs, among_undos))]
         parts = [part for undo in chosen for part in ([[h] for h in undo.hunks] if undo.is_divisible else [undo.hunks])]
-        search.shrink(frozenset(range(len(parts))), [()] * len(parts), self._first_mending(parts))
+        if self._trials.seconds_left > NARROWING_TRIALS * self._seen[self._best].seconds:
+            search.narrow(len(parts), self._first_mending(parts))
         return True
 
     def _first_mending(self, parts: Sequence[Sequence[Hunk]]) -> search.FirstMending:

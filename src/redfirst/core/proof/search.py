@@ -3,6 +3,7 @@
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 
 MAX_SINGLES = 8
+MAX_FRUITLESS = 4
 
 Chosen = frozenset[int]
 """Edits by their places in a list that has the likeliest first."""
@@ -33,20 +34,42 @@ def shrink(chosen: Chosen, needs: Sequence[Collection[int]], first_mending: Firs
     for index in chosen:
         for other in needs[index]:
             needed_by[other].add(index)
-
-    def without_stretches(size: int) -> Iterator[Chosen]:
-        ordered = sorted(chosen, reverse=True)
-        stretches = [ordered[start : start + size] for start in range(0, len(ordered), size)]
-        yield from (chosen - _closure(stretch, needed_by) for stretch in stretches)
-        if size == 1:  # What an edit needs is only a guess.
-            yield from (chosen.difference(stretch) for stretch in stretches)
-
-    size = len(chosen) // 2
-    while size:
-        smaller = first_mending(filter(None, without_stretches(size)))
-        chosen = smaller or chosen
-        size = min(size, len(chosen) // 2) if smaller else size // 2
+    chosen = _halve(chosen, needed_by, first_mending, None)
+    # What an edit needs is only a guess, and one may have been needed only by another that has gone since.
+    while (smaller := _sweep(chosen, 1, [()] * len(needs), first_mending, None)[0]) != chosen:
+        chosen = smaller
     return chosen
+
+
+def narrow(count: int, first_mending: FirstMending) -> Chosen:
+    """The same for the hunks of those edits. A rewritten function has few to spare, so this gives up sooner."""
+    return _halve(frozenset(range(count)), [()] * count, first_mending, MAX_FRUITLESS)
+
+
+def _halve(
+    chosen: Chosen, needed_by: Sequence[Collection[int]], first_mending: FirstMending, patience: int | None
+) -> Chosen:
+    size = len(chosen)
+    while size > 1 and len(chosen) > 1:
+        size = -(-min(size, len(chosen)) // 2)
+        chosen, fruitless = _sweep(chosen, size, needed_by, first_mending, patience)
+        if patience is not None and fruitless >= patience:
+            break
+    return chosen
+
+
+def _sweep(
+    chosen: Chosen, size: int, needed_by: Sequence[Collection[int]], first_mending: FirstMending, patience: int | None
+) -> tuple[Chosen, int]:
+    """Try once to do without each stretch. Also returns how many were tried in vain at the end."""
+    ordered = sorted(chosen, reverse=True)
+    stretches = [_closure(ordered[start : start + size], needed_by) for start in range(0, len(ordered), size)]
+    while True:
+        candidates = [chosen - stretch for stretch in stretches[:patience]]
+        smaller = first_mending(candidate for candidate in candidates if candidate and candidate != chosen)
+        if smaller is None:
+            return chosen, len(candidates)
+        chosen, stretches = smaller, stretches[candidates.index(smaller) + 1 :]
 
 
 def _closure(start: Iterable[int], links: Sequence[Collection[int]]) -> Chosen:
