@@ -76,6 +76,7 @@ def test_an_edit_is_undone_with_the_import_and_the_deleted_file_that_it_needs(sh
     breaks(shop, *edits, *HARMLESS, removed=["shop/half.py"])
     proof = shop.json("prove")["proofs"][0]
     assert set(proof["edits"]) == {ROUNDED, "shop/price.py::HALF", "shop/half.py"}
+    assert "shop/half.py:1\n            -HALF = 0.5\n" in shop.redfirst("prove").stdout
     apply(shop, proof["patch"])
     assert shop.plain().status == 0
 

@@ -1,5 +1,6 @@
 """The changed lines that no test ran."""
 
+import re
 from bisect import bisect_right
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from posixpath import dirname
@@ -16,6 +17,8 @@ from redfirst.engine import kept_source
 from redfirst.engine.kept_source import KeptSource
 from redfirst.engine.workspace import Workspace
 from redfirst.languages.python.sections import lines_in_functions
+
+TEST_FILE = re.compile(r"(^|/)test_\w*\.py$|_test\.py$")
 
 
 def untested_lines(workspace: Workspace, run: LastRun, kept: KeptSource) -> dict[str, list[int]]:
@@ -48,6 +51,10 @@ def _all_that_ran(state: StateView, run: LastRun) -> BitMap | None:
     """The blocks that the tests run in the code as it was last run, or None if that is not known."""
     if run.ending or run.left_out or len(state.records.keys() - run.outcomes.keys()) > run.skipped:
         return None
+    test_files = [version for path, version in state.files(state.latest).items() if TEST_FILE.search(path)]
+    homes = {dirname(version.path) for version in test_files if version.outline is not None}
+    if any(version.outline is None and dirname(version.path) in homes for version in test_files):
+        return None  # So far only a part of the suite has ever run.
     ran = BitMap(state.imported)
     for record in state.records.values():
         if record.ran_at == state.latest:

@@ -1,7 +1,8 @@
 """The words for proofs, for the changed lines of a suspect, and for changed lines that no test ran."""
 
+import re
 from collections.abc import Mapping, Sequence
-from itertools import groupby
+from itertools import groupby, takewhile
 
 from redfirst.core.model.details import Proof
 from redfirst.report.text import counted, first_line, printable, short_name
@@ -24,7 +25,11 @@ def lines(proof: Proof, whole: bool = False) -> list[str]:
     told = [f"{LABELS[proof.verdict]:<12}{sentence(proof)}"]
     if proof.verdict == "proven" and proof.note:
         told.append(INDENT + printable(proof.note))
-    told += diff_lines(changed_lines(proof.patch), whole)
+    hunks = _hunks(proof.patch)
+    if whole and len(hunks) > 1:
+        told += [line for place, changed in hunks for line in (INDENT + printable(place), *diff_lines(changed, whole))]
+    else:
+        told += diff_lines(changed_lines(proof.patch), whole)
     if proof.commit:
         told.append(f"commit      {printable(proof.commit)}")
     return told
@@ -48,15 +53,26 @@ def sentence(proof: Proof) -> str:
 
 def changed_lines(patch: str) -> list[str]:
     """The edit that a mending patch undoes, as the user made it: `-` for the old lines and `+` for the new."""
-    found: list[str] = []
-    is_in_hunk = False
-    for is_change, stretch in groupby(patch.split("\n"), lambda line: line.startswith(("-", "+", "\\"))):
-        texts = [line.rstrip("\r") for line in stretch]
-        if is_change and is_in_hunk:
-            found += [f"-{line[1:]}" for line in texts if line[0] == "+"]
-            found += [f"+{line[1:]}" for line in texts if line[0] == "-"]
-        for line in texts:
-            is_in_hunk = line.startswith("@@") or (is_in_hunk and not line.startswith("diff "))
+    return [line for _, changed in _hunks(patch) for line in changed]
+
+
+def _hunks(patch: str) -> list[tuple[str, list[str]]]:
+    """Where each hunk of a patch lies, and its changed lines. Blank lines are shown only if nothing else changed."""
+    found = []
+    for file in re.split("^diff --git ", patch, flags=re.MULTILINE):
+        header, *parts = re.split(r"^@@(?: -(\d+))?.*\n", file, flags=re.MULTILINE)
+        names = header.partition("\n")[0]
+        path = names[: len(names) // 2].strip('"').removeprefix("a/")
+        for start, body in zip(parts[::2], parts[1::2], strict=True):
+            changed: list[str] = []
+            for _, stretch in groupby(body.split("\n"), lambda line: line.startswith(("-", "+", "\\"))):
+                texts = [line.rstrip("\r") for line in stretch]
+                changed += [f"-{line[1:]}" for line in texts if line.startswith("+")]
+                changed += [f"+{line[1:]}" for line in texts if line.startswith("-")]
+            above = len(list(takewhile(lambda line: line.startswith(" "), body.split("\n"))))
+            found.append(
+                (f"{path}:{max(int(start or 1), 1) + above}", [c for c in changed if c[1:].strip()] or changed)
+            )
     return found
 
 

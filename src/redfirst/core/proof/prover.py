@@ -206,7 +206,7 @@ class _Prover:
                 f"in a copy of the project it fails in another way ({message}); give its command after --"
             )
         if undoable.lost:
-            advice = "commit passing states, or raise keep_source"
+            advice = "fetch more of git's history, or allow more with --keep-source"
             return self.so_far(f"the earlier text of {_listed(undoable.lost)} is neither kept nor in git; {advice}")
         if not question.has_passed and not undoable.undos:
             return self.so_far("it was never seen to pass, so there is no earlier version to go back to")

@@ -4,6 +4,7 @@ import os
 import shutil
 import signal
 import subprocess
+import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from itertools import groupby, pairwise
@@ -213,7 +214,8 @@ def wait(process: subprocess.Popen[bytes], session: Session | None = None) -> in
     def stop(number: int, _: object) -> None:
         if session:
             session.interrupted = True
-        process.send_signal(number)
+        if sys.platform != "win32":  # There the build has had Ctrl-C from the console, and it cannot be sent.
+            process.send_signal(number)
 
     earlier = {number: signal.signal(number, stop) for number in (signal.SIGINT, signal.SIGTERM)}
     try:

@@ -218,6 +218,8 @@ class SessionPlugin:
                 if workspace.writable:
                     self._handler.files.remember_digests()
                     last = self._proved(last) if last.causes else last
+                elif workspace.settings.prove and last.causes:
+                    workspace.notify("nothing was proven, because this run was not saved")
                 self._display.last, self._display.details = last, details_of(workspace, last)
         if self._config.option.redfirst_outcomes:
             results = [[r.name, r.outcome, r.failure and r.failure.message] for r in run.results.values()]
