@@ -81,6 +81,15 @@ def test_an_edit_is_undone_with_the_import_and_the_deleted_file_that_it_needs(sh
     assert shop.plain().status == 0
 
 
+def test_an_edit_in_a_moved_file_is_told_from_the_move(shop, apply):
+    moved = {"shop/money.py": (shop.root / "shop/price.py").read_text().replace(*BREAK_ROUNDING[1:])}
+    edits = ("shop/cart.py", "shop.price", "shop.money"), ("tests/test_price.py", "import ", "import money as ")
+    breaks(shop, *edits, files=moved, removed=["shop/price.py"])
+    assert {tuple(proof["edits"]) for proof in shop.json("prove")["proofs"]} == {("shop/money.py::rounded",)}
+    apply(shop, shop.redfirst("prove", "--patch").stdout)
+    assert shop.plain().status == 0
+
+
 DATA_TEST = {
     "rates.txt": "food 7\nbooks 5\nrest 19",
     "tests/test_rates.py": """
@@ -118,10 +127,11 @@ def test_every_kind_of_input_can_be_undone(shop, apply, edits, files, guilty, st
 
 def test_a_new_test_is_not_mended_by_taking_it_away(shop):
     new = {"tests/test_new.py": "from shop import price\ndef test_new():\n    assert price.rounded(1) == 2\n"}
-    breaks(shop, HARMLESS[0], files=new)
-    proof = only_proof(shop)
-    assert proof["verdict"] == "not-the-edits"
-    assert "never seen to pass" in proof["note"]
+    cases = "import pytest\n@pytest.mark.parametrize('n', [1])\ndef test_case(n):\n    assert n == 1\n"
+    breaks(shop.write({"tests/test_case.py": cases}), HARMLESS[0], ("tests/test_case.py", "[1]", "[1, 2]"), files=new)
+    proofs = shop.json("prove")["proofs"]
+    assert [proof["verdict"] for proof in proofs] == ["not-the-edits"] * 2
+    assert all("never seen to pass" in proof["note"] for proof in proofs)
 
 
 def test_a_failure_from_the_environment_clears_the_edits(shop):

@@ -16,7 +16,7 @@ from redfirst.core.proof.trials import Trials
 from redfirst.core.proof.undo import Undo, Undoable
 from redfirst.core.triage import outcomes
 from redfirst.engine import source_history
-from redfirst.engine.undoing import undoable_since
+from redfirst.engine.undoing import undoable_since, within_moved
 from redfirst.engine.workspace import Workspace
 from redfirst.report.terminal import order_sentence
 
@@ -43,14 +43,13 @@ class Proving:
             if (cause := self._cause_of(test)) and cause.basis == "order":  # The run's own trials have shown it.
                 self.proofs[test] = Proof(test, "order", note=order_sentence(cause))
                 continue
-            question = self._question(test)
-            answer = prove(question, trials)
+            question, answer = self._answer(self._question(test), trials)
             self.proofs[test] = answer.proof
             if answer.still_failing:
                 split_off = self._split(answer)
                 pending += [name for name in split_off if follow_splits and name not in pending]
             if answer.proof.verdict == "proven":
-                self._changes |= question.undoable.changes
+                self._changes |= {hunk.path: question.undoable.changes[hunk.path] for hunk in answer.hunks}
                 commit = self._commit_of(question.undoable, sorted(answer.hunks))
                 self.proofs[test] = answer.proof._replace(commit=commit)
                 self._join(self._mending.setdefault(answer.hunks, test), test)
@@ -60,6 +59,17 @@ class Proving:
     def patch(self) -> str:
         """One diff that undoes all the proven edits."""
         return patch_of(self._changes, undone(self._changes, chain(*self._mending)))
+
+    def _answer(self, question: Question, trials: Trials) -> tuple[Question, Answer]:
+        """To move a file back undoes all the edits in it, so a proof that does so is tried again without that."""
+        answer = prove(question, trials)
+        finer = within_moved(self._workspace, question.undoable, {hunk.path for hunk in answer.hunks})
+        if finer is question.undoable or answer.proof.verdict != "proven" or answer.was_interrupted:
+            return question, answer
+        second = prove(again := question._replace(undoable=finer), trials)
+        count, was_interrupted = answer.proof.trials + second.proof.trials, second.was_interrupted
+        question, answer = (again, second) if second.proof.verdict == "proven" else (question, answer)
+        return question, answer._replace(proof=answer.proof._replace(trials=count), was_interrupted=was_interrupted)
 
     def _cause_of(self, test: str) -> LikelyCause | None:
         return next((cause for cause in self.run.causes if test in cause.tests), None)
@@ -83,7 +93,7 @@ class Proving:
             ran_after=ran[: ran.index(test)] if self.run.outcomes.get(test) == FAILED else (),
             neighbours=own[: own.index(test)] if test in records else (),
             seconds=lambda names: sum(records[name].duration or 0 for name in names if name in records),
-            has_passed=bool(stand_ins) or record.passing is not None or bool(record.history.strip(FAILED)),
+            has_passed=bool(stand_ins) or _has_passed(record),
             is_as_run=record.ran_at is not None and not self._since(record.ran_at).changes if record.failure else True,
         )
 
@@ -112,6 +122,8 @@ class Proving:
             )
 
         def removes_the_test(undo: Undo) -> bool:
+            if "[" in record.name and not _has_passed(record) and record.placement.unit in undo.names:
+                return True  # It is a new case of its test.
             is_new_file = undoable.changes[undo.path].old is None
             if is_new_file and undo.path in (record.name.partition("::")[0], record.placement.unit.partition("::")[0]):
                 return True
@@ -168,3 +180,7 @@ class Proving:
             commits.append(source_history.commit_of(self._workspace.root, path, lines, removed))
         found = list(filter(None, commits))
         return max(found)[1] if found and len(found) == len(commits) else ""
+
+
+def _has_passed(record: Record) -> bool:
+    return record.passing is not None or bool(record.history.strip(FAILED))

@@ -18,6 +18,8 @@ from redfirst.languages.python import sections as python
 
 MAX_FILE_BYTES = 16 << 20
 MAX_GUESSES = 3
+LEAST_SHARED_LINES = 0.4
+"""Of all the lines of a deleted and an added file, for the one to count as the other moved."""
 SECTIONS: dict[str, Callable[[bytes], list[Section]]] = {".py": python.sections, ".java": java.sections}
 
 
@@ -51,7 +53,27 @@ def undoable_since(workspace: Workspace, snapshot: int) -> Undoable:
                 undos += _undos(changes[path], old, workspace.files.get(path), own_edits, is_guess)
     homes = {f"{PurePosixPath(path).parent}/" for path in edited}
     others = [edit.name for edit in edits if edit.path not in edited and edit.name not in homes]
-    return Undoable(changes, undos, edited, lost, sorted(private), list(dict.fromkeys(others)))
+    outside = sorted(path for path in by_path if path.startswith("../"))
+    return Undoable(changes, undos, edited, lost, sorted(private), list(dict.fromkeys(others)), outside)
+
+
+def within_moved(workspace: Workspace, undoable: Undoable, gone: Collection[str]) -> Undoable:
+    """The same, but where one of these deleted files has moved, the move stays and the edits made with it can go."""
+    changes = dict(undoable.changes)
+    added = {path: set(lines_of(change.new)) for path, change in changes.items() if change.old is None}
+    undos: list[Undo] = []
+    moves: dict[str, str] = {}
+    for path in (path for path in sorted(gone) if changes[path].new is None):
+        old = set(lines_of(changes[path].old))
+        share, home = max(((len(old & new) / len(old | new | {b""}), to) for to, new in added.items()), default=(0, ""))
+        if share >= LEAST_SHARED_LINES and changes[home].new != changes[path].old:
+            moves[path], changes[home] = home, changes[home]._replace(old=changes[path].old)
+            version = workspace.files.get(home)
+            edits = [Edit(unit.name, 0) for unit in (version.units if version else ())]
+            undos += _undos(changes[home], None, version, edits, is_guess=False)
+            del added[home]
+    others = (undo for undo in undoable.undos if undo.path not in moves and undo.path not in moves.values())
+    return undoable._replace(changes=changes, undos=[*undos, *others]) if moves else undoable
 
 
 def _edited_paths(workspace: Workspace, before: Mapping[str, FileVersion], edits: Sequence[Edit]) -> list[str]:

@@ -24,6 +24,7 @@ NARROWING_TRIALS = 15
 MAX_ECHOES = 4
 ECHO_SECONDS = 0.1
 MAX_LISTED = 3
+LOOK_AT_THE_TEST = "look at the test and at the new code that it calls"
 
 Hunks = frozenset[Hunk]
 NOTHING_UNDONE: Hunks = frozenset()
@@ -198,6 +199,8 @@ class _Prover:
         if escape := next((seen.escape for seen in self._seen.values() if seen.escape), ""):
             return self.so_far(f"no undoing mended it, but a copy cannot stand in for the working tree: {escape}")
         if not self._fails(old) and (old.trouble, old.message) != (present.trouble, present.message):
+            if not question.has_passed or not (old.trouble or old.results):
+                return self.so_far(f"it is new in this form, and no undoing mends it; {LOOK_AT_THE_TEST}")
             return self.so_far(f"with every edit undone it {self._what_happened(old)}")
         if not self._needed and self._fails(old) and self._find_needed(everything):
             return self.answer()
@@ -208,6 +211,8 @@ class _Prover:
         if undoable.lost:
             advice = "fetch more of git's history, or allow more with --keep-source"
             return self.so_far(f"the earlier text of {_listed(undoable.lost)} is neither kept nor in git; {advice}")
+        if undoable.outside:
+            return self.so_far(f"{_listed(undoable.outside)} changed outside the project, where nothing is undone")
         if not question.has_passed and not undoable.undos:
             return self.so_far("it was never seen to pass, so there is no earlier version to go back to")
         return self._verdict("not-the-edits", self._what_else())
@@ -218,7 +223,7 @@ class _Prover:
             "it still fails with every edit undone" if undoable.undos else "it fails every time, with no edit to undo"
         )
         if not self._question.has_passed:
-            return f"{seen}, and it was never seen to pass; look at the test and at the new code that it calls"
+            return f"{seen}, and it was never seen to pass; {LOOK_AT_THE_TEST}"
         if changed := [*undoable.others, *undoable.private]:
             return f"{seen}; look at what else changed: {_listed(changed)}"
         return f"{seen}; look at the installed packages and the environment"

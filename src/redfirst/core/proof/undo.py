@@ -41,6 +41,8 @@ class Undoable(NamedTuple):
     """Those that git ignores, which are never kept."""
     others: Sequence[str] = ()
     """The names of changes that are no files, such as packages."""
+    outside: Sequence[str] = ()
+    """Edited files outside the project, which no copy holds."""
 
 
 def undos_of(change: FileChange, pieces: Sequence[tuple[SectionChange, Sequence[str]]]) -> list[Undo]:
