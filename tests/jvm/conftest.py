@@ -20,6 +20,15 @@ JARS = {
         "org.objenesis:objenesis:3.3",
     ],
 }
+# These come with all that they depend on.
+FRAMEWORKS = {
+    "spring": ["org.springframework:spring-context:6.2.10", "org.springframework:spring-test:6.2.10"],
+    "testng": ["org.testng:testng:7.11.0"],
+    "cucumber": ["io.cucumber:cucumber-java:7.34.8", "io.cucumber:cucumber-junit-platform-engine:7.34.8"],
+    "spock": ["org.spockframework:spock-core:2.4-groovy-4.0"],
+    "lombok": ["org.projectlombok:lombok:1.18.42"],
+    "kotlin": ["org.jetbrains.kotlin:kotlin-compiler-embeddable:2.2.21"],
+}
 ITEM = """<artifactItem><groupId>{}</groupId><artifactId>{}</artifactId><version>{}</version>
 <classifier>{}</classifier><outputDirectory>{folder}</outputDirectory></artifactItem>"""
 PLUGIN = """<plugin><artifactId>maven-dependency-plugin</artifactId><version>3.8.1</version>
@@ -45,6 +54,20 @@ def jars(tmp_path_factory, need):
     command = [need("mvn"), "-B", "-q", "dependency:copy"]
     subprocess.run(command, cwd=folder, env=os.environ | {"MAVEN_OPTS": QUICK}, check=True)
     return {key: sorted((folder / key).iterdir()) for key in JARS}
+
+
+@pytest.fixture(scope="session")
+def frameworks(tmp_path_factory, need):
+    """The jars of each, without the JUnit Platform, which the console launcher brings."""
+    folder = tmp_path_factory.mktemp("frameworks")
+    for key, dependencies in FRAMEWORKS.items():
+        (folder / key).mkdir()
+        (folder / key / "pom.xml").write_text(pom(dependencies, name=key))
+    modules = "".join(f"<module>{key}</module>" for key in FRAMEWORKS)
+    (folder / "pom.xml").write_text(pom([], extra=f"<packaging>pom</packaging><modules>{modules}</modules>"))
+    command = [need("mvn"), "-B", "-q", toolchain.COPY_GOAL, "-DexcludeGroupIds=org.junit.platform"]
+    subprocess.run(command, cwd=folder, env=os.environ | {"MAVEN_OPTS": QUICK}, check=True)
+    return {key: sorted((folder / key).glob("target/dependency/*.jar")) for key in FRAMEWORKS}
 
 
 @pytest.fixture(scope="session")

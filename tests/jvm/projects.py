@@ -78,7 +78,7 @@ class Project:
         for stale in self.root.glob("out/**/*.class"):
             stale.unlink()
         sources = map(str, self.root.glob("src/**/*.java"))
-        command = ["javac", f"-J{QUICK}", "-proc:none", *options, "-cp", self.class_path(), "-d", "out", *sources]
+        command = ["javac", f"-J{QUICK}", *(options or ["-proc:none"]), "-cp", self.class_path(), "-d", "out", *sources]
         subprocess.run(command, cwd=self.root, check=True)
 
     def class_path(self):
@@ -174,6 +174,22 @@ def break_test(project, test):
 
 def notices(output):
     """What redfirst said, apart from its headline, the first failure and the summary."""
-    usual = ("no record yet", " changed", "first failure", "building the Java agent", "shard ", "budget ")
+    usual = (
+        "no record yet",
+        " changed",
+        "first failure",
+        "building the Java agent",
+        "shard ",
+        "budget ",
+        "--affected ",
+    )
     lines = [line.partition("redfirst: ")[2] for line in output.splitlines() if "redfirst: " in line]
     return [line for line in lines if not any(word in line for word in (*usual, "likely cause"))]
+
+
+def two_modules(project):
+    for module in ("first", "second"):
+        project.main(module, Code="public class Code { static int one() { return 1; } }")
+        check = f'Log.ran("{module}"); assertEquals(1, Code.one()); assertNull(System.getProperty("broken"));'
+        tests = " ".join(f"@Test public void test{number}() {{ {check} }}" for number in (1, 2))
+        project.tests(JUNIT4, module, CodeTest=f"public class CodeTest {{ {tests} }}")

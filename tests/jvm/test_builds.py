@@ -5,7 +5,7 @@ import zipfile
 from pathlib import Path
 
 import pytest
-from jvm.projects import GRID, JUNIT3, JUNIT4, JUPITER, QUICK, break_test, grid, method_of, notices, pom
+from jvm.projects import GRID, JUNIT3, JUNIT4, JUPITER, QUICK, break_test, grid, method_of, notices, pom, two_modules
 
 MAVEN = ("mvn", "-B", "-q")
 V3, V4 = ["junit:junit:3.8.2"], ["junit:junit:4.13.2"]
@@ -218,3 +218,19 @@ def test_ant(new_project, need, style, fork):
     project.write("build.xml", ANT_BUILD.format(jars=jars, fork=fork))
     project.environment["ANT_OPTS"] = QUICK
     check_replay(project, check_a_fault_is_found(project, [need("ant"), "-q", "test"]))
+
+
+@matrix
+def test_gradle_tests_the_edited_module_first_and_skips_the_unaffected(new_project, gradle):
+    project = new_project()
+    two_modules(project)
+    project.write("settings.gradle", "include 'first', 'second'")
+    project.write("first/build.gradle", gradle_build(V4))
+    project.write("second/build.gradle", gradle_build(V4))
+    project.redfirst("run", "--", *gradle, "test")
+    project.main("second", Code="public class Code { static int one() { return Math.abs(1); } }")
+    project.redfirst("run", "--", *gradle, "--max-workers=1", "test")
+    assert project.ran == ["second", "second", "first", "first"]
+    project.main("first", Code="public class Code { static int one() { return Math.abs(1); } }")
+    assert "--affected left out 2 tests" in project.redfirst("run", "--affected", "--", *gradle, "test")
+    assert project.ran == ["first", "first"]

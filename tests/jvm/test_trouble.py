@@ -181,7 +181,7 @@ def test_recheck_finds_the_polluter_and_its_pin_holds(compiled):
     compiled.java(CORE, *CLASSES)
     compiled.edit("Code.java", 'return "c2"', 'return "c2".trim()')
     compiled.compile()
-    assert "order-dependent" in compiled.java(CORE, *CLASSES, status=1)
+    assert "redfirst recheck" in compiled.java(CORE, *CLASSES, options=["--order-check=0"], status=1)
 
     assert "p.CTest#test2" in compiled.redfirst("recheck", "--pin", status=None)
 

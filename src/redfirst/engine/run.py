@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Mapping, Sequence
+from urllib.parse import quote
 
 from redfirst.core.model.findings import LastRun
 from redfirst.core.model.suite import LETTERS, Placement, Record, Result
@@ -33,7 +34,7 @@ class Run:
     def planned(self) -> Sequence[str]:
         return self._last.planned
 
-    def order(self, tests: Mapping[str, Placement], as_listed: bool = False) -> Plan:
+    def order(self, tests: Mapping[str, Placement], as_listed: bool = False, module: str = "") -> Plan:
         """Plan these tests, which come in the suite's own order. A JVM build calls this once for each module."""
         self._placements.update(tests)
         known, last = self.workspace.state.records, self._last
@@ -50,7 +51,8 @@ class Run:
         self._splits.update(plan.splits)
         if plan.digest:
             shard = str(self.workspace.settings.shard)
-            last.shards[shard] = " ".join(sorted({*last.shards.get(shard, "").split(), plan.digest}))
+            part = f"{quote(module)}={plan.digest}" if module else plan.digest
+            last.shards[shard] = " ".join(sorted({*last.shards.get(shard, "").split(), part}))
         return plan
 
     def handle(self, event: events.Event) -> None:

@@ -5,6 +5,7 @@ from redfirst.core.model.findings import Ending, LastRun
 SENTENCES: dict[Ending, str] = {
     "start-up": "it stopped before any test ran, as it does after an error in a conftest or a build",
     "collection": "some tests could not be collected",
+    "build": "the build failed for a reason other than a new failure, and may not have reached every test",
     "interrupt": "it was interrupted",
     "crash": "it crashed or was killed, or it is still running",
     "unrecorded": "redfirst switched itself off during it, and does not know its outcome",

@@ -1,5 +1,6 @@
 """What differs between two versions of a file: units, their blocks and their lines."""
 
+import re
 from collections.abc import Sequence
 from functools import lru_cache
 
@@ -25,7 +26,7 @@ def edits_between(state: StateView, old: int, new: int, language: Language) -> l
             edits += [edit for edit in _diff(was, now) if _counts(edit, knew_all, now)]
         elif knew_all or (was and now):
             edits.append(_unread(path, was, now, language))
-    edits = _mark_moves(edits)
+    edits = _mark_inlined(_mark_moves(edits))
     return _mark_copies(edits) if language.copies_constants else edits
 
 
@@ -88,6 +89,17 @@ def _mark_moves(edits: list[Edit]) -> list[Edit]:
     return [edit._replace(moved=edit.status != "changed" and edit.version in moved) for edit in edits]
 
 
+def _mark_inlined(edits: list[Edit]) -> list[Edit]:
+    """Where only inlined code changed, `copy_of` has the bare names of all that was inlined. Keep the edited ones."""
+    if not any(edit.copy_of for edit in edits):
+        return edits
+    sources: dict[str, list[str]] = {}
+    for edit in edits:
+        if edit.kind == "function" and edit.status == "changed" and not edit.copy_of:
+            sources.setdefault(re.split("[($]", edit.symbol.rpartition(".")[2])[0], []).append(edit.name)
+    return [edit._replace(copy_of=[name for bare in edit.copy_of for name in sources.get(bare, ())]) for edit in edits]
+
+
 def _mark_copies(edits: list[Edit]) -> list[Edit]:
     """Flag the units in which a constant's old value gave way to its new one, and nothing else happened."""
     constants: dict[tuple[int, int], list[str]] = {}
@@ -140,6 +152,7 @@ def _changed(source: FileVersion, old: Unit, old_ids: Sequence[int], new: Unit, 
     pairs = zip(old.steps, new.steps, strict=True) if len(old.steps) == len(new.steps) else ()
     return _whole(source, new, new_ids)._replace(
         named=named,
+        copy_of=new.inlined[1] if new.inlined and old.inlined and new.inlined[0] == old.inlined[0] else (),
         acts="acts" in {*old.traits, *new.traits} and (bool(named) or new.kind != "function"),
         swaps=sorted({pair for pair in pairs if pair[0] != pair[1]}),
         kept_blocks=sorted(set(old_ids[1:]).intersection(new_ids)),

@@ -154,9 +154,9 @@ class ReachFinder:
         tests = {record.placement.unit for record in self._records}  # A skipped test runs not even its own code.
         ids = {edit.key: edit.id for edit in self._edits}
         for edit in self._edits:
-            for constant in edit.copy_of:
-                copy = Reach([Link(edit.id, edit.name, 1.0, True)])
-                found["definition", constant] = _joined(found["definition", constant], copy)
+            for original in edit.copy_of:
+                key = ("definition" if ("definition", original) in found else "function", original)
+                found[key] = _joined(found[key], Reach([Link(edit.id, edit.name, 1.0, True)]))
             for key in (key for key in _containers(edit) if key in found):
                 found[edit.key] = _joined(found[edit.key], found[key], Reach([Link(ids[key], key[1], 1.0, True)]))
         for edit in self._edits:

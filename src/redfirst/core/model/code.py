@@ -63,6 +63,8 @@ class Unit(NamedTuple):
     traits: Sequence[Trait] = ()
     target: str = ""
     """For an import, the name that it stands for. For a package, the modules that it provides."""
+    inlined: Part | None = None
+    """If a compiler copied functions into it: the fingerprint of its own code, and the bare names of those."""
 
 
 @dataclass(slots=True, eq=False)
@@ -124,6 +126,8 @@ def _row_of(unit: Unit) -> tuple[object, ...]:
     """The columns of a packed unit are part of the store's format. New ones go at the end."""
     identity = unit.name, unit.kind, unit.version, unit.line
     row = *identity, unit.blocks, unit.steps, unit.step_lines, unit.symbol, unit.uses, unit.block_lines
+    if unit.inlined:
+        return *row, unit.parts, unit.traits, unit.target, unit.inlined
     return (*row, unit.parts, unit.traits, unit.target) if unit.parts or unit.traits or unit.target else row
 
 
@@ -143,4 +147,5 @@ def unit_from_row(row: Sequence[Any]) -> Unit:
         parts=parts,
         traits=traits,
         target=target,
+        inlined=row[13] if len(row) > 13 else None,
     )

@@ -39,7 +39,7 @@ class Edit(NamedTuple):
     swaps: Sequence[tuple[int, int]] = ()
     """If all that changed is some steps for others, those pairs."""
     copy_of: Sequence[str] = ()
-    """The edited constants that explain all of this edit, because a compiler copied them here."""
+    """The edited constants or inline functions that explain all of this edit, because a compiler copied them here."""
     named: Sequence[Sequence[str]] = ()
     """What each changed decorator or table entry mentions, in its old and its new form."""
     acts: bool = False

@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 from redfirst.core.model.edit import Edit
 from redfirst.core.model.reasons import Reason
 
-Ending = Literal["", "start-up", "collection", "interrupt", "crash", "unrecorded"]
+Ending = Literal["", "start-up", "collection", "interrupt", "crash", "unrecorded", "build"]
 """What kept a run from finishing, if anything did."""
 
 

@@ -32,7 +32,15 @@ def merged(target: ProjectState, others: Sequence[ProjectState]) -> ProjectState
 def shard_trouble(shards: Mapping[str, str]) -> list[str]:
     """What is wrong with a set of shards, given as `K/N` and the digest of each one's plan."""
     trouble = []
-    if len(set(shards.values())) > 1:
+    # A build has a plan for each module that it reaches, as `module=digest`.
+    by_module: dict[str, dict[str, set[str]]] = {}
+    for shard, parts in shards.items():
+        for module, _, digest in (part.rpartition("=") for part in parts.split()):
+            by_module.setdefault(module, {}).setdefault(shard, set()).add(digest)
+    for shard in shards:
+        if unreached := [module or "the top module" for module, found in by_module.items() if shard not in found]:
+            trouble.append(f"shard {shard} did not reach {', '.join(unreached)}, so its tests there did not run")
+    if any(len(set(map(frozenset, found.values()))) > 1 for found in by_module.values()):
         plans = ", ".join(f"{shard} has plan {digest}" for shard, digest in shards.items())
         trouble.append(f"the shards' plans differ, so tests may have been missed: {plans}; start all from one store")
     counts = sorted({int(shard.partition("/")[2]) for shard in shards})

@@ -1,6 +1,6 @@
 """What is known of one class file."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -38,8 +38,16 @@ class Class:
     methods: list[list[Any]]
     """The rows of its `Method`s, in the order of their probes."""
     statics: dict[str, list[int]]
-    """For each class whose static fields it reaches, the blocks that do."""
+    """For each class that it needs without running it, as by reading a static field, the blocks that do."""
+    inlined: list[tuple[int, str, int]]
+    """Each block that holds a copy of an inline function, with the class and the line of the original."""
     target: int
 
     def each_method(self) -> Iterator[Method]:
         return map(Method._make, self.methods)
+
+    def blocks_at(self, line: int) -> Sequence[int]:
+        """The ids of the entry and the blocks of every method that spans a line."""
+        ids, methods = self.source.ids, self.each_method()
+        spanning = [m for m in methods if m.unit >= 0 and m.first_line <= line <= m.last_line and m.name[0] != "<"]
+        return [block for m in spanning for block in (ids[m.entry_block], *ids[m.first_block :][: m.blocks])]

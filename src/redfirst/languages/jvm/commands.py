@@ -17,6 +17,12 @@ TOOLS: dict[str, Tool] = {
 }
 TOOL_OPTIONS = "JAVA_TOOL_OPTIONS"
 GRADLE_OPTION = "REDFIRST_AGENT"
+GRADLE_PARTIAL = "REDFIRST_PARTIAL"
+# Options of Gradle itself, as against those of the task before them.
+GRADLE_FLAGS = (
+    *("-q", "--quiet", "-i", "--info", "-s", "--stacktrace", "--offline", "--continue", "--parallel", "--no-daemon"),
+    *("--console=plain", "--build-cache", "--configuration-cache"),
+)
 GRADLE_SCRIPT = Path(__file__).parent / "agent" / "attach.gradle"
 BUILD_FILE_OPTIONS: dict[Tool, tuple[str, ...]] = {
     "maven": ("-f", "--file"),
@@ -92,6 +98,12 @@ def compiling(command: Sequence[str]) -> list[str] | None:
         if before in ("-P", "-pl", "--projects", "-f") or not (word == "clean" or MAVEN_TEST_GOAL.fullmatch(word))
     ]
     return [*kept, "-q", "test-compile"]
+
+
+def testing(command: Sequence[str]) -> list[str] | None:
+    """The command that goes no further than the unit tests of what this one tests."""
+    compile_only = compiling(command)
+    return compile_only and [*compile_only[:-1], "test"]
 
 
 def _values(command: Sequence[str], options: Sequence[str]) -> list[tuple[str, str]]:

@@ -38,6 +38,11 @@ class Folder(NamedTuple):
         plain = ("src/test/java", "test", "tests", "src/test", "src/main", "src/java", "src", ".")
         return self._first([*candidates, *(f"{folder}/{relative}.java" for folder in plain)])
 
+    @property
+    def sources(self) -> Path:
+        """Where convention puts all that this folder is made from."""
+        return self.root / self.module / "src" / self._source_set()
+
     def resource(self, relative: str) -> str:
         """The file that a resource here was copied from, or else the copy."""
         original = self._first([f"src/{self._source_set()}/resources/{relative}"])
@@ -89,10 +94,14 @@ def is_ahead_of_build(root: Path, path: str, class_folder: str) -> bool:
     return (root / path).stat().st_mtime > product.stat().st_mtime
 
 
+def is_made(relative: Path) -> bool:
+    """Whether a path lies in a build's output."""
+    return next((part for part in relative.parts[:-1] if part in ("src", "target", "build")), "src") != "src"
+
+
 def is_input(relative: Path) -> bool:
     """Whether a file outside the class folders is the user's, rather than a tool's or a build's."""
-    made = next((part for part in relative.parts[:-1] if part in ("src", "target", "build")), "src") != "src"
-    return not made and not _is_hidden(relative.parent)
+    return not is_made(relative) and not _is_hidden(relative.parent)
 
 
 def _is_hidden(relative: Path) -> bool:

@@ -1,10 +1,15 @@
 """Turn one JVM's probes into the store's block ids, and credit shared work to the tests that depend on it."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 
 from pyroaring import BitMap, FrozenBitMap
 
 from redfirst.languages.jvm.classes import Class
+
+
+def context_owner(probe: int) -> str:
+    """Under this name the agent reports what the start of a context ran."""
+    return f"context {probe}"
 
 
 class Probes:
@@ -22,6 +27,11 @@ class Probes:
         self._triggers = BitMap()
         self._shared: dict[str, BitMap] = {}
         self._credits: dict[str, BitMap] = {}
+        self._originals: dict[int, list[int]] = {}
+        """For a block with a copy of an inline function, that function's blocks."""
+        self._beans: dict[str, Sequence[str]] = {}
+        self.contexts = BitMap()
+        """The probes that the users of a shared context hit."""
 
     def add_class(self, found: Class, base: int) -> None:
         ids = found.source.ids
@@ -38,6 +48,16 @@ class Probes:
         for owner, indexes in found.statics.items():
             for index in indexes:
                 self._touch(ids[index], owner)
+        for index, owner, line in found.inlined:
+            if original := self._classes.get(owner):
+                blocks_there = original.blocks_at(line)
+                self._originals.setdefault(ids[index], []).extend(blocks_there)
+                self._inner_blocks.update(BitMap(blocks_there) - original.source.functions)
+                self._touch(ids[index], found.name)
+
+    def add_context(self, probe: int, bean_types: Sequence[str]) -> None:
+        self.contexts.add(probe)
+        self._beans[context_owner(probe)] = bean_types
 
     def add_file(self, probe: int, unit: int) -> None:
         self._ids[probe] = unit
@@ -60,7 +80,9 @@ class Probes:
         blocks = BitMap(map(self._ids.__getitem__, hits & self._known))
         triggers = blocks & self._triggers
         blocks.update(map(self._entries.get, triggers, triggers))
-        return blocks, set().union(*map(self._touches.__getitem__, triggers))
+        if self._originals:
+            blocks.update(*(self._originals.get(block, ()) for block in triggers), ())
+        return blocks, set(map(context_owner, hits & self.contexts)).union(*map(self._touches.__getitem__, triggers))
 
     def _credit(self, name: str) -> BitMap:
         if name not in self._credits:
@@ -71,6 +93,7 @@ class Probes:
                     continue
                 blocks, touched = self._read(self._shared.get(owner, BitMap()))
                 credit |= blocks
+                touched.update(self._beans.get(owner, ()))
                 if found := self._classes.get(owner):
                     touched.update(found.parents)
                     credit.update([found.source.ids[found.header]] if found.header >= 0 else [])

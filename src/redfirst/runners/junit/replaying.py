@@ -51,19 +51,21 @@ def _stretches(names: Sequence[str], placements: Mapping[str, Placement]) -> Ite
     for place, name in enumerate(names):
         groups.setdefault(placements.get(name, NO_PLACEMENT).together or place, []).append(name)
 
-    def owner(group: list[str]) -> tuple[str, str]:
-        placement = placements.get(group[0], NO_PLACEMENT)
-        outermost = split(placement.scopes[0] if placement.scopes else top_level(group[0]))[1]
-        return outermost, placement.together or group[0].partition("#")[0]
+    def outermost(test: str) -> str:
+        return split(next(iter(placements.get(test, NO_PLACEMENT).scopes), top_level(test)))[1]
 
-    for (outermost, _), stretch in groupby(groups.values(), owner):
+    def owner(group: list[str]) -> tuple[list[str], str]:
+        together = placements.get(group[0], NO_PLACEMENT).together
+        return list(dict.fromkeys(map(outermost, group))), together or group[0].partition("#")[0]
+
+    for (classes, _), stretch in groupby(groups.values(), owner):
         ranks: dict[str, int] = {}
         for rank, group in enumerate(stretch):
             if split(group[0])[1] in ranks:  # A test that is asked for twice runs twice.
-                yield {"class": outermost, "ranks": ranks}
+                yield {"classes": classes, "ranks": ranks}
                 ranks = {}
             ranks.update({split(name)[1]: rank for name in group})
-        yield {"class": outermost, "ranks": ranks}
+        yield {"classes": classes, "ranks": ranks}
 
 
 def start(

@@ -1,7 +1,7 @@
 """At the end of a run: hand over the results, and say what went otherwise than asked."""
 
 from collections.abc import Iterator, Sequence
-from itertools import groupby, pairwise
+from itertools import accumulate, groupby, pairwise
 
 from pyroaring import FrozenBitMap
 
@@ -9,8 +9,10 @@ from redfirst.core.model.findings import LastRun
 from redfirst.core.model.suite import Placement, Result
 from redfirst.engine import events
 from redfirst.report.text import counted
+from redfirst.runners.junit import trials
 from redfirst.runners.junit.build import launch
-from redfirst.runners.junit.ordering.discovery import SET_UP, qualified, top_level
+from redfirst.runners.junit.contexts import take_contexts
+from redfirst.runners.junit.ordering.discovery import CONTEXT, SET_UP, qualified, split, top_level
 from redfirst.runners.junit.ordering.order_check import first_inversion
 from redfirst.runners.junit.peer import Jvm
 from redfirst.runners.junit.protocol.failures import failure_of
@@ -21,7 +23,7 @@ from redfirst.runners.junit.session import Session
 STAND_INS = ("#initializationError", "#warning")
 
 
-def finish(session: Session, jvms: Sequence[Jvm]) -> LastRun:
+def finish(session: Session, jvms: Sequence[Jvm], status: int) -> LastRun:
     """Triage and save."""
     run, workspace = session.run, session.workspace
     placements = _take_results(session, jvms)
@@ -30,6 +32,7 @@ def finish(session: Session, jvms: Sequence[Jvm]) -> LastRun:
     classes = {name.partition("#")[0] for name in run.results}
     stand_ins = [name for name in workspace.state.records if name.endswith(STAND_INS) and name not in run.results]
     run.handle(events.TestsGone([name for name in stand_ins if name.partition("#")[0] in classes]))
+    run.handle(events.TestsGone([name for ranks in session.ranks.values() for name in ranks.vanished()]))
     unreached = _unreached(session, own_order)
     if unreached and session.failed and workspace.settings.fail_fast:
         workspace.notify(f"--fail-fast left out {counted(len(unreached), 'test')}; see redfirst tests --pending")
@@ -38,14 +41,22 @@ def finish(session: Session, jvms: Sequence[Jvm]) -> LastRun:
         run.handle(events.Stopped("interrupt" if session.interrupted else "start-up"))
     elif any(test.thrown and test.thrown.message == EXITED for jvm in jvms for test in jvm.events.tests):
         run.handle(events.Stopped("crash"))
+    elif status and not session.has_new_failure and (not session.failed or _skipped_modules(session)):
+        run.handle(events.Stopped("build"))
     last = run.conclude()
+    if session.command and not session.interrupted:
+        run.check_order(trials.for_order_check(session))
     for ranks in session.ranks.values():
         ranks.note_dormant()
     run.save()
     if not workspace.settings.readonly:
         for captured in session.launches.values():
-            launch.save(captured)
+            launch.save(captured, session.built_from)
     return last
+
+
+def _skipped_modules(session: Session) -> bool:
+    return any(split(name)[0] not in session.ranks for name in session.workspace.state.records)
 
 
 def _unreached(session: Session, offered: Sequence[str]) -> list[str]:
@@ -64,7 +75,7 @@ def doubts(session: Session, jvms: Sequence[Jvm]) -> Iterator[str]:
             "tests overlapped in one JVM, so the record is inexact: each is credited with all that ran beside it; "
             "run them in one thread, or in several forks, for an exact one"
         )
-    if testing and not session.workspace.settings.readonly and not any(jvm.recorded_any for jvm in testing):
+    if testing and not session.workspace.settings.readonly and not any(jvm.crediting.recorded_any for jvm in testing):
         yield (
             f"nothing was recorded: the tests loaded no class from a folder under {session.workspace.root}; "
             "put the compiled classes on the class path as folders, and start from a folder above them"
@@ -91,6 +102,7 @@ def _sequences(jvms: Sequence[Jvm], module: str) -> Iterator[list[Frame]]:
 
 def _take_results(session: Session, jvms: Sequence[Jvm]) -> dict[str, Placement]:
     homes = {test: jvm for jvm in jvms for test in jvm.events.tests}
+    contexts = take_contexts(session, jvms)
     placements = {}
     for verdict in verdicts(list(homes)):
         first = verdict.frames[0]
@@ -98,22 +110,33 @@ def _take_results(session: Session, jvms: Sequence[Jvm]) -> dict[str, Placement]
         if "#" not in first.name:  # JUnit 4 ignores a class without naming its tests.
             for name in ranks.of_test if ranks else ():
                 if ranks and name.startswith(f"{first.name}#"):
-                    session.run.handle(Result(qualified(first.module, name), "skipped"))
+                    session.run.handle(
+                        Result(qualified(first.module, name), "skipped", ran=_header(name, homes[first]))
+                    )
                     placements[qualified(first.module, name)] = ranks.placement(name)
             continue
         name = qualified(first.module, first.name)
         key = first.module, first.name
         ran = [jvm.ran[key] for jvm in set(map(homes.__getitem__, verdict.frames)) if key in jvm.ran]
         failure = failure_of(verdict.failed, homes[verdict.failed or first].classes)
-        every = FrozenBitMap().union(*ran) if ran else None
+        every = FrozenBitMap().union(*ran) if ran else _header(first.name, homes[first]) if first.skipped else None
         session.run.handle(Result(name, verdict.outcome, verdict.seconds, every, failure))
         if ranks:
             placements[name] = ranks.placement(first.name)
             # Of the suites that hold a test, a replay uses one: where it failed, or else the first.
             shown = verdict.failed or first
             if scopes := _classes_around(shown, homes[shown]):
-                placements[name] = placements[name]._replace(scopes=scopes)
+                earlier = [scope for scope in placements[name].scopes if scope.endswith(CONTEXT) and not ran]
+                context = [contexts[name]] if name in contexts else earlier
+                placements[name] = placements[name]._replace(scopes=[*scopes, *context])
     return placements
+
+
+def _header(test: str, jvm: Jvm) -> FrozenBitMap | None:
+    """A disabled test runs nothing, but depends on the annotations of the classes around it."""
+    names = accumulate(test.partition("#")[0].split("$"), "{}${}".format)
+    classes = [jvm.classes[name] for name in names if name in jvm.classes]
+    return FrozenBitMap(found.source.ids[found.header] for found in classes if found.header >= 0) or None
 
 
 def _classes_around(test: Frame, jvm: Jvm) -> list[str]:

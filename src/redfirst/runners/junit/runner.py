@@ -5,16 +5,16 @@ import shutil
 import signal
 import subprocess
 import sys
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
-from itertools import groupby, pairwise
+from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
 from redfirst import settings
 from redfirst.collector import BulkLoading
 from redfirst.core.model.findings import LastRun
-from redfirst.core.model.suite import NO_PLACEMENT, Placement, Result
+from redfirst.core.model.suite import NO_PLACEMENT, Result
 from redfirst.core.planning.plan import Plan
 from redfirst.engine.details import details_of
 from redfirst.engine.run import Run
@@ -26,11 +26,11 @@ from redfirst.languages.jvm.commands import find_root
 from redfirst.languages.jvm.rules import JVM
 from redfirst.report import terminal
 from redfirst.report.text import counted
-from redfirst.runners.junit import replaying, results
-from redfirst.runners.junit.build import cold_start, launch, resources
+from redfirst.runners.junit import rehearsal, replaying, results, trials
+from redfirst.runners.junit.build import cold_start, configuration, launch, modules
 from redfirst.runners.junit.build.class_files import Classes
-from redfirst.runners.junit.ordering.discovery import split, top_level
-from redfirst.runners.junit.ordering.ranks import as_built
+from redfirst.runners.junit.build.resources import Resources
+from redfirst.runners.junit.ordering.classes import as_built
 from redfirst.runners.junit.peer import Follower, Jvm
 from redfirst.runners.junit.protocol.server import serving
 from redfirst.runners.junit.session import Session
@@ -76,20 +76,25 @@ def build(workspace: Workspace, command: Sequence[str], follower: Follower | Non
         return jvms[-1]
 
     earlier_texts = cold_start.earlier_texts(workspace)
-    environment = dict(os.environ)
+    environment, chosen = dict(os.environ), workspace.settings
+    first = modules.likeliest(workspace)
     with ExitStack() as stack:
         try:
             agent = toolchain.agent(workspace.settings.asm, command, workspace.notify)
             session = Session(Run(workspace), agent, command, earlier_texts)
-            option = stack.enter_context(serving(agent, session.settings(), meet, session.notice))
+            wanted = session.settings() | {"first_modules": modules.for_maven(workspace.root, command, first)}
+            option = stack.enter_context(serving(agent, wanted, meet, session.notice))
         except (UserError, OSError) as error:
             workspace.notify(f"{error}; the build runs unordered and unrecorded")
             return Built(wait(_start(command, environment)))
-        status = wait(_start(commands.attached(command, environment, option), environment), session)
+        if chosen.affected or chosen.budget or chosen.shard:
+            environment[commands.GRADLE_PARTIAL] = "1"
+        attached = commands.attached(modules.for_gradle(workspace.root, command, first), environment, option)
+        status = wait(_start(attached, environment), session)
     if not session.ranks and not any(jvm.events.tests for jvm in jvms):
-        cause = "the build ended before any test ran" if status else "no JUnit test was seen to run"
+        cause = "the build ended before any test ran" if status else "no test was seen to run"
         workspace.notify(f"nothing was recorded: {cause}; earlier records are kept")
-    return Built(status, finish(session, jvms), session, jvms)
+    return Built(status, finish(session, jvms, status), session, jvms)
 
 
 def as_run(workspace: Workspace, plan: Plan) -> list[str]:
@@ -108,13 +113,17 @@ def sync_files(workspace: Workspace) -> None:
             Classes(workspace, toolchain.agent(workspace.settings.asm, (), workspace.notify)).see(folders)
     except UserError as error:
         workspace.notify(f"{error}; the classes are taken to be those of the last run")
-    resources.see_known(workspace)
+    resources = Resources(workspace)
+    resources.see_known(made_too=True)
+    resources.see_folders(folders)
+    configuration.see(workspace)
     if stale := _stale(workspace):
         workspace.notify(f"{stale} is newer than its classes; compile, so that the edit counts")
 
 
 def prepare(workspace: Workspace) -> None:
     """Have the build tool compile if a source is newer than its classes, or refuse if we cannot tell it to."""
+    rehearsal.renew_launches(workspace)
     stale = _stale(workspace)
     if not stale:
         return
@@ -134,11 +143,11 @@ def replay(workspace: Workspace, names: Sequence[str], command: Sequence[str]) -
     agent = toolchain.agent(workspace.settings.asm, (), workspace.notify)
     run = Run(workspace)
     session = Session(run, agent, ())
-    placements = _placements(workspace, names)
+    placements = trials.placements(workspace, names)
     run.order({name: placements.get(name, NO_PLACEMENT) for name in names}, as_listed=True)
     jvms: list[Jvm] = []
     status = 0
-    for captured, tests in _by_launch(workspace, names):
+    for captured, tests in trials.by_launch(workspace, names):
         if session.interrupted or (workspace.settings.fail_fast and session.failed):
             break
         jvms.append(Jvm(session, replaying.job(captured, tests, placements), captured.module))
@@ -164,15 +173,7 @@ def trial(
 ) -> list[Result]:
     """Run exactly these tests in a fresh JVM, quietly, recording and saving nothing."""
     _refuse_command(command)
-    agent = toolchain.agent(workspace.settings.asm, (), workspace.notify)
-    placements = _placements(workspace, names)
-    found: list[Result] = []
-    for captured, tests in _by_launch(workspace, names):
-        replayed = replaying.run_tests(captured, tests, placements, agent=agent, timeout=seconds)
-        if replayed.timed_out:
-            raise TimeoutError
-        found += replayed.results
-    return found
+    return trials.trial(workspace, names, seconds)
 
 
 def tester(workspace: Workspace, command: Sequence[str], stage: Stage) -> Tester:
@@ -185,13 +186,13 @@ def _refuse_command(command: Sequence[str]) -> None:
         raise UserError("JUnit tests are run as the last build ran them; leave out what follows --")
 
 
-def finish(session: Session, jvms: Sequence[Jvm]) -> LastRun | None:
-    """Triage, save, and print the summary."""
+def finish(session: Session, jvms: Sequence[Jvm], status: int = 0) -> LastRun | None:
+    """Triage, save, and print the summary. `status` is the build's."""
     workspace = session.workspace
     try:
         for doubt in results.doubts(session, jvms):
             workspace.notify(doubt)
-        last = results.finish(session, jvms)
+        last = results.finish(session, jvms, status)
         details = details_of(workspace, last)
     except Exception as error:  # Whatever goes wrong here, the tests' verdict stands.
         workspace.notify(f"this run was not triaged or saved: {error!r}")
@@ -224,16 +225,6 @@ def wait(process: subprocess.Popen[bytes], session: Session | None = None) -> in
         for number, handler in earlier.items():
             signal.signal(number, handler)
     return SIGNALLED - status if status < 0 else status
-
-
-def _placements(workspace: Workspace, names: Sequence[str]) -> dict[str, Placement]:
-    return {name: workspace.state.records[name].placement for name in names if name in workspace.state.records}
-
-
-def _by_launch(workspace: Workspace, names: Sequence[str]) -> Iterator[tuple[launch.Launch, list[str]]]:
-    """Each module needs a JVM of its own, so every change of module in the order starts one."""
-    homes = {owner: launch.load(workspace.root, *split(owner)) for owner in {top_level(name) for name in names}}
-    return ((home, list(tests)) for home, tests in groupby(names, lambda name: homes[top_level(name)]))
 
 
 def _folders(workspace: Workspace) -> list[layout.Folder]:

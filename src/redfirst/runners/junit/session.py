@@ -1,7 +1,6 @@
 """One run's dealings with its JVMs: answer their questions as they come, then hand the run the results."""
 
 import time
-import zlib
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -10,15 +9,16 @@ from redfirst.languages.jvm.classes import Class
 from redfirst.languages.jvm.layout import Folder, folders_of
 from redfirst.languages.jvm.toolchain import Agent
 from redfirst.report.text import printable
-from redfirst.runners.junit.build import cold_start, launch, resources
+from redfirst.runners.junit.build import cold_start, configuration, launch, libraries
 from redfirst.runners.junit.build.class_files import Classes
+from redfirst.runners.junit.build.resources import Resources
 from redfirst.runners.junit.ordering.discovery import qualified, top_level
 from redfirst.runners.junit.ordering.ranks import Ranks
 from redfirst.runners.junit.protocol.failures import trace
 from redfirst.runners.junit.protocol.frames import Frame
 
 MAX_NOTICES = 10
-PYTEST_ONLY = ("early", "fold", "exclude", "depends")
+PYTEST_ONLY = ("early", "fold")
 
 
 class Session:
@@ -35,14 +35,17 @@ class Session:
             run.workspace.notify(f"the setting {name} has no effect on JUnit tests")
         self.command = command
         self.classes = Classes(run.workspace, agent)
+        self.resources = Resources(run.workspace)
+        self.built_from = configuration.fingerprint(run.workspace.root, command)
         self.ranks: dict[str, Ranks] = {}
         self.launches: dict[tuple[str, ...], launch.Launch] = {}
         self.failed: set[str] = set()
+        self.has_new_failure = False
         self.interrupted = False
         self._began = time.monotonic()
         self._notices: set[str] = set()
         self._checked_files = False
-        self._has_announced = False
+        self._class_paths: set[tuple[Folder, ...]] = set()
         self._earlier_texts = earlier_texts or {}
 
     def settings(self) -> dict[str, object]:
@@ -57,17 +60,24 @@ class Session:
         """The project's classes on a class path, as the build has just compiled them."""
         if not self._checked_files:
             self._checked_files = True
-            resources.see_known(self.workspace)
-        return self.classes.visible(self.folders(class_path))
+            self.resources.see_known()
+            configuration.see(self.workspace, self.command)
+        folders = self.folders(class_path)
+        self.resources.see_folders(folders)
+        return self.classes.visible(folders)
 
-    def ranks_for(self, names: Sequence[str], class_path: Sequence[str], classes: Mapping[str, Class]) -> Ranks:
+    def ranks_for(
+        self, names: Sequence[str], class_path: Sequence[str], classes: Mapping[str, Class], jdk: str | None = None
+    ) -> Ranks:
         """The plan of the module that these tests or classes belong to."""
         homes = (classes[top_level(name)].folder for name in names if top_level(name) in classes)
         folders = self.folders(class_path)
         home = next((folder for folder in folders if folder.holds_tests), None) or next(homes, None)
         module = home.module if home else ""
+        if tuple(folders) not in self._class_paths:
+            self._class_paths.add(tuple(folders))
+            libraries.see(self.workspace, class_path, jdk)
         if module not in self.ranks:
-            self._compare_libraries(module, class_path)
             if self._earlier_texts:
                 cold_start.compare_with(self.workspace, self._earlier_texts)
             self.ranks[module] = Ranks(self.run, module, classes, _platform_settings(folders))
@@ -77,8 +87,8 @@ class Session:
     def announce(self, test: Frame, classes: Mapping[str, Class]) -> None:
         name = qualified(test.module, test.name)
         record = self.workspace.state.records.get(name)
-        if not self._has_announced and not (record and record.is_failing):
-            self._has_announced = True
+        if not self.has_new_failure and not (record and record.is_failing):
+            self.has_new_failure = True
             head = f"first failure after {time.monotonic() - self._began:.1f} s: {printable(name)}"
             self.workspace.notify("\n  ".join([head, *map(printable, trace(test, classes))]))
         self.failed.add(name)
@@ -91,12 +101,6 @@ class Session:
                 self.workspace.notify(text)
             elif len(self._notices) == MAX_NOTICES + 1:
                 self.workspace.notify("further notices are left out")
-
-    def _compare_libraries(self, module: str, class_path: Sequence[str]) -> None:
-        """After an upgrade any test may fail, and the core should not call that failure flaky."""
-        jars = sorted({Path(entry).name for entry in class_path if entry.endswith(".jar")})
-        digest = zlib.crc32(ascii([jar for jar in jars if not jar.startswith("surefire")]).encode())
-        self.workspace.note_environment(f"libraries:{module}", str(digest))
 
     def compare_jdk(self, module: str, version: str) -> None:
         if earlier := self.workspace.note_environment(f"jdk:{module}", version):

@@ -1,4 +1,4 @@
-"""The project's compiled classes, as the core's sources: one for each top-level class with its nested ones."""
+"""The project's compiled classes, as the core's sources: one for all the classes of each source file."""
 
 import hashlib
 import json
@@ -7,18 +7,17 @@ import re
 import subprocess
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from redfirst.core.model.code import unit_from_row
-from redfirst.core.model.code import FileVersion, Unit
+from redfirst.core.model.code import Unit, unit_from_row
+from redfirst.engine.workspace import Workspace
 from redfirst.errors import UserError
 from redfirst.languages.jvm.classes import Class
 from redfirst.languages.jvm.layout import Folder
-from redfirst.runners.junit.build.private import PrivateFiles
+from redfirst.languages.jvm.sources import SourceFinder, with_lines
 from redfirst.languages.jvm.toolchain import Agent
-from redfirst.engine.workspace import Workspace
+from redfirst.runners.junit.build.private import PrivateFiles
 
 NESTED = re.compile(r"(?<=[^/])\$[^/]*$")
 TEST_SOURCES = ("src/test/", "test/", "tests/")
@@ -83,14 +82,16 @@ class Classes:
                 if file.endswith(".class") and not file.endswith("-info.class"):
                     name = f"{package}/{file[:-6]}".lstrip("/")
                     members.setdefault(NESTED.sub("", name), []).append(name)
+        finder = SourceFinder(folder)
+        by_source: dict[str, dict[str, bytes]] = {}
         for top, names in sorted(members.items()):
-            digest = hashlib.blake2b(self._agent.version.encode(), digest_size=10)
-            files, checksums = [f"{folder.path}/{name}.class" for name in sorted(names)], {}
-            for name, file in zip(sorted(names), files, strict=True):
-                content = Path(file).read_bytes()
-                digest.update(content)
-                checksums[name.replace("/", ".")] = zlib.crc32(content)
-            path = folder.source_of(top) or f"{folder.name}/{top}.class".removeprefix("./")
+            contents = {name: Path(f"{folder.path}/{name}.class").read_bytes() for name in sorted(names)}
+            path = folder.source_of(top) or finder.source_of(top, next(iter(contents.values())))
+            by_source.setdefault(path or f"{folder.name}/{top}.class".removeprefix("./"), {}).update(contents)
+        for path, contents in by_source.items():
+            digest = hashlib.blake2b(b"".join([self._agent.version.encode(), *contents.values()]), digest_size=10)
+            files = [f"{folder.path}/{name}.class" for name in contents]
+            checksums = {name.replace("/", "."): zlib.crc32(content) for name, content in contents.items()}
             yield Family(folder, path, f"{folder.name}:{digest.hexdigest()}", files, checksums)
 
     def _outline(self, families: Sequence[Family]) -> list[dict[str, Any]]:
@@ -106,9 +107,12 @@ class Classes:
         return [json.loads(line) for line in lines]
 
     def _describe(self, family: Family, outline: dict[str, Any]) -> None:
-        units = list(map(unit_from_row, outline.get("units", ())))
+        def units() -> list[Unit]:
+            found = list(map(unit_from_row, outline.get("units", ())))
+            return found if family.path.endswith(".class") else with_lines(found, self._workspace.root / family.path)
+
         under_test = self._is_under_test(family, outline["classes"])
-        source = self._workspace.set_units(family.path, family.digest, units.copy, under_test)
+        source = self._workspace.set_units(family.path, family.digest, units, under_test)
         for name, facts in outline["classes"].items():
             if name in family.checksums:  # Otherwise the file lies outside its package, and cannot be loaded.
                 found = Class(name, family.folder, source, family.checksums[name], **facts)
@@ -125,12 +129,14 @@ class Classes:
             for names in (facts["parents"], *facts["marked"].values())
             for name in names
         )
-        uses_junit = any(name.startswith(("org.junit.", "junit.")) for name in mentioned)
+        uses_junit = any(name.startswith(("org.junit.", "junit.", "org.testng.")) for name in mentioned)
         return not (uses_junit or family.folder.holds_tests or family.path.startswith(TEST_SOURCES))
 
     def _compare_target(self, folder: Folder) -> None:
         now = max((found.target - JAVA_0 for found in self.by_folder[folder].values()), default=None)
-        if now and (earlier := self._workspace.note_environment(f"target:{folder.name}", str(now), affects_tests=False)):
+        if now and (
+            earlier := self._workspace.note_environment(f"target:{folder.name}", str(now), affects_tests=False)
+        ):
             self._workspace.notify(
                 f"{folder.name} is now compiled for Java {now}, not {earlier}, so unedited methods may count as changed"
             )

@@ -19,7 +19,16 @@ OWN_PROPERTIES = (
 # The JVM reads these as it starts, so they cannot be set later.
 EARLY_PROPERTIES = ("-Djava.", "-Dsun.", "-Dfile.encoding", "-Duser.")
 OWN_ARGUMENTS = ("-agentlib:jdwp", "-Xrunjdwp", "-Dorg.gradle.", "-Djava.security.manager=worker.")
-OWN_VARIABLES = (commands.TOOL_OPTIONS, commands.GRADLE_OPTION, "PWD", "OLDPWD", "SHLVL", "_", "MAVEN_CMD_LINE_ARGS")
+OWN_VARIABLES = (
+    commands.TOOL_OPTIONS,
+    commands.GRADLE_OPTION,
+    commands.GRADLE_PARTIAL,
+    "PWD",
+    "OLDPWD",
+    "SHLVL",
+    "_",
+    "MAVEN_CMD_LINE_ARGS",
+)
 MODULE_ARGUMENTS = ("--module-path", "--patch-module", "--add-modules", "--add-reads", "-Djdk.module.")
 
 
@@ -39,6 +48,8 @@ class Launch(NamedTuple):
     parameters: dict[str, str]
     build: list[str]
     build_folder: str
+    built_from: str = ""
+    """A fingerprint of the build's files as they then were."""
 
     def moved(self, root: Path) -> "Launch":
         """The same launch for a copy of the built project."""
@@ -51,6 +62,10 @@ class Launch(NamedTuple):
             return value.replace(self.root, str(root)) if isinstance(value, str) else value
 
         return Launch(*map(rewritten, self))
+
+    def with_parameters(self, parameters: dict[str, str] | None) -> "Launch":
+        """`parameters` are the JUnit Platform's, or None under another runner."""
+        return self if parameters is None else self._replace(platform=True, parameters=self.parameters | parameters)
 
     def command(self, options: Sequence[str], overrides: Path | None = None) -> list[str]:
         """The JVM and its options, without the class path or a main class."""
@@ -101,7 +116,8 @@ def captured(root: Path, command: Sequence[str], seen: Mapping[str, Any]) -> Lau
     )
 
 
-def save(launch: Launch) -> None:
+def save(launch: Launch, built_from: str) -> None:
+    launch = launch._replace(built_from=built_from)
     # Surefire and Failsafe, or two Gradle tasks, test one module with different class paths.
     folders = [folder.name for folder in folders_of(Path(launch.root), launch.class_path) if folder.holds_tests]
     PrivateFiles(Path(launch.root)).write("launch", repr([launch.module, sorted(folders)]), launch._asdict())
@@ -109,12 +125,20 @@ def save(launch: Launch) -> None:
 
 def launches(root: Path) -> list[Launch]:
     """Oldest first."""
-    return [Launch(**row) for row in PrivateFiles(root).read_all("launch") if tuple(row) == Launch._fields]
+    return [
+        Launch(**row)
+        for row in PrivateFiles(root).read_all("launch")
+        if set(Launch._fields[:-1]) <= row.keys() <= set(Launch._fields)
+    ]
 
 
 def load(root: Path, module: str = "", test_class: str = "") -> Launch:
+    return chosen(launches(root), module, test_class)
+
+
+def chosen(known: Sequence[Launch], module: str, test_class: str) -> Launch:
     """The module's latest launch, or the latest that has `test_class` on its path."""
-    found = [launch for launch in reversed(launches(root)) if launch.module == module]
+    found = [launch for launch in reversed(known) if launch.module == module]
     if not found:
         raise UserError(
             f"how {module or 'this project'} starts its tests is not known on this machine; "

@@ -1,45 +1,111 @@
-"""The resources and other files that tests open, as the core's data units."""
+"""The resources, and the other files and folders that tests use, as the core's inputs."""
 
 import hashlib
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from redfirst.core.model.code import FileVersion, Unit
-from redfirst.languages.jvm.layout import Folder, folders_of, is_input
 from redfirst.engine.workspace import Workspace
+from redfirst.languages.jvm import keys
+from redfirst.languages.jvm.layout import OUTPUT_FOLDERS, Folder, folders_of, is_input, is_made
+from redfirst.patterns import files_matching, matcher, matches_something
 
 DIGEST = "data "
+# Builds write these anew each time, with the date in them.
+STAMPS = ("/git.properties", "/META-INF/build-info.properties", "/META-INF/MANIFEST.MF", ".cdx.json")
 
 
-def see_known(workspace: Workspace) -> None:
-    """Show the run the present state of every file that a test was ever seen to open."""
-    known = [path for path, source in workspace.files.items() if source.digest.startswith(DIGEST)]
-    gone = {path for path in known if describe(workspace, path) is None}
-    workspace.sync_files({path: source.digest for path, source in workspace.files.items() if path not in gone})
+class Resources:
+    def __init__(self, workspace: Workspace) -> None:
+        self._workspace = workspace
+        self._is_excluded = matcher(workspace.settings.exclude)
+        self._seen: set[Folder] = set()
 
+    def see_known(self, made_too: bool = False) -> None:
+        """Take the present state of the known inputs. Those that a build makes wait for their folder's turn."""
+        workspace = self._workspace
+        self._refresh(key for key in self._known() if made_too or not is_made(Path(key, "*")))
+        for pattern in dict.fromkeys(pattern for _, files in workspace.settings.depends for pattern in files):
+            if not matches_something(workspace.root, pattern):
+                workspace.notify(f"depends: no file matches {pattern!r}")
+            scanned = list(self._files_under(workspace.root)) if pattern.startswith("*") else []
+            self._refresh(map(self._key, files_matching(workspace.root, pattern, scanned)))
 
-def opened(workspace: Workspace, file: str, entry: str, folders: list[Folder], since: float) -> FileVersion | None:
-    """The source for a file or a jar's entry, unless tests or tools made it, as those written after `since`."""
-    path = Path(file).resolve()
-    if entry:
-        copies = [folder.path / entry for folder in folders_of(workspace.root, [file])]
-        path = next((copy for copy in copies if copy.is_file()), Path())
-    if not path.is_relative_to(workspace.root) or not path.is_file() or path.stat().st_mtime > since:
+    def see_folders(self, folders: Iterable[Folder]) -> None:
+        """Take all that lies on the class path beside the classes, since a library may look for any of it."""
+        root = self._workspace.root
+        for folder in (folder for folder in folders if folder not in self._seen):
+            self._seen.add(folder)
+            made = [key for key in self._known() if key.startswith(f"{folder.name}/")]
+            declarations = (file.relative_to(root).as_posix() for file in folder.path.rglob("*-info.class"))
+            self._refresh([*made, *declarations, *self._files_under(folder.sources / "resources")])
+
+    def used(self, file: str, entry: str, folders: Sequence[Folder], since: float) -> FileVersion | None:
+        """The input for a file, a folder or a jar's entry, unless it was written after `since`, and so by a test."""
+        root = self._workspace.root
+        path = Path(file).resolve()
+        if entry:
+            copies = [folder.path / entry for folder in folders_of(root, [file])]
+            path = next((copy for copy in copies if copy.is_file()), Path())
+        if not path.is_relative_to(root) or not path.exists() or path.stat().st_mtime > since:
+            return None
+        name = path.relative_to(root).as_posix()
+        home = next((folder for folder in folders if path.is_relative_to(folder.path)), None)
+        if not home and not is_input(Path(name, "*") if path.is_dir() else Path(name)):
+            return None
+        if home and path.is_file():
+            name = home.resource(path.relative_to(home.path).as_posix())
+        if is_made(Path(name)) and name.endswith(STAMPS):
+            return None
+        key = f"{name}/" if path.is_dir() else self._key(name)
+        known = self._workspace.files.get(key)
+        version = known or self._describe(key)
+        return version and self._with_unit(version, is_found_late=not known)
+
+    def _key(self, path: str) -> str:
+        known = self._workspace.files.get(path)
+        return keys.TEXT + path if known and not known.digest.startswith(DIGEST) else path
+
+    def _known(self) -> list[str]:
+        return [key for key, version in self._workspace.files.items() if version.digest.startswith(DIGEST)]
+
+    def _files_under(self, top: Path) -> Iterator[str]:
+        for parent, children, names in os.walk(top):
+            children[:] = [name for name in children if not name.startswith(".")]
+            paths = (Path(parent, name).relative_to(self._workspace.root) for name in names if name[0] != ".")
+            yield from (path.as_posix() for path in paths if is_input(path))
+
+    def _refresh(self, wanted: Iterable[str]) -> None:
+        for key in dict.fromkeys(wanted):
+            was_read = any(version.outline is not None for version in self._workspace.state.versions(key).values())
+            if (version := self._describe(key)) is None:
+                self._workspace.remove_file(key)
+            elif was_read:
+                self._with_unit(version)
+
+    def _describe(self, key: str) -> FileVersion | None:
+        path = key.removeprefix(keys.TEXT)
+        with suppress(OSError):
+            if not self._is_excluded(path):
+                return self._workspace.set_file(key, DIGEST + _digest(self._workspace.root / path))
         return None
-    home = next((folder for folder in folders if path.is_relative_to(folder.path)), None)
-    if not home and not is_input(path.relative_to(workspace.root)):
-        return None
-    name = home.resource(path.relative_to(home.path).as_posix()) if home else path.relative_to(workspace.root).as_posix()
-    if name in workspace.files:
-        return workspace.files[name] if workspace.files[name].digest.startswith(DIGEST) else None
-    return describe(workspace, name)
+
+    def _with_unit(self, source: FileVersion, is_found_late: bool = False) -> FileVersion:
+        """An input without a unit is one that no test was seen to use, and a change to it might touch any."""
+        version = int(source.digest.removeprefix(DIGEST)[:12], 16)
+        name = source.path.removeprefix(keys.TEXT)
+        unit = Unit(name, "folder" if name.endswith("/") else "data", version, blocks=[version])
+        units = [unit._replace(traits=["found late"]) if is_found_late else unit]
+        return self._workspace.set_units(source.path, source.digest, units.copy, False)
 
 
-def describe(workspace: Workspace, path: str) -> FileVersion | None:
-    try:
-        with (workspace.root / path).open("rb") as file:
-            digest = hashlib.file_digest(file, "sha256").hexdigest()[:20]
-    except OSError:
-        return None
-    version = int(digest[:12], 16)
-    workspace.set_file(path, DIGEST + digest)
-    return workspace.set_units(path, DIGEST + digest, lambda: [Unit(path, "data", version, blocks=[version])], False)
+def _digest(path: Path) -> str:
+    """Whoever lists a folder of classes goes on to read them, as ArchUnit does, so their content counts too."""
+    if not path.is_dir():
+        with path.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()[:20]
+    names = sorted(name for name in os.listdir(path) if not name.startswith(".") and name not in OUTPUT_FOLDERS)
+    classes = [_digest(path / name) for name in names if name.endswith(".class")]
+    return hashlib.sha256(ascii([names, classes]).encode()).hexdigest()[:20]

@@ -8,6 +8,8 @@ from redfirst.languages.jvm.classes import Class
 JUPITER = "org.junit.jupiter.api."
 TEST_ANNOTATIONS = {
     "org.junit.Test",
+    "org.testng.annotations.Test",
+    "org.spockframework.runtime.model.FeatureMetadata",
     "org.junit.experimental.theories.Theory",
     "org.junit.jupiter.params.ParameterizedTest",
     *(JUPITER + name for name in ("Test", "RepeatedTest", "TestFactory", "TestTemplate")),
@@ -15,14 +17,20 @@ TEST_ANNOTATIONS = {
 ORDER_ANNOTATIONS = {
     "org.junit.FixMethodOrder",
     "org.junit.runner.OrderWith",
+    "org.spockframework.runtime.model.SpecMetadata",  # Spock runs features as they are written, @Stepwise or not.
     *(JUPITER + name for name in ("TestMethodOrder", "TestClassOrder", "TestInstance=PER_CLASS")),
 }
+DIRTIES_CONTEXT = "org.springframework.test.annotation.DirtiesContext"
 RANDOM_METHODS = f"{JUPITER}TestMethodOrder={JUPITER}MethodOrderer$Random"
 METHOD_ORDERER = "junit.jupiter.testmethod.order.default"
 CLASS_ORDERER = "junit.jupiter.testclass.order.default"
 LIFECYCLE = "junit.jupiter.testinstance.lifecycle.default"
 # A class is a scope with no price, which the core never splits. Its cost goes on a second scope within it.
 SET_UP = " set-up"
+# The scope of a Spring context, which classes share. It is named after one of them.
+CONTEXT = " context"
+# How a placement's `together` ends if it spans classes. It begins with the engine that declared the order.
+ACROSS_CLASSES = " order"
 
 
 def qualified(module: str, name: str) -> str:
@@ -88,6 +96,15 @@ class Discovery:
                 return found.name
         return ""
 
+    def dirties_context(self, name: str) -> bool:
+        """Whether a class, or a test in it, makes Spring drop its context."""
+        found = self._classes.get(name)
+        return found is not None and any(
+            DIRTIES_CONTEXT in self._expanded(annotations)
+            for member in self._lineage(found)
+            for annotations in (member.annotations, *member.marked.values())
+        )
+
     def _tests_of(self, owner: Class, scopes: list[str], together: str) -> Iterator[tuple[str, Placement]]:
         lineage = self._lineage(owner)
         together = together or (scopes[-1] if self._declares_order(lineage) else "")
@@ -97,7 +114,7 @@ class Discovery:
             for method, annotations in found.marked.items():
                 named = in_junit3_style and method.startswith("test") and method.endswith("()V")
                 if named or not TEST_ANNOTATIONS.isdisjoint(self._expanded(annotations)):
-                    units.setdefault(f"{scopes[-1]}#{method.partition('(')[0]}", f"{found.name}#{method}")
+                    units.setdefault(f"{scopes[-1]}#{method.rpartition('(')[0]}", f"{found.name}#{method}")
         for name, unit in units.items():
             yield name, placement(self._module, name, scopes, unit, together)
         for found in lineage:
@@ -111,7 +128,9 @@ class Discovery:
         annotations = self._expanded([name for found in lineage for name in found.annotations])
         if RANDOM_METHODS in annotations:
             annotations.discard(JUPITER + "TestMethodOrder")
-        return self._all_whole or not ORDER_ANNOTATIONS.isdisjoint(annotations)
+        # After a test that drops its context, any that is moved behind it would cost another start.
+        drops_context = any(DIRTIES_CONTEXT in names for found in lineage for names in found.marked.values())
+        return self._all_whole or drops_context or not ORDER_ANNOTATIONS.isdisjoint(annotations)
 
     def _lineage(self, found: Class) -> list[Class]:
         """A class and its supertypes in the project, nearest first."""

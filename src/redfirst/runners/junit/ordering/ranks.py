@@ -4,37 +4,17 @@ import zlib
 from collections.abc import Mapping, Sequence
 from pathlib import PurePosixPath
 
-from redfirst.core.model.suite import Placement, Record
-from redfirst.core.ordering import orders
-from redfirst.core.planning.plan import Plan
-from redfirst.engine import events, selection
+from redfirst.core.model.suite import Placement
+from redfirst.engine import events
 from redfirst.engine.run import Run
-from redfirst.engine.workspace import Workspace
 from redfirst.languages.jvm.classes import Class
 from redfirst.report.headline import headline
 from redfirst.runners.junit.ordering import discovery
-from redfirst.runners.junit.ordering.discovery import Discovery, qualified, split, top_level
+from redfirst.runners.junit.ordering.classes import as_built
+from redfirst.runners.junit.ordering.discovery import ACROSS_CLASSES, Discovery, qualified, split, top_level
 
 UNPLANNED = 0
 LEFT_OUT = 2**31 - 1
-
-
-def as_built(workspace: Workspace, plan: Plan) -> list[str]:
-    """The plan with its classes weighed whole: in a build, to choose a test is to wait for all of its class."""
-    if workspace.settings.order != "smart" or plan.cold or not plan.edits:
-        return plan.tests
-    known = workspace.state.records
-    records = [known.get(name) or Record(name) for name in plan.tests]
-    owners = {record.name: next(iter(record.placement.scopes), top_level(record.name)) for record in records}
-    seconds = {owner: workspace.state.setup_seconds.get(owner + discovery.SET_UP, 0) for owner in owners.values()}
-    for record in records:
-        seconds[owners[record.name]] += record.duration or 0
-    weighed = [record._replace(duration=seconds[owners[record.name]]) for record in records]
-    ranking = orders.rank("smart", workspace.state.suite(weighed), selection.change_for(workspace, weighed))
-    places: dict[str, int] = {}
-    for index in ranking.order:
-        places.setdefault(owners[records[index].name], len(places))
-    return sorted(plan.tests, key=lambda name: places[owners[name]])
 
 
 class Ranks:
@@ -51,6 +31,8 @@ class Ranks:
         self.offered: dict[str, None] = {}
         """The tests that JUnit found, in its own order."""
         self.offered_classes: dict[str, None] = {}
+        self.at_risk: set[str] = set()
+        """The planned tests that a change can reach, and that are not known to fail."""
         self._discovery = Discovery(module, classes, parameters)
         self._found = self._discovery.tests()
         self._whole: dict[str, str] = {}
@@ -71,12 +53,17 @@ class Ranks:
             self._plan(names if complete else ())
         return sorted(range(len(names)), key=lambda index: self.of_class.get(names[index], UNPLANNED))
 
-    def rank_tests(self, names: Sequence[str], whole: bool, parameters: Mapping[str, str]) -> list[int]:
-        self.offered.update(dict.fromkeys(names))
+    def rank_tests(
+        self, names: Sequence[str], whole: bool, parameters: Mapping[str, str], owner: str = ""
+    ) -> list[int]:
+        """`whole` says that their order is declared: within their class, or by an `owner` across classes."""
         if not self.of_test:
             self._plan(())
+        self.offered.update(dict.fromkeys(names))
         settings = (discovery.METHOD_ORDERER, discovery.LIFECYCLE)
-        if whole or any(discovery.declared(parameters, key) for key in settings):
+        if owner:
+            self._whole.update(dict.fromkeys(names, owner + ACROSS_CLASSES))
+        elif whole or any(discovery.declared(parameters, key) for key in settings):
             self._whole.update({name: top_level(names[0] if whole else name) for name in names})
         self.keeps_class_order |= discovery.declared(parameters, discovery.CLASS_ORDERER)
         groups: dict[str, list[str]] = {}
@@ -97,6 +84,8 @@ class Ranks:
         place = self._found.get(test) or discovery.placement(self.module, test, together=self._discovery.together(test))
         if test in self._whole:
             place = place._replace(together=qualified(self.module, self._whole[test]))
+        elif record and test not in self.offered:  # Its runner has yet to say whether it still declares an order.
+            place = place._replace(together=record.placement.together or place.together)
         return place._replace(scopes=record.placement.scopes) if record and record.placement.scopes else place
 
     def own_order(self) -> list[str]:
@@ -120,10 +109,15 @@ class Ranks:
         self.of_class.update({name: UNPLANNED for name in only if name not in self.of_class})
         if not placements:
             return
-        plan = self._run.order({qualified(self.module, name): place for name, place in placements.items()})
+        plan = self._run.order(
+            {qualified(self.module, name): place for name, place in placements.items()}, module=self.module
+        )
         for line in headline(plan, workspace.settings, whole_classes=True):
             workspace.notify(f"{self.module}: {line}" if self.module else line)
-        order = self._pinned([split(name)[1] for name in as_built(workspace, plan)])
+        built = as_built(workspace, plan, lambda owner: self._discovery.dirties_context(split(owner)[1]))
+        order = [split(name)[1] for name in built]
+        failing = (name for name, record in workspace.state.records.items() if record.is_failing)
+        self.at_risk.update(split(name)[1] for name in set(built).difference(plan.unaffected, failing))
         # Class files do not show JUnit's own order, so keeping it takes equal ranks.
         untreated = workspace.settings.order == "untreated" or (
             plan.cold and not plan.edits and workspace.settings.order == "smart" and not workspace.settings.pins
@@ -152,20 +146,17 @@ class Ranks:
         elsewhere = shard and zlib.crc32(key.encode(errors="replace")) % shard.of + 1 != shard.number
         return LEFT_OUT if elsewhere else UNPLANNED
 
-    def _pinned(self, order: list[str]) -> list[str]:
-        """A class runs at the place of its best test, so a pin across classes must hold for that test."""
-        pins = [(split(first)[1], split(then)[1]) for first, then in self._workspace.settings.pins]
-        for first, then in pins * len(pins):
-            if first in order and then in order and top_level(first) != top_level(then):
-                head = next(index for index, name in enumerate(order) if top_level(name) == top_level(then))
-                if not any(top_level(name) == top_level(first) for name in order[:head]):
-                    moved = [name for name in order if top_level(name) == top_level(first)]
-                    order = list(dict.fromkeys([*order[:head], *moved, *order]))
-        return order
-
     def _outermost(self, test: str) -> str:
         scopes = self.placement(test).scopes
         return split(scopes[0])[1] if scopes else top_level(test)
+
+    def vanished(self) -> list[str]:
+        """The recorded tests without a class that their runner no longer found, though it found others beside them."""
+        entered = set(map(self._outermost, self.offered))
+        unseen = (
+            name for name in self._recorded() if name not in self.offered and top_level(name) not in self._classes
+        )
+        return [qualified(self.module, name) for name in unseen if self._outermost(name) in entered]
 
     def _retire(self) -> None:
         """Forget the tests whose method or class is gone."""
@@ -177,6 +168,8 @@ class Ranks:
             owner = top_level(name)
             if owner in self._classes:
                 gone = bool(place.unit) and name not in self._found
+            elif not place.unit and self._outermost(name) in self._classes:
+                gone = False  # It stands in a file that a suite class runs.
             else:  # It may belong to another test task, whose classes we have not been shown.
                 gone = bool(place.scopes) and owner.rpartition(".")[2] not in elsewhere
             dead += [qualified(self.module, name)] if gone else []

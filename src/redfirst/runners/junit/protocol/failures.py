@@ -13,9 +13,17 @@ def failure_of(test: Frame | None, classes: Mapping[str, Class]) -> Failure | No
     if test is None or test.thrown is None:
         return None
     stack = test.thrown.stack
-    sites = (f"{classes[owner].source.path}:{max(line, 0)}" for owner, _, line in stack if owner in classes)
+    sites = (_site(classes[owner], name, line) for owner, name, line in stack if owner in classes)
     units = list(units_in(stack, classes))
     return Failure(test.thrown.message, next(sites, ""), units[::-1], test.fixture, test.thrown.error)
+
+
+def _site(found: Class, name: str, line: int) -> str:
+    """Kotlin numbers inlined code past the end of the file, and then the method's own first line must serve."""
+    methods = list(found.each_method())
+    if line > max((method.last_line for method in methods), default=line):
+        line = next((method.first_line for method in methods if method.name == name), line)
+    return f"{found.source.path}:{max(line, 0)}"
 
 
 def units_in(stack: Stack, classes: Mapping[str, Class]) -> Iterator[str]:

@@ -84,6 +84,13 @@ public final class Probes {
         }
     }
 
+    /** Ends this thread's shared work that an exception has left. */
+    public static synchronized void abandonShared() {
+        for (int count = OPEN.size(); count > 0; count--) {
+            leaveShared();
+        }
+    }
+
     /** Returns the hits since the last drain, shared work included. An id may occur more than once. */
     public static synchronized int[] drain() {
         rearm();

@@ -1,15 +1,18 @@
 package redfirst.code;
 
 import java.util.ArrayList;
+import java.util.Arrays;
 import java.util.BitSet;
 import java.util.HashMap;
 import java.util.HashSet;
+import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
 import java.util.TreeMap;
 import org.objectweb.asm.Handle;
 import org.objectweb.asm.Opcodes;
+import org.objectweb.asm.Type;
 import org.objectweb.asm.tree.AbstractInsnNode;
 import org.objectweb.asm.tree.ClassNode;
 import org.objectweb.asm.tree.FieldInsnNode;
@@ -33,6 +36,8 @@ import org.objectweb.asm.tree.VarInsnNode;
 final class Body {
     /** Tells the core that a method may keep a result, so that later callers depend on code that they skip. */
     private static final String CACHE = "cache";
+    /** Kotlin marks each copy of an inline function with a local variable of this name and the function's. */
+    private static final String INLINE_MARK = "$i$f$";
     private static final Object[] SMALL_WIDE_CONSTANTS = {0L, 1L, 0F, 1F, 2F, 0D, 1D};
 
     final Blocks blocks;
@@ -40,10 +45,12 @@ final class Body {
     final List<Integer> lines = new ArrayList<>();
     final List<MethodNode> lambdas = new ArrayList<>();
     final List<ClassNode> anonymous = new ArrayList<>();
-    /** The classes whose static fields it reaches, each with the blocks that do so. */
+    /** The classes that it needs without running them, as by reading a static field, with the blocks that do. */
     final Map<String, BitSet> statics = new HashMap<>();
     /** The instructions of a static initializer that count as a field's value, and not as its own. */
     final BitSet ofFields = new BitSet();
+    /** Where its copies of inline functions came from: a block, a class and a line. */
+    final Set<List<Object>> origins = new LinkedHashSet<>();
     int firstLine;
     int lastLine;
 
@@ -51,6 +58,7 @@ final class Body {
     private final MethodNode method;
     private final Set<String> uses = new HashSet<>();
     private final StringBuilder targets = new StringBuilder();
+    private final BitSet copied = new BitSet();
     private int block = -1;
 
     Body(Family family, MethodNode method) {
@@ -58,13 +66,22 @@ final class Body {
         this.method = method;
         blocks = new Blocks(method);
         int line = 0;
+        SourceMap.Origin origin = null;
+        boolean isCopy = family.ownerOf(method).name.contains("$$inlined$");
         for (AbstractInsnNode node : method.instructions) {
             if (node instanceof LineNumberNode) {
-                line = ((LineNumberNode) node).line;
-                firstLine = firstLine == 0 ? line : Math.min(firstLine, line);
-                lastLine = Math.max(lastLine, line);
+                origin = family.sourceMap(method).originOf(((LineNumberNode) node).line);
+                if (origin == null) {
+                    line = ((LineNumberNode) node).line;
+                    firstLine = firstLine == 0 ? line : Math.min(firstLine, line);
+                    lastLine = Math.max(lastLine, line);
+                }
             } else if (node.getOpcode() >= 0) {
                 block += blocks.leaders.get(steps.size()) ? 1 : 0;
+                copied.set(steps.size(), isCopy || origin != null);
+                if (origin != null && !origin.owner.startsWith("kotlin")) {
+                    origins.add(Arrays.<Object>asList(block, origin.owner, origin.line));
+                }
                 steps.add(spell(node));
                 lines.add(line);
             }
@@ -89,6 +106,17 @@ final class Body {
             if (!ofFields.get(i)) {
                 unit.step(caught.getOrDefault(i, "") + steps.get(i), lines.get(i));
             }
+            // An inlined body takes some local variables, and so renumbers the others.
+            int type = blocks.instructions.get(i).getType();
+            if (!copied.get(i) && type != AbstractInsnNode.VAR_INSN && type != AbstractInsnNode.IINC_INSN) {
+                unit.own(steps.get(i));
+            }
+        }
+        for (int i = 0; method.localVariables != null && i < method.localVariables.size(); i++) {
+            String name = method.localVariables.get(i).name;
+            if (name.startsWith(INLINE_MARK) && !name.equals(INLINE_MARK + method.name)) {
+                unit.inlines.add(name.substring(INLINE_MARK.length()).split("\\\\")[0]);
+            }
         }
         unit.shape(targets.toString());
         unit.uses.addAll(uses);
@@ -96,6 +124,9 @@ final class Body {
 
     private String spell(AbstractInsnNode node) {
         Object constant = constantOf(node);
+        if (constant instanceof Type && ((Type) constant).getSort() == Type.OBJECT) {
+            touch(((Type) constant).getInternalName());
+        }
         if (constant != null) {
             uses.addAll(family.definitions.constantsEqualTo(constant));
             return Text.literal(constant);
@@ -136,6 +167,9 @@ final class Body {
                 return field((FieldInsnNode) node);
             case AbstractInsnNode.METHOD_INSN:
                 MethodInsnNode call = (MethodInsnNode) node;
+                if (call.itf) {
+                    touch(call.owner); // A proxy may stand behind it, which runs none of the project's code.
+                }
                 return callee(call.owner, call.name, call.desc);
             case AbstractInsnNode.INVOKE_DYNAMIC_INSN:
                 return dynamic((InvokeDynamicInsnNode) node);
@@ -154,13 +188,20 @@ final class Body {
         return Text.unnumbered(name);
     }
 
+    private void touch(String className) {
+        if (!className.startsWith("java/")) {
+            statics.computeIfAbsent(className.replace('/', '.'), key -> new BitSet()).set(block);
+        }
+    }
+
     private String field(FieldInsnNode field) {
+        type(field.owner, field.name.equals("INSTANCE")); // Kotlin's lambdas that capture nothing.
         if (field.name.startsWith(EnumSwitches.PREFIX)) {
             return field.name;
         }
         String owner = field.owner.replace('/', '.');
-        if (!owner.startsWith("java.") && field.getOpcode() <= Opcodes.PUTSTATIC) {
-            statics.computeIfAbsent(owner, key -> new BitSet()).set(block);
+        if (field.getOpcode() <= Opcodes.PUTSTATIC) {
+            touch(field.owner);
         }
         if (!owner.startsWith("java.") && field.getOpcode() != Opcodes.PUTSTATIC) {
             uses.add("." + Definitions.symbol(field.owner, field.name));
@@ -184,6 +225,7 @@ final class Body {
         }
         if (!owner.startsWith("java/")) {
             uses.add("." + Text.symbol(owner, name, descriptor));
+            uses.add(Text.packageUse(owner));
         } else if (name.equals("computeIfAbsent")) {
             uses.add(CACHE);
         }

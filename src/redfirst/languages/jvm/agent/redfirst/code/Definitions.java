@@ -20,7 +20,7 @@ import org.objectweb.asm.tree.MethodInsnNode;
 import org.objectweb.asm.tree.MethodNode;
 import org.objectweb.asm.tree.VarInsnNode;
 
-/** The parts of a class that are not code: its header, and each static field with its initial value. */
+/** The parts of a class that are not code: its header, its fields with their initial values, and abstract methods. */
 final class Definitions {
     /** Leaves out ASM's own flags, of which "deprecated" can come from a comment. */
     private static final int FLAGS = 0xFFFF;
@@ -46,7 +46,8 @@ final class Definitions {
 
     static String declaration(MethodNode method) {
         return (method.access & FLAGS) + Text.of(new Object[] {
-            method.visibleAnnotations, method.visibleParameterAnnotations, method.annotationDefault});
+            method.visibleAnnotations, method.visibleParameterAnnotations, method.annotationDefault})
+                + Text.of(method.visibleTypeAnnotations);
     }
 
     static String declaration(ClassNode type) {
@@ -55,11 +56,24 @@ final class Definitions {
                 + Text.of(type.visibleAnnotations);
     }
 
-    private static String declaration(FieldNode field) {
-        return (field.access & FLAGS)
-                + Text.unnumbered(field.name + field.desc + field.signature)
-                + Text.of(field.visibleAnnotations)
-                + Text.of(field.value);
+    private static String shape(FieldNode field) {
+        return (field.access & FLAGS) + Text.unnumbered(field.name + field.desc + field.signature);
+    }
+
+    /** Whether a library may make an implementation of this interface, as Spring Data does of a repository. */
+    private static boolean extendsInterface(ClassNode type) {
+        boolean plain = (type.access & (Opcodes.ACC_INTERFACE | Opcodes.ACC_ANNOTATION)) == Opcodes.ACC_INTERFACE;
+        return plain && type.interfaces.stream().anyMatch(name -> !name.startsWith("java/"));
+    }
+
+    static Unit bodiless(ClassNode type, MethodNode method, String name, String symbol) {
+        Unit unit = new Unit(name, "definition", symbol);
+        unit.step(declaration(method) + method.signature, 0);
+        Annotations.markMethod(unit, type, method);
+        if (extendsInterface(type)) {
+            Annotations.markMember(unit, type, method.desc + method.signature, Annotations.flatten());
+        }
+        return unit;
     }
 
     static Unit header(ClassNode type) {
@@ -68,16 +82,16 @@ final class Definitions {
         unit.step(declaration(type), 0);
         for (FieldNode field : type.fields) {
             if ((field.access & (Opcodes.ACC_STATIC | Opcodes.ACC_SYNTHETIC)) == 0) {
-                unit.step(declaration(field), 0);
+                unit.step(shape(field) + Text.of(field.value), 0);
             }
+        }
+        if (Annotations.mention(unit, Annotations.flatten(type.visibleAnnotations)) || extendsInterface(type)) {
+            unit.traits.add(Annotations.ACTS);
         }
         Set<String> inherited = inheritedFromJdk(type);
         Set<String> members = new TreeSet<>();
         for (MethodNode method : type.methods) {
-            boolean annotated = method.visibleAnnotations != null || method.annotationDefault != null;
-            if (method.instructions.size() == 0 && annotated) {
-                members.add(method.name + method.desc + declaration(method));
-            } else if (inherited.contains(method.name + method.desc)) {
+            if (inherited.contains(method.name + method.desc)) {
                 members.add(method.name + method.desc);
             }
         }
@@ -105,10 +119,13 @@ final class Definitions {
     static Iterable<Unit> fields(ClassNode type, Family family) {
         Map<String, Unit> units = new LinkedHashMap<>();
         for (FieldNode field : type.fields) {
-            if ((field.access & (Opcodes.ACC_STATIC | Opcodes.ACC_SYNTHETIC)) == Opcodes.ACC_STATIC) {
+            if ((field.access & Opcodes.ACC_SYNTHETIC) == 0) {
                 String name = type.name.replace('/', '.') + "#" + field.name;
                 Unit unit = new Unit(name, "definition", symbol(type.name, field.name));
-                unit.declare(declaration(field));
+                unit.declare(shape(field) + Text.of(field.visibleAnnotations) + Text.of(field.visibleTypeAnnotations)
+                        + Text.of(field.value));
+                Annotations.markMember(
+                        unit, type, "", Annotations.flatten(field.visibleAnnotations, field.visibleTypeAnnotations));
                 unit.step(Text.literal(field.value), 0); // Spelled as its copies are, so the core can match them.
                 units.put(field.name, unit);
             }

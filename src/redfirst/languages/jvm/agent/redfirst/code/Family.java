@@ -31,11 +31,14 @@ final class Family {
     private final Map<MethodNode, int[]> places = new IdentityHashMap<>();
     private final Map<String, Integer> headers = new HashMap<>();
     private final Set<String> folded = new HashSet<>();
+    private final Map<MethodNode, ClassNode> owners = new IdentityHashMap<>();
+    private final Map<ClassNode, SourceMap> sourceMaps = new IdentityHashMap<>();
     private int blocksBefore;
 
     Family(List<ClassNode> members) {
         for (ClassNode member : members) {
             classes.put(member.name, member);
+            member.methods.forEach(method -> owners.put(method, member));
         }
         switches = new EnumSwitches(members);
         for (ClassNode member : members) {
@@ -64,7 +67,8 @@ final class Family {
     }
 
     static boolean isLambda(MethodNode method) {
-        return (method.access & Opcodes.ACC_SYNTHETIC) != 0 && method.name.startsWith("lambda$");
+        boolean kotlins = (method.access & Opcodes.ACC_PRIVATE) != 0 && method.name.contains("$lambda");
+        return kotlins || (method.access & Opcodes.ACC_SYNTHETIC) != 0 && method.name.startsWith("lambda$");
     }
 
     /** Whether the compiler made this method only to forward a call or reach a private member. */
@@ -87,6 +91,14 @@ final class Family {
         return null;
     }
 
+    ClassNode ownerOf(MethodNode method) {
+        return owners.get(method);
+    }
+
+    SourceMap sourceMap(MethodNode method) {
+        return sourceMaps.computeIfAbsent(ownerOf(method), SourceMap::new);
+    }
+
     Body body(MethodNode method) {
         return bodies.computeIfAbsent(method, key -> new Body(this, key));
     }
@@ -96,15 +108,21 @@ final class Family {
         String owner = type.name.replace('/', '.');
         Iterable<Unit> fields = Definitions.fields(type, this);
         for (MethodNode method : type.methods) {
-            if (method.instructions.size() > 0 && !isLambda(method) && !isPlumbing(method)) {
+            if (!isLambda(method) && !isPlumbing(method)) {
                 // The core takes a symbol that names its class for one that may override another.
                 boolean virtual = (method.access & (Opcodes.ACC_STATIC | Opcodes.ACC_PRIVATE)) == 0
                         && !method.name.equals("<init>");
                 String symbol = (virtual ? Text.simple(type.name) + "." : "")
                         + Text.symbol(type.name, method.name, method.desc);
-                Unit unit = new Unit(owner + "#" + method.name + method.desc, "function", symbol);
+                String name = owner + "#" + Annotations.nameOf(type, method) + method.desc;
+                if (method.instructions.size() == 0) {
+                    add(Definitions.bodiless(type, method, name, symbol));
+                    continue;
+                }
+                Unit unit = new Unit(name, "function", symbol);
                 unit.line = body(method).firstLine;
                 fold(method, unit);
+                Annotations.markMethod(unit, type, method);
                 add(unit);
             }
         }
@@ -161,19 +179,24 @@ final class Family {
     private Map<String, Object> facts(ClassNode type) {
         List<Object> methods = new ArrayList<>();
         Map<String, List<Integer>> statics = new TreeMap<>();
+        List<Object> inlined = new ArrayList<>();
         for (MethodNode method : type.methods) {
             Body body = body(method);
             int[] place = places.getOrDefault(method, new int[] {-1, -1, -1});
+            String name = Annotations.nameOf(type, method);
             methods.add(Arrays.asList(
-                    method.name, place[0], place[1], place[2], body.blocks.count(), body.firstLine, body.lastLine));
+                    name, place[0], place[1], place[2], body.blocks.count(), body.firstLine, body.lastLine));
             if (place[0] >= 0) {
+                for (List<Object> origin : body.origins) {
+                    inlined.add(Arrays.asList(place[1] + (Integer) origin.get(0), origin.get(1), origin.get(2)));
+                }
                 body.statics.forEach((owner, blocks) -> blocks.stream().forEach(block ->
                         statics.computeIfAbsent(owner, key -> new ArrayList<>()).add(place[1] + block)));
             }
         }
         Map<String, Object> facts = TestFacts.of(type);
         facts.putAll(Json.object("header", headers.getOrDefault(type.name, -1), "methods", methods));
-        facts.putAll(Json.object("statics", statics, "target", type.version & 0xFFFF));
+        facts.putAll(Json.object("statics", statics, "inlined", inlined, "target", type.version & 0xFFFF));
         return facts;
     }
 }

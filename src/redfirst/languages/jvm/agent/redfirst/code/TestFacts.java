@@ -26,7 +26,7 @@ final class TestFacts {
             boolean namedAsTest = method.name.startsWith("test") && method.desc.equals("()V");
             if ((method.visibleAnnotations != null || namedAsTest)
                     && (method.access & (Opcodes.ACC_STATIC | Opcodes.ACC_PRIVATE | Opcodes.ACC_SYNTHETIC)) == 0) {
-                marked.put(method.name + method.desc, names(method.visibleAnnotations));
+                marked.put(Annotations.nameOf(type, method) + method.desc, names(method.visibleAnnotations));
             }
         }
         return Json.object(

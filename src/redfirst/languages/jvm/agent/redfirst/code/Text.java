@@ -24,6 +24,11 @@ final class Text {
         return className.substring(className.lastIndexOf('/') + 1);
     }
 
+    /** What a unit is said to use when it names a class of this package. It leads to the jar that holds it. */
+    static String packageUse(String className) {
+        return "." + className.substring(0, className.lastIndexOf('/') + 1);
+    }
+
     /** What callers know a method by. It has no dots, since the core matches on what follows the last. */
     static String symbol(String owner, String method, String descriptor) {
         return (method.startsWith("<") ? simple(owner) : "") + method + descriptor;
@@ -52,7 +57,8 @@ final class Text {
             return text.toString();
         }
         if (value instanceof AnnotationNode) {
-            return ((AnnotationNode) value).desc + of(((AnnotationNode) value).values);
+            AnnotationNode annotation = (AnnotationNode) value;
+            return Annotations.isCompilers(annotation) ? "" : annotation.desc + of(annotation.values);
         }
         if (value instanceof Object[]) {
             return of(Arrays.asList((Object[]) value));

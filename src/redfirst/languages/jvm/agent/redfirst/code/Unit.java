@@ -10,6 +10,10 @@ import java.util.TreeSet;
 final class Unit {
     final String name;
     final Set<String> uses = new TreeSet<>();
+    /** The Kotlin inline functions that were copied into it. */
+    final Set<String> inlines = new TreeSet<>();
+    final Set<String> traits = new TreeSet<>();
+    final List<Object> parts = new ArrayList<>();
     int line;
 
     private final String kind;
@@ -19,6 +23,7 @@ final class Unit {
     private final List<Integer> stepLines = new ArrayList<>();
     private final List<Integer> blockLines = new ArrayList<>();
     private long version;
+    private long ownVersion;
 
     Unit(String name, String kind, String symbol) {
         this.name = name;
@@ -59,11 +64,18 @@ final class Unit {
         version = Text.hash(version, text);
     }
 
+    /** Adds to the fingerprint of what is not copied from an inline function. */
+    void own(String text) {
+        ownVersion = Text.hash(ownVersion, text);
+    }
+
     long version() {
         return version >>> 12;
     }
 
     List<Object> toRow() {
-        return Arrays.asList(name, kind, version(), line, blocks, steps, stepLines, symbol, uses, blockLines);
+        List<Object> inlined = inlines.isEmpty() ? null : Arrays.<Object>asList(ownVersion >>> 12, inlines);
+        return Arrays.asList(name, kind, version(), line, blocks, steps, stepLines, symbol, uses, blockLines,
+                parts, traits, "", inlined);
     }
 }

@@ -5,14 +5,17 @@ import static redfirst.util.Reflect.call;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.Collections;
+import java.util.Comparator;
 import java.util.Enumeration;
+import java.util.IdentityHashMap;
 import java.util.LinkedHashSet;
 import java.util.List;
+import java.util.Map;
 import java.util.Set;
 import redfirst.record.Launch;
 import redfirst.util.Reflect;
 
-/** Orders test classes where Surefire, Gradle and Ant hand them out. */
+/** Orders modules and test classes where Maven, Surefire, Gradle and Ant hand them out. */
 final class BuildTools {
     private final Session session;
     private final List<Object> heldBack = new ArrayList<>();
@@ -24,6 +27,9 @@ final class BuildTools {
 
     Object handle(Hook hook, Object self, Object value) throws ReflectiveOperationException {
         switch (hook) {
+            case MODULES:
+                sortModules(value);
+                return null;
             case SUREFIRE:
                 return surefire(value);
             case ANT:
@@ -35,6 +41,19 @@ final class BuildTools {
             default:
                 release(self);
                 return null;
+        }
+    }
+
+    /** Maven builds modules in this order, each after those that it depends on. */
+    private void sortModules(Object projects) throws ReflectiveOperationException {
+        List<String> first = session.firstModules();
+        if (projects instanceof ArrayList && !first.get(0).isEmpty()) {
+            Map<Object, Integer> ranks = new IdentityHashMap<>();
+            for (Object project : (List<?>) projects) {
+                int rank = first.indexOf(String.valueOf(Reflect.<Object>call(project, "getBasedir")));
+                ranks.put(project, rank < 0 ? first.size() : rank);
+            }
+            ((List<?>) projects).sort(Comparator.comparing(ranks::get));
         }
     }
 

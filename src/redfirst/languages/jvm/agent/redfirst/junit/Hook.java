@@ -31,6 +31,18 @@ enum Hook {
     CASE_FAILED(When.ENTRY, "junit/framework/TestResult", "addError( addFailure("),
     CASE_FINISHED(When.ENTRY, "junit/framework/TestResult", "endTest("),
 
+    NG_SUITE(When.ENTRY, "org/testng/SuiteRunner", "run()"),
+    NG_SUITE_DONE(When.EXIT, "org/testng/SuiteRunner", "run()"),
+    NG_RUN(When.ENTRY, "org/testng/TestRunner", "run()"),
+    NG_RUN_DONE(When.EXIT, "org/testng/TestRunner", "run()"),
+    NG_METHOD(When.INSTEAD, "org/testng/internal/TestMethodWorker org/testng/internal/invokers/TestMethodWorker",
+            "invokeTestMethods("),
+
+    CONTEXT(When.ENTRY, Spring.LOADER, "loadContext("),
+    CONTEXT_START(When.ENTRY, Spring.LOADER, "loadContextInternal("),
+    CONTEXT_STARTED(When.EXIT, Spring.LOADER, "loadContextInternal("),
+
+    MODULES(When.ENTRY, "org/apache/maven/project/ProjectSorter", "<init>(Ljava/util/"),
     SUREFIRE(When.EXIT, "org/apache/maven/surefire/util/DefaultRunOrderCalculator"
             + " org/apache/maven/surefire/api/util/DefaultRunOrderCalculator", "orderTestClasses(Lorg/"),
     GRADLE_CLASS(When.INSTEAD, "org/gradle/api/internal/tasks/testing/worker/TestWorker",
@@ -42,6 +54,7 @@ enum Hook {
     OPEN(When.ENTRY, "java/io/FileInputStream java/io/RandomAccessFile java/nio/file/Files",
             "<init>(Ljava/io/File; newInputStream( newByteChannel( copy(Ljava/nio/file/Path;"),
     OPEN_CHANNEL(When.ENTRY, "java/nio/channels/FileChannel", "open("),
+    LIST(When.ENTRY, "java/io/File java/nio/file/Files", "list( listFiles( newDirectoryStream("),
     OPEN_ENTRY(When.ENTRY, "java/util/jar/JarFile", "getInputStream(");
 
     enum When {

@@ -25,6 +25,8 @@ public final class Installer implements ClassFileTransformer, Hooks.Handler {
     private final Platform platform = new Platform(session);
     private final Junit4 junit4 = new Junit4(session);
     private final Junit3 junit3 = new Junit3(session);
+    private final TestNg testNg = new TestNg(session);
+    private final Spring spring = new Spring(session);
     private final BuildTools tools = new BuildTools(session);
 
     private Installer() {
@@ -70,9 +72,12 @@ public final class Installer implements ClassFileTransformer, Hooks.Handler {
         try {
             // These come first and use no switch, as loading the class behind a switch would call them again.
             if (hook == Hook.OPEN || hook == Hook.OPEN_CHANNEL) {
-                return noteFile(first, null);
+                return noteFile(hook, first, null);
             }
-            return hook == Hook.OPEN_ENTRY ? noteFile(self, (ZipEntry) first) : dispatch(hook, self, first, second);
+            if (hook == Hook.LIST) {
+                return noteFile(hook, self == null ? first : self, null);
+            }
+            return hook == Hook.OPEN_ENTRY ? noteFile(hook, self, first) : dispatch(hook, self, first, second);
         } catch (Exception | LinkageError problem) {
             Throwable cause = problem instanceof InvocationTargetException ? problem.getCause() : problem;
             session.channel.notice("the hook in " + hook.owners.get(0).replace('/', '.') + " failed: " + cause);
@@ -92,6 +97,10 @@ public final class Installer implements ClassFileTransformer, Hooks.Handler {
             case CASE_FAILED:
             case CASE_FINISHED:
                 return junit3.handle(hook, self, first, second);
+            case CONTEXT:
+            case CONTEXT_START:
+            case CONTEXT_STARTED:
+                return session.records ? spring.handle(hook, first) : first;
             default:
                 break;
         }
@@ -103,18 +112,25 @@ public final class Installer implements ClassFileTransformer, Hooks.Handler {
         if (owner.startsWith("org/junit/run")) {
             return junit4.handle(hook, self, first, second);
         }
+        if (owner.startsWith("org/testng/")) {
+            return testNg.handle(hook, self, first);
+        }
         if (owner.startsWith("org/junit/")) {
             return platform.handle(hook, self, first);
         }
         return owner.startsWith("junit/") ? junit3.handle(hook, self, first, second) : tools.handle(hook, self, first);
     }
 
-    private Object noteFile(Object file, ZipEntry entry) {
+    private Object noteFile(Hook hook, Object file, Object entry) {
         // Noting a file may load a class, and so open another.
         if (session.records && file != null && notingFile.get() == null) {
             notingFile.set(true);
             try {
-                session.project.opened(file, entry);
+                if (hook == Hook.LIST) {
+                    session.project.listed(file);
+                } else {
+                    session.project.opened(file, (ZipEntry) entry);
+                }
             } finally {
                 notingFile.remove();
             }

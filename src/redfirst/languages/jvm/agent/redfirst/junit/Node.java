@@ -2,10 +2,13 @@ package redfirst.junit;
 
 import static redfirst.util.Reflect.call;
 
+import java.io.File;
 import java.util.ArrayList;
 import java.util.Collection;
+import java.util.HashMap;
 import java.util.LinkedHashSet;
 import java.util.List;
+import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
 import redfirst.util.Reflect;
@@ -26,13 +29,21 @@ final class Node {
     /** Whether any invocation ran to its end, and whether any gave up on an assumption. */
     volatile boolean completed;
     volatile boolean aborted;
+    /** The titles of the containers between its class or file and it. */
+    private String trail = "";
+    /** How often its engine has had each title, so that namesakes can be told apart. */
+    private final Map<String, Integer> titles;
 
     Node(Object descriptor, Node parent) throws ReflectiveOperationException {
         this.descriptor = descriptor;
         this.parent = parent;
         Object source = Reflect.<Optional<?>>call(descriptor, "getSource").orElse(null);
         String kind = source == null ? "" : source.getClass().getSimpleName();
-        String owner = parent == null ? "" : parent.name;
+        List<?> segments = call(call(descriptor, "getUniqueId"), "getSegments");
+        String type = call(segments.get(segments.size() - 1), "getType");
+        boolean engine = parent == null || type.equals("engine");
+        String owner = engine ? "" : parent.name;
+        titles = engine ? new HashMap<>() : parent.titles;
         Collection<?> below = call(descriptor, "getChildren");
         if (Reflect.isA(descriptor, "org.junit.vintage.engine.descriptor.VintageTestDescriptor")) {
             Object description = call(descriptor, "getDescription");
@@ -44,16 +55,23 @@ final class Node {
         } else if (kind.equals("ClassSource") && !Reflect.<Boolean>call(descriptor, "isTest")) {
             String own = call(source, "getClassName");
             // A nested class that two test classes inherit runs once in each.
-            List<?> segments = call(call(descriptor, "getUniqueId"), "getSegments");
-            String type = call(segments.get(segments.size() - 1), "getType");
             boolean nested = type.startsWith("nested-class") && own.contains("$");
             name = nested ? owner + own.substring(own.lastIndexOf('$')) : type.endsWith("invocation") ? owner : own;
             test = false;
+        } else if (engine) {
+            name = "";
+            test = false;
         } else {
-            test = parent != null && Reflect.<Boolean>call(descriptor, "isTest");
-            String label = test ? call(descriptor, "getDisplayName") : "";
-            String group = owner.isEmpty() && test ? call(parent.descriptor, "getDisplayName") : owner;
-            name = test ? group + "#" + label : owner;
+            test = Reflect.<Boolean>call(descriptor, "isTest");
+            String title = parent.trail + call(descriptor, "getDisplayName");
+            if (test) {
+                String whole = (owner.isEmpty() ? call(parent.descriptor, "getDisplayName") : owner) + "#" + title;
+                int count = titles.merge(whole, 1, Integer::sum);
+                name = count == 1 ? whole : whole + " (" + count + ")";
+            } else {
+                name = owner.isEmpty() ? fileOf(source, kind) : owner;
+                trail = name.equals(owner) ? title + " / " : "";
+            }
         }
         if (test) {
             tests.add(name);
@@ -70,5 +88,13 @@ final class Node {
                 tests.addAll(new Node(child, this).tests);
             }
         }
+    }
+
+    /** The file that holds a container's tests, such as a Cucumber feature, or nothing. */
+    private static String fileOf(Object source, String kind) throws ReflectiveOperationException {
+        if (kind.equals("FileSource")) {
+            return new File("").getAbsoluteFile().toURI().relativize(call(source, "getUri")).getPath();
+        }
+        return kind.equals("ClasspathResourceSource") ? call(source, "getClasspathResourceName") : "";
     }
 }

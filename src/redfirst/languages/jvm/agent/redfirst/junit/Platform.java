@@ -7,6 +7,7 @@ import java.lang.reflect.InvocationTargetException;
 import java.lang.reflect.Method;
 import java.lang.reflect.Proxy;
 import java.util.ArrayList;
+import java.util.Arrays;
 import java.util.Collection;
 import java.util.Collections;
 import java.util.HashMap;
@@ -30,6 +31,10 @@ final class Platform {
         "junit.jupiter.testinstance.lifecycle.default",
     };
 
+    /** The engines whose tests may be moved. Any other may rely on its own order. */
+    private static final List<String> KNOWN_ENGINES =
+            Arrays.asList("junit-jupiter", "junit-vintage", "junit-platform-suite", "spock", "cucumber", "testng");
+    private static final String HIERARCHICAL = "org.junit.platform.engine.support.hierarchical.HierarchicalTestEngine";
     private static final String NODE_TASK = "org.junit.platform.engine.support.hierarchical.NodeTestTask";
 
     private final Session session;
@@ -56,10 +61,10 @@ final class Platform {
                 if (!canSkip && session.failsFast) {
                     session.channel.notice("--fail-fast needs JUnit 5.3 or later, so every test runs");
                 }
-                register(sort(value, false));
+                register(sort(self, value, false));
                 return null;
             case VINTAGE:
-                sort(value, true);
+                sort(self, value, true);
                 return null;
             case LISTENER:
                 return watched.get() == self ? watch(value) : value;
@@ -74,7 +79,11 @@ final class Platform {
         Collection<String> tests = new LinkedHashSet<>();
         for (Object engine : engines) {
             roots.put(engine, new Node(call(discovery, "getEngineTestDescriptor", engine), null));
-            tests.addAll(roots.get(engine).tests);
+            if (isKnown(engine) || Reflect.isA(engine, HIERARCHICAL)) {
+                tests.addAll(roots.get(engine).tests);
+            } else if (!roots.get(engine).children.isEmpty()) {
+                session.channel.notice("the tests of the engine " + call(engine, "getId") + " run unrecorded");
+            }
         }
         if (tests.isEmpty()) {
             return engines;
@@ -82,6 +91,10 @@ final class Platform {
         Map<String, String> parameters = parameters(call(discovery, "getConfigurationParameters"));
         session.rankTests(tests, false, parameters);
         return new LinkedHashSet<>(Session.<Object>sorted(engines, engine -> session.rank(roots.get(engine).tests)));
+    }
+
+    private static boolean isKnown(Object engine) throws ReflectiveOperationException {
+        return KNOWN_ENGINES.contains(Reflect.<String>call(engine, "getId"));
     }
 
     private static Map<String, String> parameters(Object configuration) throws ReflectiveOperationException {
@@ -94,18 +107,22 @@ final class Platform {
             keys.add("junit.jupiter.extensions.autodetection.enabled");
         }
         for (String key : keys) {
-            if (key.startsWith("junit.")) {
+            if (key.startsWith("junit.") || key.startsWith("cucumber.")) {
                 Reflect.<Optional<String>>call(configuration, "get", key).ifPresent(value -> found.put(key, value));
             }
         }
         return found;
     }
 
-    private Node sort(Object request, boolean classesOnly) throws ReflectiveOperationException {
+    private Node sort(Object engine, Object request, boolean classesOnly) throws ReflectiveOperationException {
         Node root = new Node(call(request, "getRootTestDescriptor"), null);
         if (!root.tests.isEmpty()) {
             session.rankTests(root.tests, false, parameters(call(request, "getConfigurationParameters")));
-            sort(root, classesOnly);
+            if (isKnown(engine) || session.replaying) {
+                sort(root, classesOnly);
+            } else {
+                session.keepOrder(root.tests, call(engine, "getId"));
+            }
         }
         return root;
     }

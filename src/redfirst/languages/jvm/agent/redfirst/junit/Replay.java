@@ -2,8 +2,12 @@ package redfirst.junit;
 
 import static redfirst.util.Reflect.call;
 
+import java.io.File;
+import java.lang.annotation.Annotation;
 import java.lang.reflect.Array;
 import java.lang.reflect.InvocationTargetException;
+import java.lang.reflect.Method;
+import java.util.ArrayList;
 import java.util.Collections;
 import java.util.List;
 import java.util.Map;
@@ -37,10 +41,10 @@ public final class Replay {
                 break;
             }
             try {
-                replay.runClass(load((String) stretch.get("class")), (Boolean) job.get("platform"));
+                replay.run((List<String>) stretch.get("classes"), (Boolean) job.get("platform"));
             } catch (ReflectiveOperationException | LinkageError problem) {
                 Throwable cause = problem instanceof InvocationTargetException ? problem.getCause() : problem;
-                session.channel.notice("could not run " + stretch.get("class") + ": " + cause);
+                session.channel.notice("could not run " + stretch.get("classes") + ": " + cause);
             }
         }
         replay.finish();
@@ -54,10 +58,39 @@ public final class Replay {
         return ClassLoader.getSystemResource(name.replace('.', '/') + ".class") != null;
     }
 
-    private void runClass(Class<?> type, boolean platform) throws ReflectiveOperationException {
+    /** There are several classes only where their order among each other is declared. */
+    private void run(List<String> names, boolean platform) throws ReflectiveOperationException {
         if (platform) {
-            runOnPlatform(type);
-        } else if (present("org.junit.runner.JUnitCore")) {
+            runOnPlatform(names);
+        } else if (usesTestNg(load(names.get(0)))) {
+            Class<?>[] types = new Class<?>[names.size()];
+            for (int i = 0; i < types.length; i++) {
+                types[i] = load(names.get(i));
+            }
+            Object testNg = load("org.testng.TestNG").getConstructor(boolean.class).newInstance(false); // No reports.
+            call(testNg, "setTestClasses", (Object) types);
+            call(testNg, "run");
+        } else {
+            runJunit(load(names.get(0)));
+        }
+    }
+
+    private static boolean usesTestNg(Class<?> type) {
+        List<Annotation> annotations = new ArrayList<>();
+        if (present("org.testng.TestNG")) {
+            Collections.addAll(annotations, type.getAnnotations());
+            for (Method method : type.getMethods()) {
+                Collections.addAll(annotations, method.getAnnotations());
+            }
+            for (Method method : type.getDeclaredMethods()) {
+                Collections.addAll(annotations, method.getAnnotations());
+            }
+        }
+        return annotations.stream().anyMatch(each -> each.annotationType().getName().startsWith("org.testng."));
+    }
+
+    private static void runJunit(Class<?> type) throws ReflectiveOperationException {
+        if (present("org.junit.runner.JUnitCore")) {
             Object core = load("org.junit.runner.JUnitCore").getConstructor().newInstance();
             Object request = call(load("org.junit.runner.Request"), "aClass", type);
             call(core, "run", request);
@@ -68,16 +101,21 @@ public final class Replay {
         }
     }
 
-    private void runOnPlatform(Class<?> type) throws ReflectiveOperationException {
+    private void runOnPlatform(List<String> names) throws ReflectiveOperationException {
         if (launcher == null) {
             Class<?> factory = load(LAUNCHER + "core.LauncherFactory");
             // One session for the whole replay, as in a build, where the launcher has sessions.
             launcherSession = present(LAUNCHER + "LauncherSession") ? call(factory, "openSession") : null;
             launcher = launcherSession == null ? call(factory, "create") : call(launcherSession, "getLauncher");
         }
-        Object selector = call(load("org.junit.platform.engine.discovery.DiscoverySelectors"), "selectClass", type);
+        Class<?> selecting = load("org.junit.platform.engine.discovery.DiscoverySelectors");
+        List<Object> selectors = new ArrayList<>();
+        for (String name : names) {
+            String asFile = new File(name).isFile() ? "selectFile" : "selectClasspathResource";
+            selectors.add(call(selecting, present(name) ? "selectClass" : asFile, name));
+        }
         Object request = call(load(LAUNCHER + "core.LauncherDiscoveryRequestBuilder"), "request");
-        call(request, "selectors", Collections.singletonList(selector));
+        call(request, "selectors", selectors);
         call(request, "configurationParameters", parameters);
         Object listeners = Array.newInstance(load(LAUNCHER + "TestExecutionListener"), 0);
         Object built = call(request, "build");

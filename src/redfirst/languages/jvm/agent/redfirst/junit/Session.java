@@ -1,5 +1,6 @@
 package redfirst.junit;
 
+import java.io.File;
 import java.io.FileInputStream;
 import java.io.RandomAccessFile;
 import java.lang.instrument.Instrumentation;
@@ -7,6 +8,7 @@ import java.lang.instrument.UnmodifiableClassException;
 import java.nio.channels.FileChannel;
 import java.nio.file.Files;
 import java.util.ArrayList;
+import java.util.Arrays;
 import java.util.Collection;
 import java.util.Collections;
 import java.util.Comparator;
@@ -67,6 +69,7 @@ final class Session {
         announced = loader;
         ranks.keySet().removeIf(name -> !replaying);
         wholes.clear();
+        recorder.beginModule();
         channel.send("launch", "seen", Launch.describe(loader));
         channel.flush();
         if (!testing) {
@@ -79,7 +82,7 @@ final class Session {
     private void watchFiles() {
         List<Class<?>> classes = new ArrayList<>(Collections.singleton(ProcessBuilder.class));
         if (records) {
-            Collections.addAll(classes,
+            Collections.addAll(classes, File.class,
                     FileInputStream.class, RandomAccessFile.class, Files.class, FileChannel.class, JarFile.class);
         }
         try {
@@ -108,13 +111,29 @@ final class Session {
             throws ReflectiveOperationException {
         begin();
         if (!replaying && (whole && wholes.add(tests) || !ranks.keySet().containsAll(tests))) {
-            List<String> names = new ArrayList<>(tests);
-            Map<String, ?> answer = channel.ask("rank_tests", "names", names, "whole", whole, "parameters", parameters);
-            for (int i = 0; answer != null && i < names.size(); i++) {
-                ranks.put(names.get(i), (Integer) ((List<?>) answer.get("ranks")).get(i));
-                sortsClasses = (Boolean) answer.get("sort_classes");
-            }
+            ask(new ArrayList<>(tests), whole, parameters, "");
         }
+    }
+
+    /** Gives one rank to tests of any classes, so that they keep the order that {@code owner} has for them. */
+    void keepOrder(Collection<String> tests, String owner) {
+        if (!replaying && !tests.isEmpty()) {
+            ask(new ArrayList<>(tests), true, null, owner);
+        }
+    }
+
+    private void ask(List<String> names, boolean whole, Map<String, String> parameters, String owner) {
+        Map<String, ?> answer = channel.ask(
+                "rank_tests", "names", names, "whole", whole, "parameters", parameters, "owner", owner);
+        for (int i = 0; answer != null && i < names.size(); i++) {
+            ranks.put(names.get(i), (Integer) ((List<?>) answer.get("ranks")).get(i));
+            sortsClasses = (Boolean) answer.get("sort_classes");
+        }
+    }
+
+    /** The folders of the modules that should be built first, best first. */
+    List<String> firstModules() {
+        return Arrays.asList(settings.getProperty("first_modules", "").split("\n"));
     }
 
     /**
@@ -124,7 +143,8 @@ final class Session {
      */
     <T> List<T> rankClasses(List<T> items, List<String> names, List<String> classPath, boolean complete) {
         List<Integer> order = items.isEmpty() ? null
-                : channel.ask("order_classes", "names", names, "class_path", classPath, "complete", complete);
+                : channel.ask("order_classes", "names", names, "class_path", classPath, "complete", complete,
+                        "jdk", System.getProperty("java.specification.version"));
         if (order == null) {
             return items;
         }
@@ -161,8 +181,11 @@ final class Session {
         if (rank(tests) == LEFT_OUT) {
             return "redfirst: left out by --affected, a budget or a shard";
         }
-        boolean stop = failsFast && !tests.isEmpty() && Boolean.TRUE.equals(channel.ask("stop", "names", tests));
-        return stop ? "redfirst: --fail-fast, after an earlier failure" : null;
+        return stops(tests) ? "redfirst: --fail-fast, after an earlier failure" : null;
+    }
+
+    boolean stops(Collection<String> tests) {
+        return failsFast && !tests.isEmpty() && Boolean.TRUE.equals(channel.ask("stop", "names", tests));
     }
 
     /** A stable sort, so that tests of equal rank keep the order that their class declares. */

@@ -12,6 +12,7 @@ import java.util.Collections;
 import java.util.List;
 import java.util.Map;
 import java.util.Properties;
+import java.util.Set;
 import java.util.WeakHashMap;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.atomic.AtomicLong;
@@ -24,8 +25,8 @@ import redfirst.util.Jit;
 
 /** Gives probes to the project's classes as they load, and to its other files as tests open them. */
 public final class Project {
-    /** Time spent instrumenting, which no test should be billed for. */
-    final AtomicLong overhead = new AtomicLong();
+    /** Time spent instrumenting or starting a shared context, which no test should be billed for. */
+    public final AtomicLong overhead = new AtomicLong();
 
     private final Channel channel;
     private final String root;
@@ -34,6 +35,7 @@ public final class Project {
     private final Map<String, List<String>> folders = new ConcurrentHashMap<>();
     /** The first probe of each class and file. Mocking libraries have a class transformed again. */
     private final Map<String, Integer> probes = new ConcurrentHashMap<>();
+    private final Set<String> classNames = ConcurrentHashMap.newKeySet();
     private final Map<ClassLoader, Boolean> seesProbes = Collections.synchronizedMap(new WeakHashMap<>());
 
     public Project(Channel channel, Properties settings) {
@@ -85,12 +87,17 @@ public final class Project {
             }
             channel.send("class", "name", name, "folder", folder, "checksum", checksum.getValue(), "base", base);
             probes.put(key, base);
+            classNames.add(name);
         }
         byte[] probed = instrumenter.instrument(base);
         for (String method : instrumenter.oversized) {
             channel.notice(name + "#" + method + " is too large for a probe in each block, so only calls are recorded");
         }
         return probed;
+    }
+
+    public boolean has(Class<?> type) {
+        return classNames.contains(type.getName());
     }
 
     private boolean canSeeProbes(ClassLoader loader) {
@@ -149,27 +156,46 @@ public final class Project {
     /** Notes that a file, or an entry of a jar, is being opened. */
     public void opened(Object file, ZipEntry entry) {
         String inner = entry == null ? "" : entry.getName();
-        String path;
-        if (file instanceof ZipFile) {
-            path = ((ZipFile) file).getName();
-        } else if (file instanceof File || file instanceof Path && file.getClass().getName().startsWith("sun.nio.")) {
-            path = file.toString();
-        } else {
-            return;
+        String path = file instanceof ZipFile ? ownPath(new File(((ZipFile) file).getName())) : ownPath(file);
+        if (path != null && !inner.endsWith(".class") && !path.endsWith(".class")
+                && (entry != null || !path.endsWith(".jar"))) {
+            hit(path, inner, "");
         }
-        if (inner.endsWith(".class") || path.endsWith(".class") || entry == null && path.endsWith(".jar")) {
-            return;
+    }
+
+    /** Notes that a folder is being listed. What that means depends on who does it, so each caller has a probe. */
+    public void listed(Object folder) {
+        String path = ownPath(folder);
+        if (path != null) {
+            for (StackTraceElement frame : new Throwable().getStackTrace()) {
+                String caller = frame.getClassName();
+                if (!caller.startsWith("java.") && !caller.startsWith("redfirst.") && !caller.startsWith("sun.")) {
+                    hit(path, "", caller);
+                    return;
+                }
+            }
         }
-        path = new File(path).getAbsolutePath();
-        if (path.startsWith(root)) {
-            Integer id = probes.get(path + "!" + inner);
-            if (id == null && (id = Probes.reserve(1)) >= 0) {
-                channel.send("file", "path", path, "entry", inner, "probe", id, "stack", Frame.stackOf(new Throwable()));
-                probes.put(path + "!" + inner, id);
-            }
-            if (id >= 0) {
-                Probes.SEEN[id] = 1;
-            }
+    }
+
+    /** Null for what is not a file under the root. */
+    private String ownPath(Object file) {
+        if (file instanceof File || file instanceof Path && file.getClass().getName().startsWith("sun.nio.")) {
+            String path = new File(file.toString()).getAbsolutePath();
+            return path.concat(File.separator).startsWith(root) ? path : null;
+        }
+        return null;
+    }
+
+    private void hit(String path, String entry, String lister) {
+        String key = path + "!" + entry + "!" + lister;
+        Integer id = probes.get(key);
+        if (id == null && (id = Probes.reserve(1)) >= 0) {
+            channel.send("file", "path", path, "entry", entry, "lister", lister, "probe", id,
+                    "stack", Frame.stackOf(new Throwable()));
+            probes.put(key, id);
+        }
+        if (id >= 0) {
+            Probes.SEEN[id] = 1;
         }
     }
 }

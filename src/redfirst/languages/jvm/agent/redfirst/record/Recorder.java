@@ -4,8 +4,11 @@ import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.BitSet;
 import java.util.Collection;
+import java.util.HashMap;
+import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
+import java.util.Set;
 import redfirst.boot.Probes;
 
 /**
@@ -13,6 +16,10 @@ import redfirst.boot.Probes;
  * open. A runner names each of those by a token of its own.
  */
 public final class Recorder {
+    private static final int MAX_REMEMBERED = 2000;
+
+    private final Set<String> ranOnce = new HashSet<>();
+    private final Map<String, BitSet> reported = new HashMap<>();
     private final Channel channel;
     private final Project project;
     private final List<Frame> open = new ArrayList<>();
@@ -70,6 +77,7 @@ public final class Recorder {
 
     public void fail(Object token, Throwable thrown) {
         Map<String, Object> failure = Frame.describe(thrown); // Outside the lock, as it runs the project's code.
+        Probes.abandonShared();
         synchronized (this) {
             Frame frame = blamed(token);
             if (frame != null && frame.failure == null) {
@@ -105,8 +113,34 @@ public final class Recorder {
         if (frame.parent != null) {
             frame.parent.openChildren--;
         }
-        channel.send("end", "number", frame.number, "nanos", frame.nanos, "hits", frame.distinctHits(),
+        channel.send("end", "number", frame.number, "nanos", frame.nanos, "hits", unreported(frame),
                 "skipped", frame.skipped, "finished", finished);
+    }
+
+    /** A method may have thousands of cases, which mostly run the same code. The other side keeps their union. */
+    private int[] unreported(Frame frame) {
+        int[] hits = frame.distinctHits();
+        if (!frame.test || ranOnce.add(frame.name)) {
+            return hits;
+        }
+        if (reported.size() > MAX_REMEMBERED) {
+            reported.clear();
+        }
+        BitSet known = reported.computeIfAbsent(frame.name, name -> new BitSet());
+        int[] fresh = new int[hits.length];
+        int count = 0;
+        for (int id : hits) {
+            if (!known.get(id)) {
+                known.set(id);
+                fresh[count++] = id;
+            }
+        }
+        return Arrays.copyOf(fresh, count);
+    }
+
+    /** Another module's tests may have the same names. */
+    public synchronized void beginModule() {
+        reported.clear();
     }
 
     private Frame push(Frame frame, Object parent) {

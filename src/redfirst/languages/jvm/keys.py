@@ -1,0 +1,12 @@
+"""How the inputs that are not a file's content stand among a project's files. A folder's key ends in a slash."""
+
+TEXT = "text:"
+"""The text of a source file, which a test read as data."""
+CONFIG = "config:"
+"""A file of the build, or its options."""
+PACKAGE = "package:"
+"""A jar, by its artifact's name."""
+JDK = PACKAGE + "jdk"
+CLASS_PATH = "habit:class path "
+"""Lists the jars of one set of tests."""
+SCANS = "habit:finds classes by their annotations"
