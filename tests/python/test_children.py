@@ -18,7 +18,7 @@ def test_a_child_is_recorded_where_no_pth_file_runs(throwaway, tmp_path):
     test = """
         import os, subprocess, sys
         def test_child():
-            script = "import sys, work; work.job(); print(sys.customized, any('record' in p for p in sys.path[1:]))"
+            script = "import sys, work; work.job(); print(sys.customized, any('redfirst/lang' in p for p in sys.path))"
             done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
             assert (done.stdout, done.stderr) == ("True False\\n", "")
     """

@@ -121,10 +121,17 @@ def _test_row(record: Record) -> tuple[Any, ...]:
         record.failing_since,
         record.stamp,
         None if record.failure is None else json.dumps(codecs.FAILURE.encode(record.failure)),
-        None
-        if record.placement is NO_PLACEMENT
-        else json.dumps(codecs.PLACEMENT.encode(record.placement), separators=(",", ":")),
+        None if record.placement is NO_PLACEMENT else _placement_text(*map(_hashable, record.placement)),
     )
+
+
+@lru_cache(maxsize=256)
+def _placement_text(*fields: Any) -> str:
+    return json.dumps(codecs.PLACEMENT.encode(Placement(*fields)), separators=(",", ":"))
+
+
+def _hashable(field: object) -> object:
+    return tuple(field) if type(field) is list else field
 
 
 def _source(

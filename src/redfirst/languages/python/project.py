@@ -96,6 +96,8 @@ class Project:
                 return next((path for path in twins if _same(self.filename(path), filename)), None)
         if slashed.startswith(self._prefix) and slashed[len(self._prefix) :] in self._known:
             return slashed[len(self._prefix) :]
+        if slashed.startswith(self._foreign[0]) and not self._prefix.startswith(self._foreign[0]):
+            return None  # The standard library.
         if name not in self._by_name and (
             slashed.startswith((self._prefix, *self._foreign))
             or not (name.endswith(".py") or slashed.startswith(tuple(self._neighbours)))

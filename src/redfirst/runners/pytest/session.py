@@ -61,7 +61,7 @@ class SessionPlugin:
     def pytest_sessionstart(self) -> None:
         self._handler.files.roles.add_patterns(self._config.getini("python_files"))
         self._ask_git()
-        with self._guard, without_rewriting():
+        with self._guard, without_rewriting(), collector.Paused():
             is_selecting = self._workspace.settings.affected and not self._config.option.redfirst_replay
             unneeded = unneeded_modules(self._workspace) if is_selecting else {}
             self._is_distributed = self._config.pluginmanager.has_plugin("dsession")

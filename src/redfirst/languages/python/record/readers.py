@@ -6,7 +6,7 @@ from redfirst.languages.python.real import read
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from types import FrameType
+    from types import CodeType, FrameType
 
 # The parts of a code object that probes change, and the modules that take one apart.
 ATTRIBUTES = ("co_code", "co_consts", "co_names", "co_stacksize", "co_lnotab", "co_linetable", "co_exceptiontable")
@@ -23,10 +23,17 @@ JIT = "numba"
 class BytecodeReaders:
     def __init__(self) -> None:
         self._files: dict[str, bool] = {}
+        self._callers: dict[int, tuple[CodeType, bool]] = {}
+        """By address, since hashing code is slow. The entry keeps the object alive."""
 
     def includes(self, frame: FrameType) -> bool:
         """Whether the code that asks for a function's `__code__` in this frame may go on to read the bytecode."""
-        code, package = frame.f_code, frame.f_globals.get("__name__", "").partition(".")[0]
+        code = frame.f_code
+        if (address := object.__hash__(code)) not in self._callers:
+            self._callers[address] = code, self._reads(code, frame.f_globals.get("__name__", "").partition(".")[0])
+        return self._callers[address][1]
+
+    def _reads(self, code: CodeType, package: str) -> bool:
         if package == JIT or not NAMES.isdisjoint(code.co_names):
             return True
         # Most callers are in `inspect`, which reads bytecode only in the functions that name it.
