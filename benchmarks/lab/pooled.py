@@ -5,26 +5,27 @@ python benchmarks/lab/pooled.py --plot docs/studies.svg FOLDER/observations.csv 
 
 import argparse
 import csv
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 from redfirst.lab.reports import plots
-from redfirst.lab.studies.analysis import Analysis
+from redfirst.lab.studies.analysis import StudyAnalysis
 from redfirst.lab.studies.prioritization import GRANULARITIES, Observation
 from redfirst.lab.studies.scoring import TECHNIQUES, Score, label
 
 
+def observation(row: Mapping[str, str]) -> Observation:
+    return Observation(
+        *(row[key] for key in ("program", "version", "granularity", "technique")),
+        Score(*(float(row[key]) for key in ("apfd", "apfdc", "first_failure")), (), row["exact"] == "1"),
+        int(row["tests"]),
+        int(row["faults"]),
+    )
+
+
 def read(path: Path) -> list[Observation]:
     with path.open(encoding="utf-8", newline="") as file:
-        return [
-            Observation(
-                *(row[key] for key in ("program", "version", "granularity", "technique")),
-                Score(*(float(row[key]) for key in ("apfd", "apfdc", "first_failure")), (), row["exact"] == "1"),
-                int(row["tests"]),
-                int(row["faults"]),
-            )
-            for row in csv.DictReader(file)
-        ]
+        return list(map(observation, csv.DictReader(file)))
 
 
 def print_table(columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
@@ -38,7 +39,7 @@ def main() -> None:
     parser.add_argument("files", nargs="+", type=Path)
     parser.add_argument("--plot", type=Path, required=True)
     args = parser.parse_args()
-    analysis = Analysis([observation for path in args.files for observation in read(path)])
+    analysis = StudyAnalysis([found for path in args.files for found in read(path)])
     pairs = [o for o in analysis.observations if (o.granularity, o.technique) == ("method", "optimal")]
     programs = {name: [pair for pair in pairs if pair.program == name] for name in analysis.programs}
     print_table(

@@ -116,3 +116,13 @@ def test_a_store_opens_on_a_network_share(tmp_path):
     with closing(sqlite3.connect(address(share, "rwc"), uri=True)) as connection:
         connection.execute("CREATE TABLE made (here)")
     assert file.stat().st_size
+
+
+def test_a_state_that_was_read_ahead_serves_once_and_only_while_it_is_current(tmp_path):
+    store_in(tmp_path).save(store_in(tmp_path).load())
+    ahead = store_in(tmp_path).read_ahead()
+    assert store_in(tmp_path).load() is ahead
+    assert store_in(tmp_path).load() is not ahead
+    store_in(tmp_path).read_ahead()
+    store_in(tmp_path).mark_started(1.0, "crash")
+    assert store_in(tmp_path).load().last_run.ending == "crash"

@@ -2,6 +2,7 @@
 
 import pickle
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -37,6 +38,14 @@ class RunnerKind(NamedTuple):
 def read_state(path: Path) -> StateView:
     """What a store holds, for reading. Trouble with the file raises a `UserError`."""
     return Store(path).load()
+
+
+def read_ahead(path: Path) -> None:
+    """Spare a coming run the loading of its store and the unpacking of its units. It reports any trouble itself."""
+    with suppress(StoreError):
+        state = Store(path).read_ahead()
+        for version in state.files(state.latest).values():
+            _ = version.units
 
 
 class Workspace:

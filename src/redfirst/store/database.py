@@ -8,6 +8,7 @@ import zlib
 from contextlib import closing, suppress
 from itertools import count
 from pathlib import Path, PurePath
+from typing import NamedTuple
 
 from redfirst.core.model.findings import Ending
 from redfirst.core.model.merge import absorb
@@ -18,6 +19,7 @@ from redfirst.store import rows, schema
 SECONDS_TO_WAIT_FOR_READING = 3
 SECONDS_TO_WAIT_FOR_WRITING = 10
 SECONDS_TO_WAIT_FOR_MARKING = 0.2
+HEADER_BYTES = 100
 FOLDER = ".redfirst"
 
 
@@ -29,6 +31,15 @@ class DamagedStoreError(StoreError):
     def __init__(self, path: Path, cause: Exception) -> None:
         self.what = f"{path} is damaged ({cause})"
         super().__init__(f"{self.what}; the next test run sets it aside and starts a new store")
+
+
+class _Loaded(NamedTuple):
+    version: object
+    writer: str | None
+    state: ProjectState
+
+
+_read_ahead: dict[Path, _Loaded] = {}
 
 
 def address(path: PurePath, mode: str) -> str:
@@ -44,6 +55,9 @@ class Store:
 
     def load(self) -> ProjectState:
         """The stored state, or an empty one if there is no file."""
+        if (ahead := _read_ahead.pop(self.path, None)) and ahead.version == self._version():
+            self._writer = ahead.writer
+            return ahead.state
         try:
             if not self.path.exists():
                 return ProjectState()
@@ -63,6 +77,21 @@ class Store:
             raise self._explained(error, "read") from error
         except (ValueError, LookupError, TypeError, struct.error, zlib.error) as error:
             raise DamagedStoreError(self.path, error) from error
+
+    def read_ahead(self) -> ProjectState:
+        """Load now, for the next `load` of this process or of a fork, which uses it if nobody has written since."""
+        _read_ahead.clear()
+        version, state = self._version(), self.load()
+        if version:
+            _read_ahead[self.path] = _Loaded(version, self._writer, state)
+        return state
+
+    def _version(self) -> tuple[int, int, bytes] | None:
+        """SQLite counts the transactions in the file's header."""
+        with suppress(OSError), self.path.open("rb") as file:
+            found = os.fstat(file.fileno())
+            return found.st_ino, found.st_mtime_ns, file.read(HEADER_BYTES)
+        return None
 
     def save(self, state: ProjectState) -> None:
         """Write the state. If another process has written since `load`, keep the later record of each test."""

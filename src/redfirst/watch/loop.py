@@ -247,6 +247,7 @@ class Loop:
         with suppress(UserError):
             configured = settings.load(self._root, self._options)
             workspace = Workspace.for_query(self._root, configured, registry.kind_named, lambda _: None)
+            self._standby.memory["store"] = str(workspace.store_path)
             self._saves.inputs = {os.path.join(self._root, *path.split("/")) for path in workspace.files}
             records = workspace.state.records
             self._failing = [name for name, record in records.items() if record.history.endswith(FAILED)]

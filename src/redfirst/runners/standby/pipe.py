@@ -2,7 +2,7 @@
 
 Watch writes to the process's standard input:
 
-    warm      memory              nothing is to run yet, so get ready
+    warm      memory              nothing is to run yet, so get ready; watch adds the path of the `store` to the memory
     run       the fields of `Request`
 
 The process writes to its standard output, and sends all else that it prints to standard error:

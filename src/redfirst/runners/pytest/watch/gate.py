@@ -15,6 +15,7 @@ from importlib.util import cache_from_source
 from pathlib import Path
 from typing import Any, NoReturn
 
+from redfirst.engine.workspace import read_ahead
 from redfirst.runners.pytest.commands import CONFIGURATION
 from redfirst.runners.pytest.watch.preload import INSTALLED, Preloader, loaded_files
 from redfirst.runners.pytest.watch.recipe import FRESH
@@ -64,6 +65,8 @@ class Gate:
             self.restart(refused=[*refused, *unfit])
         self.environment = dict(os.environ)
         self._note_loaded()
+        if "store" in memory:
+            read_ahead(Path(memory["store"]))
         gc.freeze()  # Otherwise each run's collections would walk, and so copy, all that is loaded.
 
     def _note_loaded(self) -> None:
