@@ -29,9 +29,6 @@ COMMANDS = {
     "merge": "join the stores of shards or branches",
     "lab": "run the two papers' experiments on your project",
 }
-for _name in ("watch",):  # It is offered once its module exists.
-    if not os.path.exists(os.path.join(os.path.dirname(__file__), f"{_name}.py")):
-        del COMMANDS[_name]
 
 USAGE_ERROR = 2
 INTERRUPTED = 130
