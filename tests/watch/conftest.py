@@ -20,7 +20,7 @@ def watching():
 def watched(throwaway, watching):
     """Writes a Python project, and starts watching it."""
 
-    def start(*files, arguments=()):
+    def start(*files, arguments=("--order-check=0",)):
         throwaway.write(*files)
         throwaway.env["PYTEST_ADDOPTS"] = " ".join(f"-p {plugin}" for plugin in throwaway.plugins)
         return watching(throwaway.root, throwaway.env, *arguments)

@@ -101,6 +101,21 @@ def test_with_much_to_collect_the_first_test_does_not_wait_for_it(watched, argum
     assert (len(counts), int(counts[0])) == (120, imported)
 
 
+def test_a_test_that_needs_an_unaffected_one_is_red_only_once(watched):
+    files = {
+        "app.py": "ready = []\ndef prepare():\n    ready.append(1)\ndef use():\n    return len(ready) > 0\n",
+        "test_a.py": "import app\ndef test_prepare():\n    app.prepare()\n",
+        "test_b.py": "import app\ndef test_use():\n    assert app.use()\n",
+    }
+    watch = watched(files, arguments=())
+    watch.cycle()
+    watch.save("app.py", "> 0", ">= 1")
+    [cause] = watch.cycle().finished["causes"]
+    assert (cause["basis"], cause["other_tests"]) == ("order", ["test_a.py::test_prepare"])
+    watch.save("app.py", ">= 1", "!= 0")
+    assert watch.cycle().state == "passed"
+
+
 def test_an_edit_that_keeps_the_size_and_the_time_is_seen(watched):
     watch = watched(
         {"tests/test_it.py": "import code_\ndef test_it():\n    assert code_.X == 1\n", "code_.py": "X = 1\n"}
@@ -203,7 +218,9 @@ def test_files_that_tests_write_start_no_loop(watched):
             subprocess.run([sys.executable, "-c", "import time; print(time.time(), file=open('child.log', 'a'))"])
             assert pathlib.Path("given.txt").read_text() == "good"
     """
-    watch = watched(SHOP, {"tests/test_writes.py": writers, "shop/stamp.py": "X = 0", "given.txt": "good"})
+    watch = watched(
+        SHOP, {"tests/test_writes.py": writers, "shop/stamp.py": "X = 0", "given.txt": "good"}, arguments=()
+    )
     assert [run["state"] for run in watch.cycle().runs] == ["passed"]
     watch.save("given.txt", "good", "bad")
     assert [run["state"] for run in watch.cycle().runs] == ["failed"]

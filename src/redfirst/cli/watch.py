@@ -17,7 +17,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("words", nargs="*", help=argparse.SUPPRESS)
     parser.add_argument("--fresh", action="store_true", help="import nothing ahead; on the JVM, let the build test")
     parser.add_argument("--poll", action="store_true", help="poll the files, where the disk gives no events")
-    add_options(parser, *ORDERING, "source", "fail-fast", "prove-time", "asm")
+    add_options(parser, *ORDERING, "source", "fail-fast", "order-check", "prove-time", "asm")
     add_json(parser)
 
 
@@ -27,8 +27,7 @@ def main(args: argparse.Namespace) -> int:
     root, _ = project(args)
     if root in (Path.home(), Path(root.anchor)) and not args.command:
         raise UserError(f"{root} is no project's folder; start watch in one, or name its test command after --")
-    # Proving looks into the order too, and does so without holding up the result.
-    options = {**given_options(args), "order-check": "0"}
+    options = given_options(args)
     recipe = recipes.for_command(root, args.command, options, args.fresh)
 
     def view_for(has_keys: bool) -> View:

@@ -22,6 +22,7 @@ class Run:
         self._own_order: Sequence[str] = ()
         self._load_errors: list[Record] = []
         self._unaffected: set[str] = set()
+        self._unimported: set[str] = set()
         self._earlier_records: dict[str, Record] = {}
         """Of the failed tests."""
         self._splits: dict[str, Sequence[int]] = {}
@@ -75,6 +76,7 @@ class Run:
                 last.reasons.update(reasons)
             case events.NotImported(tests):
                 last.skipped += len(tests)
+                self._unimported.update(tests)
             case events.Stopped(ending):
                 last.ending = last.ending or ending
             case events.LeftOut(tests):
@@ -121,6 +123,9 @@ class Run:
     def check_order(self, trial: diagnosis.TimedTrial) -> None:
         """Find out whether our order is behind any of the new failures, and if so, say so in their causes."""
         own = list(dict.fromkeys([*self._own_order, *self._placements]))
+        if self._unimported:  # A failing test may need one of these, and only the records know where they stand.
+            known = self._unimported.union(own)
+            own = [name for name in self.workspace.state.records if name in known]
         diagnosis.check_order(self.workspace, self._last, own, trial, self._earlier_records)
 
     def save(self) -> None:

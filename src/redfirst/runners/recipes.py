@@ -21,4 +21,5 @@ def for_command(root: Path, command: Sequence[str], options: Mapping[str, object
         raise UserError(f"{' '.join(command)!r} is not a test command that redfirst knows; try {EXAMPLES}")
     if runner is pytest_runner:
         return PytestRecipe(root, command, options, fresh)
-    return JunitRecipe(command, options, fresh)
+    # Each trial of the order would start a cold JVM, and proving looks into the order without holding up the result.
+    return JunitRecipe(command, {**options, "order-check": options.get("order-check") or "0"}, fresh)

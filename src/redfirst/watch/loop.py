@@ -248,7 +248,8 @@ class Loop:
             configured = settings.load(self._root, self._options)
             workspace = Workspace.for_query(self._root, configured, registry.kind_named, lambda _: None)
             self._standby.memory["store"] = str(workspace.store_path)
-            self._saves.inputs = {os.path.join(self._root, *path.split("/")) for path in workspace.files}
+            used = (path for path, version in workspace.files.items() if version.outline is not None)
+            self._saves.inputs = {os.path.join(self._root, *path.split("/")) for path in used}
             records = workspace.state.records
             self._failing = [name for name, record in records.items() if record.history.endswith(FAILED)]
             last = workspace.state.last_run

@@ -64,6 +64,8 @@ class Saves:
 
     def run_ended(self) -> None:
         self._is_running, self._ended = False, time.time()
+        for path in self._written:  # Their events may come only when the next run has begun.
+            self._accept(path)
         for path in self._doubtful:
             self._add(path, in_run=True)
         self._doubtful = set()
