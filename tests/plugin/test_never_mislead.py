@@ -1,0 +1,97 @@
+"""No false red, no false green, and the new failure first."""
+
+import pytest
+from throwaway import BREAK_ROUNDING, BYSTANDERS
+
+STOCK = "ITEMS = []\ndef add(item):\n    ITEMS.append(item)\ndef size():\n    return len(ITEMS)\n"
+DEPENDENT = {
+    "polluted": (
+        "def test_one():\n    assert stock.size() == 0\ndef test_two():\n    stock.add(1)",
+        ("append(item)", "extend([item])"),
+        "test_one",
+        "test_two",
+    ),
+    "needs": (
+        "def test_one():\n    stock.add(1)\ndef test_two():\n    assert stock.size() == 1",
+        ("len(ITEMS)", "len(list(ITEMS))"),
+        "test_two",
+        "test_one",
+    ),
+}
+
+
+@pytest.mark.parametrize(("tests", "edit", "victim", "other"), DEPENDENT.values(), ids=DEPENDENT)
+def test_a_failure_that_our_order_caused_is_named_and_not_repeated(throwaway, tests, edit, victim, other):
+    throwaway.write(BYSTANDERS, {"stock.py": STOCK, "test_stock.py": f"import stock\n{tests}"}).pytest(status=0)
+    throwaway.edit("stock.py", *edit)
+    throwaway.pytest(status=1)
+    (cause,) = throwaway.causes()
+    assert (cause["basis"], cause["suspects"]) == ("order", [])
+    assert (cause["tests"], cause["other_tests"]) == ([f"test_stock.py::{victim}"], [f"test_stock.py::{other}"])
+    throwaway.edit("stock.py", *reversed(edit))
+    throwaway.pytest(status=0)
+
+
+def test_the_items_of_an_unknown_collector_stay_whole(throwaway):
+    conftest = """
+        import pytest, steps
+        class Step(pytest.Item):
+            def runtest(self):
+                getattr(steps, self.name)()
+        class Script(pytest.File):
+            def collect(self):
+                return [Step.from_parent(self, name=line) for line in self.path.read_text().split()]
+        def pytest_collect_file(file_path, parent):
+            if file_path.suffix == ".steps":
+                return Script.from_parent(parent, path=file_path)
+    """
+    steps = "def fill():\n    return 1\ndef boil():\n    return 2\n"
+    throwaway.write(BYSTANDERS, {"conftest.py": conftest, "steps.py": steps, "z.steps": "fill boil"}).pytest(status=0)
+    throwaway.edit("steps.py", "2", "3")
+    assert throwaway.pytest(status=0).order[:2] == ["fill", "boil"]
+
+
+def test_a_new_failure_comes_before_known_ones_which_stand_until_they_pass(recorded_shop):
+    recorded_shop.edit(*BREAK_ROUNDING)
+    recorded_shop.pytest(status=1)
+    recorded_shop.edit("shop/cart.py", "len(items)", "0")
+    done = recorded_shop.pytest("-x", status=1)
+    assert done.order == ["test_count"]
+    assert "3 known failures" in done.output
+    assert [(cause["new"], len(cause["tests"])) for cause in recorded_shop.causes()] == [(True, 1), (False, 3)]
+    recorded_shop.pytest("-k", "label", status=0)
+    assert recorded_shop.json("triage")["state"] == "failed"
+
+
+def test_a_strict_xfail_that_passes_is_explained(recorded_shop):
+    test = "import pytest\nfrom shop import cart\n@pytest.mark.xfail(strict=True)\n"
+    recorded_shop.write({"tests/test_z.py": test + "def test_one(): assert cart.count([]) == 1"}).pytest(status=0)
+    recorded_shop.edit("shop/cart.py", "len(items)", "len(items) or 1")
+    assert "test_one" in recorded_shop.pytest(status=1).order[:2]
+    assert recorded_shop.causes()[0]["suspects"] == ["shop/cart.py::count"]
+
+
+UNFINISHED = {
+    "collection": {"tests/test_bad.py": "import nothing_of_this_name"},
+    "start-up": {"conftest.py": "raise ValueError"},
+    "crash": {"tests/test_bad.py": "import os\ndef test_bad(): os._exit(3)"},
+    "interrupt": {"tests/test_bad.py": "def test_bad(): raise KeyboardInterrupt"},
+}
+
+
+@pytest.mark.parametrize("ending", UNFINISHED)
+def test_a_run_that_did_not_finish_never_reads_as_green(recorded_shop, ending):
+    assert recorded_shop.write(UNFINISHED[ending]).plain("--redfirst").status
+    found = recorded_shop.json("triage")
+    assert (found["state"], found["ending"]) == ("incomplete", ending)
+    for form in ("text", "markdown"):
+        assert "did not finish" in recorded_shop.redfirst("triage", "--format", form).output
+
+
+def test_a_literal_that_changed_like_a_constant_is_its_own_suspect(throwaway):
+    """javac copies constants into the code that uses them, and Python does not."""
+    code = "SIZES = [\n    10\n]\ndef limit():\n    return (\n    10\n)\n"
+    throwaway.write({"m.py": code, "test_m.py": "import m\ndef test_limit(): assert m.limit() == 10"}).pytest(status=0)
+    throwaway.edit("m.py", "10", "20")
+    throwaway.pytest(status=1)
+    assert throwaway.causes()[0]["suspects"] == ["m.py::limit"]
