@@ -5,7 +5,7 @@ The folder of `--clones` holds a full git clone of each project, under its name 
 checkout's source leads the import path), pytest 8.4.1 and pytest-testmon. Beyond those:
 
     flask          asgiref python-dotenv click<8.2 werkzeug==3.1.3
-    starlette      anyio==4.6.2.post1 trio==0.27.0 httpx==0.27.2 itsdangerous jinja2 python-multipart==0.0.18 pyyaml
+    starlette      anyio==4.6.2.post1 trio==0.27.0 httpx==0.27.2 itsdangerous jinja2 python-multipart==0.0.12 pyyaml
     httpx          anyio==4.6.2.post1 trio==0.27.0 trustme uvicorn==0.32.0 chardet==5.2.0 brotli zstandard h2 socksio
                    click<8.2 rich
     django-filter  django==4.2.* djangorestframework==3.15.1 pytest-django pytz markdown django-crispy-forms; install
@@ -44,7 +44,8 @@ HTTPX_TESTS = [
 ]
 # name: (the source that moves, pytest's arguments)
 PROJECTS = {
-    "click": ("src", ["tests", "--ignore=tests/test_stream_lifecycle.py"]),  # It collects 31,000 stress cases.
+    # One file collects 31,000 stress cases, and the pager's tests race with the pager.
+    "click": ("src", ["tests", "--ignore=tests/test_stream_lifecycle.py", "-k", "not echo_via_pager"]),
     "flask": ("src", ["tests"]),
     "starlette": ("starlette", ["tests", "-k", "not trio"]),  # Most tests run twice, on asyncio and on trio.
     "httpx": ("httpx", HTTPX_TESTS),

@@ -1,6 +1,7 @@
 """--affected runs what a change can reach, and says what it left out."""
 
-from throwaway import BREAK_ROUNDING, BYSTANDERS, SHOP
+import pytest
+from throwaway import BREAK_ROUNDING, BYSTANDERS, SHOP, Project
 
 AFFECTED = "--redfirst-affected"
 BROKEN = {"test_receipt", "test_total", "test_rounds_half_up"}
@@ -48,3 +49,91 @@ def test_a_full_run_counts_what_selection_would_have_missed(throwaway):
     assert "--affected would have missed 1 new failure: tests/test_mode.py" in throwaway.pytest(status=1).output
     counts = throwaway.json("triage")["affected"]
     assert (counts["failures_checked"], counts["failures_missed"]) == (4, 1)
+
+
+SUBTLE = {
+    "m.py": """
+        '''Usage: tool'''
+        import os
+        from lib import COMMANDS, ROUTES, command, route
+
+        def usage():
+            return __doc__
+
+        def separator(is_odd):
+            if is_odd:
+                return "odd"
+            return os.sep
+
+        def number(is_odd):
+            if is_odd:
+                print(1)
+            return 2
+
+        @route("/items/new")
+        def new_item(): pass
+
+        @route("/items/")
+        def any_item(): pass
+
+        def first_match(path):
+            return next(view.__name__ for start, view in ROUTES if path.startswith(start))
+    """,
+    "commands.py": 'from lib import command\n@command\ndef build():\n    """Builds it."""',
+    "lib.py": """
+        import inspect
+        ROUTES, COMMANDS = [], {}
+        def route(start):
+            return lambda view: ROUTES.append((start, view))
+        def command(function):
+            COMMANDS[function.__name__] = inspect.getdoc(function)
+    """,
+    "names.py": "__all__ = ['ONE', 'TWO']\nONE, TWO = 1, 2",
+    "cases/a.txt": "good",
+    "tests/base.py": "class Base:\n    def test_base(self): pass\n",
+    "tests/test_good.py": "from base import Base\nclass TestGood(Base):\n    is_good = True",
+    "tests/test_worse.py": "from base import Base\nclass TestWorse(Base):\n    is_good = False",
+    "tests/test_cases.py": """
+        import pathlib, pytest
+        @pytest.mark.parametrize("case", sorted(pathlib.Path("cases").iterdir()), ids=str)
+        def test_case(case):
+            assert case.read_text() == "good"
+    """,
+    "tests/test_m.py": """
+        import commands, lib, m
+        from names import *
+        def test_usage(): assert m.usage() == "Usage: tool"
+        def test_separator(): assert m.separator(False)
+        def test_number(): assert m.number(False) == 2
+        def test_route(): assert m.first_match("/items/new") == "new_item"
+        def test_help(): assert lib.COMMANDS["build"] == "Builds it."
+        def test_star(): assert TWO == 2
+    """,
+}
+NEW_ITEM, ANY_ITEM = '@route("/items/new")\ndef new_item(): pass', '@route("/items/")\ndef any_item(): pass'
+# The test that fails, and the edit.
+SUBTLE_EDITS = {
+    "test_usage": ("m.py", "Usage", "Use"),
+    "test_separator": ("m.py", 'return "odd"', "import os"),
+    "test_number": ("m.py", "print(1)", "yield 1"),
+    "test_route": ("m.py", f"{NEW_ITEM}\n\n{ANY_ITEM}", f"{ANY_ITEM}\n\n{NEW_ITEM}"),
+    "test_help": ("commands.py", "Builds", "Makes"),
+    "test_star": ("names.py", ", 'TWO'", ""),
+    "TestWorse::test_new": ("tests/base.py", "pass\n", "pass\n    def test_new(self): assert self.is_good"),
+    "test_case[cases/b.txt]": ("cases/b.txt", None, "bad"),
+}
+
+
+@pytest.fixture(scope="module")
+def subtle(tmp_path_factory):
+    project = Project(tmp_path_factory.mktemp("subtle")).write(SUBTLE)
+    project.pytest(status=0)
+    return project
+
+
+@pytest.mark.parametrize("test", SUBTLE_EDITS)
+def test_an_edit_to_no_line_that_the_test_ran_still_selects_it(subtle, tmp_path, test):
+    project, (path, old, new) = subtle.copy(tmp_path / "copy"), SUBTLE_EDITS[test]
+    project.edit(path, old, new) if old else project.write({path: new})
+    done = project.pytest(AFFECTED, "--redfirst-order-check=0", status=1)
+    assert [name.partition("::")[2] for name, outcome in done.outcomes.items() if outcome == "FAILED"] == [test]

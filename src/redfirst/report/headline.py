@@ -51,7 +51,7 @@ def headline(plan: Plan, settings: Settings, whole_classes: bool = False, unimpo
 
 def _how_they_run(plan: Plan) -> str:
     reaching = set(plan.reaching).intersection(plan.tests)
-    if reaching.issuperset(plan.tests[: len(reaching)]):
+    if len(reaching) < len(plan.tests) and reaching.issuperset(plan.tests[: len(reaching)]):
         return " and run first"
     if plan.is_bound and reaching.isdisjoint(plan.tests[: plan.urgent]):
         return ", but must wait for the order that the suite declares"

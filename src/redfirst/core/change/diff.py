@@ -6,7 +6,7 @@ from functools import lru_cache
 
 from redfirst.core.align import align
 from redfirst.core.change.language import Language
-from redfirst.core.model.code import NOT_COMPARED, WHOLE_FILE, FileVersion, Kind, Unit
+from redfirst.core.model.code import NOT_COMPARED, PERVASIVE, WHOLE_FILE, FileVersion, Kind, Unit
 from redfirst.core.model.edit import Edit, Status
 from redfirst.core.model.view import StateView
 
@@ -67,10 +67,14 @@ def _diff(old: FileVersion | None, new: FileVersion | None) -> list[Edit]:
     before = {unit.name: (unit, ids) for unit, ids in old.numbered()} if old else {}
     edits = []
     if new:
+        reordered = _reordered(old.units, new.units) if old else set()
         for unit, ids in new.numbered():
             earlier = before.pop(unit.name, None)
-            if earlier and earlier[0].version != unit.version:
-                edits.append(_changed(new, *earlier, unit, ids))
+            if earlier and _differs(earlier[0], unit):
+                edit = _changed(new, *earlier, unit, ids)
+                edits.append(edit._replace(acts=True) if unit.name in reordered else edit)
+            elif unit.name in reordered:
+                edits.append(_whole(new, unit, ids)._replace(lines=0, steps=0, old_blocks=list(ids[:1])))
             elif not earlier:
                 edits.append(_whole(new, unit, ids)._replace(status="added", new_blocks=list(ids)))
     if old:
@@ -80,6 +84,18 @@ def _diff(old: FileVersion | None, new: FileVersion | None) -> list[Edit]:
     if old is None or new is None:
         edits = [edit._replace(is_of_whole_file=edit.kind in ("function", "definition", "data")) for edit in edits]
     return [edit._replace(versions=versions) if edit.kind == "package" else edit for edit in edits]
+
+
+def _differs(old: Unit, new: Unit) -> bool:
+    """Format 1 kept no parts, so a unit that has none is not compared by them."""
+    return old.version != new.version or bool(old.parts and [p for p, _ in old.parts] != [p for p, _ in new.parts])
+
+
+def _reordered(old: Sequence[Unit], new: Sequence[Unit]) -> set[str]:
+    """The units that register themselves and have changed places. Of two routes that match, the first wins."""
+    places = {unit.name: place for place, unit in enumerate(old) if "acts" in unit.traits and unit.parts}
+    now = [places[unit.name] for unit in new if unit.name in places]
+    return {old[now[i]].name for equal, _, stretch in align(sorted(now), now) if not equal for i in stretch}
 
 
 def _mark_moves(edits: list[Edit]) -> list[Edit]:
@@ -138,6 +154,9 @@ def _changed(source: FileVersion, old: Unit, old_ids: Sequence[int], new: Unit, 
         if not equal:
             old_blocks.update(_touched(old_ids, removed))
             new_blocks.update(_touched(new_ids, inserted))
+    if PERVASIVE.intersection(old.traits) != PERVASIVE.intersection(new.traits):
+        old_blocks.add(old_ids[0])
+        new_blocks.add(new_ids[0])
     steps = 0
     lines: set[tuple[bool, int]] = set()
     places: list[int] = []

@@ -109,6 +109,8 @@ class Walk:
         is_import = own.unit.target if own else False
         # All of a file depends on its unnamed top-level code, but what the changed statement names is likelier.
         self._users(edit, path, edit.symbol, DECAY**2 if edit.symbol == WHOLE_FILE and edit.named else 1.0)
+        if is_import and (top := mentions.at(path, WHOLE_FILE)):
+            self._link(top, DECAY)  # A test that loads the file itself, as in a child process, runs the import.
         if mentions.is_read_from_outside(path) and (not is_import or edit.status == "changed"):
             self._loaded_by_name(path, 1.0)
             if own and not edit.named and edit.status == "added":
@@ -185,14 +187,18 @@ class Walk:
         for called, weight in queue:
             for user in self._mentions.users(called.source.path, called.unit.symbol):
                 self._steps -= 1
-                if user.unit.kind != "function" and not user.unit.target:
+                if user.source is called.source and called.unit.symbol.startswith(f"{user.unit.symbol}."):
+                    if user.id not in visited:  # A constructor is called by the name of its class.
+                        visited.add(user.id)
+                        queue.append((user, weight))
+                elif user.unit.kind != "function" and not user.unit.target:
                     self._push(user, weight)
                 elif user.unit.parts and self._through_entries(user, called, weight):
                     self._push(user, weight, acts=False)
                 elif user.id not in visited and (user.unit.target or user.id in self._imported) and self._steps >= 0:
                     visited.add(user.id)
                     queue.append((user, weight if user.unit.target else weight * DECAY))
-            if self._mentions.acts(called) and not called.unit.parts:
+            if called.unit.kind == "function" and self._mentions.acts(called) and not called.unit.parts:
                 self._acting.add(called.source.path)  # A hook of the runner.
 
     def _loaded_by_name(self, path: str, weight: float) -> None:

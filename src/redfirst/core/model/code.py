@@ -12,11 +12,17 @@ Kind = Literal["function", "definition", "data", "folder", "path", "config", "pa
 """Besides code: a file's content, a folder's list of names, whether a path exists, the runner's configuration, an
 installed package, and a habit of some tests, such as giving warnings. A habit never changes, but inputs lead to it."""
 
-Trait = Literal["acts", "keeps", "wrapped by a cache", "injected", "class", "dispatches", "found late"]
+Trait = Literal[
+    "acts", "keeps", "wrapped by a cache", "injected", "class", "dispatches", "found late", "suspends", "shadows"
+]
 """acts: loading it has effects that no name leads to, as when it registers something.
 keeps: it stores a result for later calls. wrapped by a cache: later calls do not even enter it.
 injected: the runner hands it to whoever has a parameter of its name. dispatches: it calls methods by computed names.
-found late: a file that was not compared until a test read it, so that its first appearance is no change."""
+found late: a file that was not compared until a test read it, so that its first appearance is no change.
+suspends: it is a generator. shadows: one of its variables hides a name of its file, or it declares one global."""
+
+# A statement that gives a function one of these, or takes it away, changes all its blocks.
+PERVASIVE: frozenset[Trait] = frozenset(("suspends", "shadows"))
 
 Part = tuple[int, Sequence[str]]
 """The fingerprint of a decorator or of one entry of a table, and what that mentions."""

@@ -38,7 +38,7 @@ def head(pieces: Sequence[Piece], cost: Sequence[float], similarity: Callable[[i
     A test gains less from a piece the more tests of that piece are placed, and less the more it
     resembles a placed test. Gains only fall, so a stale gain is an upper bound.
     """
-    totals, largest, source = [0.0] * len(cost), [-1.0] * len(cost), [-1] * len(cost)
+    totals, largest, source = [0.0] * len(cost), [(False, -1.0)] * len(cost), [-1] * len(cost)
     scales, champions = {}, set()
     for index, piece in enumerate(pieces):
         if piece.affinities and piece.weight:
@@ -47,8 +47,8 @@ def head(pieces: Sequence[Piece], cost: Sequence[float], similarity: Callable[[i
             for test, affinity in piece.affinities.items():
                 share = affinity * scale
                 totals[test] += share
-                if share >= largest[test]:
-                    largest[test], source[test] = share, index
+                if (piece.moves_files, share) >= largest[test]:
+                    largest[test], source[test] = (piece.moves_files, share), index
                 if affinity / cost[test] > best:
                     champion, best = test, affinity / cost[test]
             champions.add(champion)

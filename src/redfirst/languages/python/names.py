@@ -205,6 +205,8 @@ class PythonMentions(ImportGraph):
         own = self.at(edit.path, edit.symbol)
         if own and "class" in own.unit.traits:
             return edit.acts or self.acts(own)
+        if edit.symbol == "__all__" and (edit.dropped or edit.status != "changed") and any(self._copiers(edit.path)):
+            return True
         is_import = edit.kind == "definition" and edit.status != "changed" and (own.unit.target if own else True)
         return edit.acts or bool(is_import and any(self._first_loads(edit.path, uses) for uses in edit.named))
 
@@ -221,12 +223,14 @@ class PythonMentions(ImportGraph):
         for module in paths:
             if self.readers(module):
                 return True
-            name = module.removesuffix(".py").removesuffix("/__init__").rpartition("/")[2]
-            for user, use in self.mentioning(name) if self.mentioning("*") else ():
-                importer = user.source.path
-                is_copy = use.endswith(".*") and user.unit.symbol == WHOLE_FILE and importer not in paths
-                paths += [importer] if is_copy and module in self.resolve(importer, use).modules[-1:] else []
+            paths += [importer for importer in self._copiers(module) if importer not in paths]
         return False
+
+    def _copiers(self, module: str) -> Iterator[str]:
+        """The files that import * from this one."""
+        for user, use in self.mentioning("*"):
+            if user.unit.symbol == WHOLE_FILE and module in self.resolve(user.source.path, use).modules[-1:]:
+                yield user.source.path
 
 
 def _split(use: str) -> Iterable[str]:

@@ -48,6 +48,7 @@ class Draft:
         self.entries: list[object] = []
         """Its decorators, or the entries of its table."""
         self.traits: set[str] = set()
+        self.parameters: set[str] = set()
         self.target = ""
         self.tests: list[ast.AST] = []
         """Its conditions, and the first statement of each `try`."""
@@ -91,6 +92,7 @@ class Draft:
             for argument in filter(None, group):
                 block.tokens.append(argument.arg)
                 self.tokenizer.bound.add(argument.arg)
+                self.parameters.add(argument.arg)
                 self.put(hints, argument.annotation)
         self.put(hints, node.returns, getattr(node, "type_params", []))
 

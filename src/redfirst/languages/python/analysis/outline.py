@@ -11,7 +11,7 @@ import zlib
 WHOLE_FILE = "<module>"
 
 # Raise this whenever the analysis or the probes change, so that no stale entry or stored outline is used.
-ANALYSIS = 4
+ANALYSIS = 5
 
 Lines = dict[int, tuple[int, ...]]
 Starts = dict[tuple[int, str], tuple[int, Lines, Lines]]

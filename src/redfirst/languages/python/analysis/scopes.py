@@ -58,6 +58,11 @@ class ModuleScope:
                 found.add("." + name.rpartition(".")[2])
         return found - {use.rpartition(".")[0] for use in found if use[0] in "@:"}
 
+    def is_shadowed_in(self, draft: Draft) -> bool:
+        seen = draft.tokenizer
+        imported = {bound for node in seen.imports for _, bound, _, _ in imported_names(node)}
+        return bool(seen.declared) or not self._symbols.isdisjoint((seen.bound | imported) - draft.parameters)
+
     def _global(self, draft: Draft, root: str, attributes: str) -> list[str]:
         found = [] if root in BUILT_IN else [f"@{star}{root}{attributes}" for star in self._stars]
         for symbol in [root, f"{draft.owner}.{root}"]:

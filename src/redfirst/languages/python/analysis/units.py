@@ -23,6 +23,7 @@ class Analysis:
     def __init__(self, tree: ast.Module, source: bytes) -> None:
         self.drafts: dict[str, Draft] = {}
         self._lines = source.splitlines()
+        self._reads_docstrings = b"__doc__" in source
         self._star_imports: list[str] = []
         self._ties: dict[str, set[str]] = {}
         """For each symbol, the uses that it has besides those in its own text."""
@@ -78,6 +79,10 @@ class Analysis:
             draft.traits.add("keeps")
         if "getattr" in draft.tokenizer.uses:
             draft.traits.add("dispatches")
+        if draft.is_function and draft.bodies[0].suspends:
+            draft.traits.add("suspends")
+        if draft.is_function and scope.is_shadowed_in(draft):
+            draft.traits.add("shadows")
         return (
             name,
             "function" if draft.is_function else "definition",
@@ -171,6 +176,10 @@ class Analysis:
         draft.owner, draft.target = owner, ""
         draft.entries += [*node.decorator_list, *filter(None, [*node.args.defaults, *node.args.kw_defaults])]
         draft.traits.update(traits.function_traits(node, bool(owner)))
+        if any(map(traits.registers, node.decorator_list)):
+            # A framework may act on the annotations, and show the docstring as help.
+            draft.entries += [a.annotation for a in [*node.args.args, *node.args.kwonlyargs] if a.annotation]
+            draft.entries += [[node.body[0], ast.Name(node.name, ast.Load())]] if docstring(node) else []
         if node.name.startswith("test") or "injected" in draft.traits:
             self._tie(symbol, *(f"={argument.arg}" for argument in node.args.args if argument.arg != "self"))
         if owner:
@@ -196,7 +205,7 @@ class Analysis:
 
     def _doctest(self, node: Function | ast.ClassDef | ast.Module, owner: str) -> None:
         text = docstring(node)
-        if text and ">>>" in text:
+        if text and (">>>" in text or self._reads_docstrings):
             lines = [line.strip() for line in text.strip().splitlines()]
             draft = self._define(_inside(owner, "__doc__"), _span(node.body[0]), "", lines)
             draft.spans.clear()

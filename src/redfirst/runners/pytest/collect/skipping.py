@@ -21,11 +21,16 @@ def unneeded_modules(workspace: Workspace) -> dict[str, list[str]]:
         return modules
     mentions = workspace.language.mentions(workspace.files)
     needed = {record.placement.module for record in records} - modules.keys()
-    for path in {edit.path for edit in edits if edit.kind != "function" or edit.status != "changed" or edit.acts}:
-        # An edit outside a function's body can make an import fail, so something that loads the file must be imported.
-        loaders = mentions.loaders(path) if path.endswith(".py") else None
-        if loaders and needed.isdisjoint(loaders):
-            needed.update(sorted(modules.keys() & loaders)[:1])
+    # An edit outside a function's body can make an import fail, or add a test to each file that inherits from it.
+    outside = [edit for edit in edits if edit.kind != "function" or edit.status != "changed" or edit.acts]
+    with_tests = {edit.path for edit in outside if not edit.under_test or "test" in edit.symbol.lower()}
+    for path in {edit.path for edit in outside if edit.path.endswith(".py")}:
+        loaders = mentions.loaders(path)
+        found = modules.keys() if loaders is None else modules.keys() & loaders
+        if path in with_tests:
+            needed.update(found)
+        elif loaders is None or needed.isdisjoint(loaders):
+            needed.update(sorted(found)[:1])
     needed.update(edit.path for edit in edits)
     return {module: tests for module, tests in modules.items() if module not in needed and not _acts(mentions, module)}
 

@@ -1,0 +1,124 @@
+"""Generated projects, each with one fault among harmless edits, whose failures follow from how the code is run."""
+
+import random
+from typing import NamedTuple
+
+from pyroaring import FrozenBitMap
+
+from redfirst.core.change.impact import Change
+from redfirst.core.change.reach import Link, Reach
+from redfirst.core.model.code import FileVersion
+from redfirst.core.model.edit import Edit
+from redfirst.core.model.suite import Failure, Placement, Record, RecordedSuite
+
+FUNCTIONS = 60
+BRANCHES = 3
+HARMLESS_EDITS = 6
+NOT_CODE = 9000
+"""The id of an edited unit that no test runs."""
+KINDS = ("branch", "branch", "branch", "new branch", "constant", "cached", "setting", "relapse", "test")
+
+
+class Case(NamedTuple):
+    suite: RecordedSuite
+    change: Change
+    failing: dict
+    """The record of each failing test, by its index."""
+    guilty: str
+
+
+def word(function):
+    return "".join("bdfgklmnpr"[int(digit)] + "a" for digit in f"{function:03}")
+
+
+def name(function):
+    return f"m{function % 10}.py::{word(function)}"
+
+
+def block(function, branch):
+    return 1000 + function * 10 + branch
+
+
+class Generator:
+    def __init__(self, seed):
+        rng = self.rng = random.Random(seed)
+        self.calls = {
+            block(function, branch): rng.sample(range(function), min(function, rng.choice([0, 1, 1, 2])))
+            for function in range(FUNCTIONS)
+            for branch in range(BRANCHES)
+        }
+        self.tests, self.depths, self.luck = [], [], []
+        for number in range(120):
+            subject, depths = rng.randrange(FUNCTIONS), {}
+            self.call(subject, 0, depths)
+            for other in rng.sample(range(FUNCTIONS), rng.choice([0, 0, 8])):  # Some tests need much set-up.
+                self.call(other, 2, depths)
+            home = f"test_{subject % 20}.py"
+            unit = f"{home}::test_{word(subject) if rng.random() < 0.8 else 'it'}_{number}"
+            luck, seconds = rng.random(), rng.uniform(0.5, 2)
+            for case in range(rng.choice([1, 1, 1, 8])):  # The cases of one function tend to share their fate.
+                ran, placement = FrozenBitMap(depths), Placement(home, "", unit)
+                facts = {"history": "ppp", "ran_at": 1, "passed_at": 1, "placement": placement}
+                self.tests.append(Record(f"{unit}[{case}]", passing=ran, duration=seconds, **facts))
+                self.depths.append(depths)
+                self.luck.append(luck)
+        self.covered = {unit for depths in self.depths for unit in depths}
+
+    def call(self, function, depth, depths):
+        branch = block(function, self.rng.randrange(BRANCHES))
+        for unit in (function, branch):
+            depths[unit] = min(depth, depths.get(unit, depth))
+        for callee in self.calls[branch]:
+            self.call(callee, depth + 1, depths)
+
+    def noticing(self, unit):
+        """A wrong value is likelier to be noticed the fewer calls lie between it and the test."""
+        return [i for i, depths in enumerate(self.depths) if unit in depths and self.luck[i] < 0.7 * 0.4 ** depths[unit]]
+
+    def edit(self, function):
+        branches = [block(function, branch) for branch in range(BRANCHES)]
+        edited = branches.pop(self.rng.randrange(BRANCHES))
+        return Edit(name(function), function, old_blocks=[edited], new_blocks=[edited], kept_blocks=branches, version=1)
+
+    def fault(self, kind, function):
+        """The edit, its reach, and the tests that it breaks."""
+        edit, rng = self.edit(function), self.rng
+        if kind == "branch":
+            return edit, Reach(), self.noticing(edit.old_blocks[0])
+        if kind == "new branch":
+            return edit._replace(old_blocks=[], new_blocks=[NOT_CODE]), Reach(), self.noticing(function)
+        if kind == "constant":
+            links = [Link(function, name(function), 1.0, True)]
+            return Edit("m.py::LIMIT", NOT_CODE, kind="definition"), Reach(links), self.noticing(function)
+        if kind == "cached":  # Only the first test to need its result ran it.
+            links = [Link(function, name(function), 1.0, False)]
+            return Edit("m.py::load", NOT_CODE, version=1), Reach(links), self.noticing(function)
+        if kind == "setting":
+            setting = Edit(f"settings.py::{word(function)}", NOT_CODE, kind="definition")
+            return setting, Reach(unbounded=True), self.noticing(function)
+        victim = rng.randrange(len(self.tests))
+        if kind == "test":
+            return Edit(self.tests[victim].placement.unit, NOT_CODE, version=1), Reach(), [victim]
+        self.tests[victim] = self.tests[victim]._replace(history="ppfp")
+        return None, Reach(), [victim]
+
+    def case(self, kind):
+        rng = self.rng
+        function, moved, *harmless = rng.sample(sorted(self.covered & set(range(FUNCTIONS))), HARMLESS_EDITS + 2)
+        guilty, reach, broken = self.fault(kind, function)
+        edits = [*map(self.edit, harmless), Edit(name(moved), moved, "added", new_blocks=[moved], version=2, moved=True)]
+        edits += [guilty] if guilty else []
+        rng.shuffle(edits)
+        change = Change({1: edits}, {guilty.key: reach} if guilty else {}, covered=FrozenBitMap(self.covered))
+        change.files = {"m.py": FileVersion(1, "m.py", "")}
+        is_body, symptom = kind.endswith("branch"), rng.choice(["raises", "takes another branch", "wrong value"])
+        failure = Failure("wrong", frames=[guilty.name] if is_body and symptom == "raises" else [])
+        detour = FrozenBitMap(guilty.kept_blocks[:1] if is_body and symptom == "takes another branch" else [])
+        failing = {i: self.tests[i]._replace(failure=failure, failing=self.tests[i].ran | detour) for i in broken}
+        suite = RecordedSuite(self.tests, FrozenBitMap(range(FUNCTIONS)), FrozenBitMap(self.covered))
+        return Case(suite, change, failing, guilty.name if guilty else "")
+
+
+def cases(count):
+    made = (Generator(seed).case(KINDS[seed % len(KINDS)]) for seed in range(count))
+    return [case for case in made if case.failing]
