@@ -48,13 +48,14 @@ class Generator:
             for branch in range(BRANCHES)
         }
         self.tests, self.depths, self.luck = [], [], []
+        well_named = rng.choice([0.9, 0.9, 0])  # In some projects a test's name does not say what it calls.
         for number in range(120):
             subject, depths = rng.randrange(FUNCTIONS), {}
             self.call(subject, 0, depths)
             for other in rng.sample(range(FUNCTIONS), rng.choice([0, 0, 8])):  # Some tests need much set-up.
                 self.call(other, 2, depths)
             home = f"test_{subject % 20}.py"
-            unit = f"{home}::test_{word(subject) if rng.random() < 0.8 else 'it'}_{number}"
+            unit = f"{home}::test_{word(subject) if rng.random() < well_named else 'it'}_{number}"
             luck, seconds = rng.random(), rng.uniform(0.5, 2)
             for case in range(rng.choice([1, 1, 1, 8])):  # The cases of one function tend to share their fate.
                 ran, placement = FrozenBitMap(depths), Placement(home, "", unit)
@@ -73,7 +74,9 @@ class Generator:
 
     def noticing(self, unit):
         """A wrong value is likelier to be noticed the fewer calls lie between it and the test."""
-        return [i for i, depths in enumerate(self.depths) if unit in depths and self.luck[i] < 0.7 * 0.4 ** depths[unit]]
+        return [
+            i for i, depths in enumerate(self.depths) if unit in depths and self.luck[i] < 0.7 * 0.4 ** depths[unit]
+        ]
 
     def edit(self, function):
         branches = [block(function, branch) for branch in range(BRANCHES)]
@@ -106,7 +109,10 @@ class Generator:
         rng = self.rng
         function, moved, *harmless = rng.sample(sorted(self.covered & set(range(FUNCTIONS))), HARMLESS_EDITS + 2)
         guilty, reach, broken = self.fault(kind, function)
-        edits = [*map(self.edit, harmless), Edit(name(moved), moved, "added", new_blocks=[moved], version=2, moved=True)]
+        edits = [
+            *map(self.edit, harmless),
+            Edit(name(moved), moved, "added", new_blocks=[moved], version=2, moved=True),
+        ]
         edits += [guilty] if guilty else []
         rng.shuffle(edits)
         change = Change({1: edits}, {guilty.key: reach} if guilty else {}, covered=FrozenBitMap(self.covered))

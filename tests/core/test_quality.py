@@ -69,7 +69,7 @@ def with_all(cases):
 def test_the_results_are_good_with_all_heuristics(with_all):
     share, rank = with_all
     assert share < 0.1
-    assert rank > 0.8
+    assert rank > 0.7
 
 
 @pytest.mark.parametrize(("module", "name", "off"), ORDERING, ids=[name for _, name, _ in ORDERING])

@@ -7,7 +7,7 @@ import sys
 
 import pytest
 from throwaway import BREAK_ROUNDING, SHOP
-from watch.watching import PATIENCE, eventually
+from watch.watching import MAX_WAIT_SECONDS, eventually
 
 termios = pytest.importorskip("termios")
 READY = "watching for saves"
@@ -27,7 +27,7 @@ class Terminal:
 
     def until(self, text):
         while text not in self.unread:
-            assert select.select([self.outer], [], [], PATIENCE)[0], self.unread
+            assert select.select([self.outer], [], [], MAX_WAIT_SECONDS)[0], self.unread
             self.unread += os.read(self.outer, 1 << 16).decode(errors="replace")
         shown, _, self.unread = self.unread.partition(text)
         return shown
@@ -63,7 +63,7 @@ def test_saves_and_keys(terminal, throwaway):
     terminal.type("a")
     assert "3 of 6 tests failed" in terminal.until(READY)
     terminal.type("q")
-    assert terminal.process.wait(PATIENCE) == 0
+    assert terminal.process.wait(MAX_WAIT_SECONDS) == 0
     assert termios.tcgetattr(terminal.inner) == terminal.mode
 
 
@@ -88,7 +88,7 @@ def test_ctrl_c_tears_fixtures_down_and_restores_the_terminal(terminal, throwawa
     throwaway.write({"tests/test_hang.py": test})
     eventually((throwaway.root.parent / "hanging").exists)
     terminal.type("\x03")
-    assert terminal.process.wait(PATIENCE) == 130
+    assert terminal.process.wait(MAX_WAIT_SECONDS) == 130
     assert "\x1b[2J" not in terminal.until("cancelled")
     assert (throwaway.root.parent / "torn down").exists()
     assert termios.tcgetattr(terminal.inner) == terminal.mode

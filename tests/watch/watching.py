@@ -9,7 +9,7 @@ import threading
 import time
 from pathlib import Path
 
-PATIENCE = 120
+MAX_WAIT_SECONDS = 120
 
 
 class Watch:
@@ -42,7 +42,7 @@ class Watch:
         events = []
         while not events or events[-1]["event"] != name:
             try:
-                line = self._lines.get(timeout=PATIENCE)
+                line = self._lines.get(timeout=MAX_WAIT_SECONDS)
             except queue.Empty:
                 line = None
             assert line, f"no {name} after {events}\n{self.errors.read_text()}"
@@ -84,7 +84,7 @@ class Watch:
     def close(self):
         if self.process.poll() is None:
             self.process.terminate()
-        self.process.wait(PATIENCE)
+        self.process.wait(MAX_WAIT_SECONDS)
         self.process.stdin.close()
         eventually(lambda: not self.processes(), self.processes)
         assert "Traceback" not in self.errors.read_text()
@@ -107,7 +107,7 @@ class Cycle:
 
 
 def eventually(holds, describe=str):
-    deadline = time.monotonic() + PATIENCE / 2
+    deadline = time.monotonic() + MAX_WAIT_SECONDS / 2
     while not holds():
         assert time.monotonic() < deadline, describe()
         time.sleep(0.02)

@@ -28,6 +28,8 @@ DROPPED = (
     "--pdb",
     "--trace",
 )
+# By plugin, the option that keeps a trial from overwriting the run's own report.
+NO_REPORTS = {"pytest_cov": "--no-cov", "junitxml": "--junitxml="}
 
 
 def check_order(config: pytest.Config, run: Run) -> None:
@@ -66,9 +68,7 @@ def _command(config: pytest.Config, with_paths: bool) -> list[str]:
         if not (is_value or is_ours or word in DROPPED or (not with_paths and _is_test_path(config, word, kept))):
             kept.append(word)
         is_value = is_ours and "=" not in word and bool(OPTIONS.get(word.removeprefix("--redfirst-"), [""])[0])
-    quiet = ["--no-cov"] * config.pluginmanager.has_plugin("pytest_cov") + [
-        "--junitxml="
-    ] * config.pluginmanager.has_plugin("junitxml")
+    quiet = [flag for plugin, flag in NO_REPORTS.items() if config.pluginmanager.has_plugin(plugin)]
     return [sys.executable, "-m", "pytest", *kept, *quiet]
 
 
