@@ -7,6 +7,7 @@ import pytest
 from redfirst.core.change.diff import edits_between
 from redfirst.core.model.state import ProjectState
 from redfirst.languages.python import sources
+from redfirst.languages.python.analysis.outline import source_digest
 from redfirst.languages.python.analysis.parsing import outline_of
 from redfirst.languages.python.rules import PYTHON
 
@@ -21,7 +22,7 @@ def edits(old, new):
     state = ProjectState()
     snapshots = []
     for text in (old, new):
-        source = state.version("m.py", text)
+        source = state.version("m.py", source_digest(text.encode()))
         state.set_units(source, units(text))
         snapshots.append(state.snapshot([source]))
     return {edit.name.removeprefix("m.py::"): edit for edit in edits_between(state, *snapshots, PYTHON)}
