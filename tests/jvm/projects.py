@@ -100,6 +100,8 @@ class Project:
         return done.stdout
 
     def redfirst(self, *words, status=0, folder=""):
+        if words[0] == "run" and not any(str(word).startswith("--order-check") for word in words):
+            words = ("run", "--order-check=0", *words[1:])  # Its trials would add to the log of what ran.
         output = self.call(sys.executable, "-m", "redfirst", *words, status=status, folder=folder)
         assert "Traceback" not in output
         return output

@@ -20,9 +20,9 @@ def test_maven_tests_the_edited_module_first_and_replays_with_the_present_pom(ne
 
     project.main("second", Code="public class Code { static int one() { return 2; } }")
     other = shutil.copytree(project.root / ".redfirst", project.root.with_name("other")) / "store.db"
-    project.redfirst("run", "--shard=1/2", "--order-check=0", "--", *MAVEN, status=1)
+    project.redfirst("run", "--shard=1/2", "--", *MAVEN, status=1)
     assert project.ran == ["second"]
-    project.redfirst("run", "--shard=2/2", f"--store={other}", "--order-check=0", "--", *MAVEN, "-fn")
+    project.redfirst("run", "--shard=2/2", f"--store={other}", "--", *MAVEN, "-fn")
     assert project.ran == ["second", "first"]
     merged = project.redfirst("merge", other)
     assert "shard 1/2 did not reach first" in merged

@@ -6,7 +6,6 @@ import subprocess
 from jvm.projects import CONSOLE, GRID, JUNIT4, JUPITER, QUICK, break_test, grid, method_of, notices
 
 TESTNG = "import org.testng.annotations.*; import static org.testng.Assert.*;"
-NO_CHECK = ["--order-check=0"]
 ENGINE = """import org.junit.platform.engine.*; import org.junit.platform.engine.support.descriptor.*;
 import org.junit.platform.engine.support.hierarchical.*;
 public class Steps extends HierarchicalTestEngine<EngineExecutionContext> {
@@ -56,7 +55,7 @@ def test_testng(new_project, frameworks):
     def run(*options, status=0):
         project.compile()
         words = ["org.testng.TestNG", "-usedefaultlisteners", "false", "-testclass", classes]
-        return project.java(*words, options=[*NO_CHECK, *options], status=status)
+        return project.java(*words, options=options, status=status)
 
     assert notices(run()) == []
     assert {test: project.covered()[test] for test in GRID} == {test: {f"Code#{method_of(test)}"} for test in GRID}
@@ -181,7 +180,7 @@ def test_kotlin_edits_point_to_their_source(new_project, frameworks):
         words = ["-no-stdlib", "-no-reflect", "-cp", project.jars[-2], "-d", project.jars[-1], "src/main/kotlin"]
         subprocess.run(["java", QUICK, "-XX:+UseSerialGC", *compiler, *words], cwd=project.root, check=True)
         project.compile()
-        return project.java("org.junit.runner.JUnitCore", "p.TillTest", options=NO_CHECK, status=status)
+        return project.java("org.junit.runner.JUnitCore", "p.TillTest", status=status)
 
     run(0)
     project.edit("Money.kt", "net() * 120", "net().let { it + 0 } * 125")
@@ -205,4 +204,4 @@ def test_lomboks_methods_point_to_their_source(new_project, frameworks):
     project.console()
     project.edit("Box.java", "= 2", "= 3")
     project.compile("-processorpath", frameworks["lombok"][0])
-    assert "Box.size  Box.java:3" in project.console(options=NO_CHECK, status=1)
+    assert "Box.size  Box.java:3" in project.console(status=1)

@@ -26,7 +26,7 @@ def library(folder, version):
 
 
 def run(project, *options, status=0):
-    return project.java("org.junit.runner.JUnitCore", *CLASSES, options=["--order-check=0", *options], status=status)
+    return project.java("org.junit.runner.JUnitCore", *CLASSES, options=options, status=status)
 
 
 @pytest.fixture(scope="module")

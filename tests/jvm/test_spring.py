@@ -42,7 +42,7 @@ CLASSES = [f"--select-class=p.{name}" for name in [*USERS, "PlainTest", "RateTes
 
 def run(project, *options, status=0):
     words = ["org.junit.platform.console.ConsoleLauncher", "execute", "--details=none", *CLASSES]
-    return project.java(*words, options=["--order-check=0", *options], status=status)
+    return project.java(*words, options=options, status=status)
 
 
 @pytest.fixture(scope="module")

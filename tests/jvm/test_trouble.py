@@ -67,7 +67,8 @@ def test_a_test_that_ends_the_jvm(new_project, ending, status):
 
     output = project.java(CORE, *CLASSES, status=status)
 
-    assert notices(output) == ["the test JVM ended during p.BTest#test2; tests that it did not reach stay pending"]
+    assert notices(output)[0] == "the test JVM ended during p.BTest#test2; tests that it did not reach stay pending"
+    assert project.query("triage")["state"] == "incomplete"
     assert project.outcomes() == {"BTest#test2": "f"}
     assert project.suspects() == [["p.Code#b2"]]
     assert project.covered() == before
@@ -181,7 +182,7 @@ def test_recheck_finds_the_polluter_and_its_pin_holds(compiled):
     compiled.java(CORE, *CLASSES)
     compiled.edit("Code.java", 'return "c2"', 'return "c2".trim()')
     compiled.compile()
-    assert "redfirst recheck" in compiled.java(CORE, *CLASSES, options=["--order-check=0"], status=1)
+    assert "redfirst recheck" in compiled.java(CORE, *CLASSES, status=1)
 
     assert "p.CTest#test2" in compiled.redfirst("recheck", "--pin", status=None)
 

@@ -1,7 +1,10 @@
 """Where builds keep things: class folders, the modules that own them, and the sources behind them."""
 
+import os
+import posixpath
 import re
 from collections.abc import Iterable
+from functools import cache
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
@@ -19,7 +22,7 @@ class Folder(NamedTuple):
 
     @property
     def name(self) -> str:
-        return self.path.relative_to(self.root).as_posix()
+        return "/".join(part for half in self._parts() for part in half) or "."
 
     @property
     def module(self) -> str:
@@ -55,13 +58,18 @@ class Folder(NamedTuple):
         return "test" if self.holds_tests else "main"
 
     def _first(self, candidates: Iterable[str]) -> str | None:
-        paths = (PurePosixPath(self.module, candidate).as_posix() for candidate in candidates)
-        return next((path for path in paths if (self.root / path).is_file()), None)
+        paths = (posixpath.normpath(posixpath.join(self.module, candidate)) for candidate in candidates)
+        return next((path for path in paths if os.path.isfile(f"{self.root}/{path}")), None)
 
     def _parts(self) -> tuple[tuple[str, ...], tuple[str, ...]]:
-        parts = self.path.relative_to(self.root).parts
-        cut = max((index for index, part in enumerate(parts) if part in OUTPUT_FOLDERS), default=0)
-        return parts[:cut], parts[cut:]
+        return _module_and_output(self)
+
+
+@cache
+def _module_and_output(folder: Folder) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    parts = folder.path.relative_to(folder.root).parts
+    cut = max((index for index, part in enumerate(parts) if part in OUTPUT_FOLDERS), default=0)
+    return parts[:cut], parts[cut:]
 
 
 def folders_of(root: Path, entries: Iterable[str]) -> list[Folder]:

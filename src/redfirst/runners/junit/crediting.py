@@ -77,9 +77,10 @@ class Crediting:
             if scope.parent:
                 shared[scope] = shared[scope].union(shared[scope.parent])
         ran = {}
+        files = {owner: self._file_of(owner) for owner in {name.partition("#")[0] for _, name in tests}}
         for (module, name), (hits, scopes) in tests.items():
             owner = name.partition("#")[0]
-            given = [self.libraries.get(module, FrozenBitMap()), self._file_of(owner)]
+            given = [self.libraries.get(module, FrozenBitMap()), files[owner]]
             ran[module, name] = self.probes.credited(hits, [owner]).union(*given, *map(shared.__getitem__, scopes))
         return ran
 
@@ -99,8 +100,9 @@ class Crediting:
 
     def _number_classes(self) -> None:
         session = self._session
+        folders = {path: Folder(session.workspace.root, Path(path)) for path in {each[1] for each in self.loaded}}
         for name, path, checksum, base in self.loaded:
-            folder = Folder(session.workspace.root, Path(path))
+            folder = folders[path]
             if folder not in session.classes.by_folder:
                 session.classes.see([folder])
             found = session.classes.by_folder[folder].get(name)
