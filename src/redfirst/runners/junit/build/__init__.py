@@ -1,0 +1,1 @@
+"""What a build makes and uses: its classes, resources, jars and settings."""
