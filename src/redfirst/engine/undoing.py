@@ -82,8 +82,11 @@ def _edited_paths(workspace: Workspace, before: Mapping[str, FileVersion], edits
     keys |= {key for key, old in before.items() if old.digest and workspace.files.get(key, old).digest != old.digest}
     # An empty module has no unit to edit.
     keys |= {key for key in before.keys() ^ workspace.files.keys() if PurePosixPath(key).suffix in SECTIONS}
-    paths = filter(None, map(kept_source.file_of, keys))
-    return sorted({path for path in paths if not (workspace.root / path).is_dir()})
+    paths = set(filter(None, map(kept_source.file_of, keys)))
+    # A build's options are configuration too, but are in no file.
+    options = {edit.path for edit in edits if edit.kind == "config" and edit.status != "deleted"}
+    paths -= {path for path in options if not (workspace.root / path).exists()}
+    return sorted(path for path in paths if not (workspace.root / path).is_dir())
 
 
 def _may_have_existed(edits: Sequence[Edit], present: bytes | None) -> bool:

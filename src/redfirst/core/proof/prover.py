@@ -19,8 +19,8 @@ SLOW_SECONDS = 3.0
 SLOWDOWN = 10
 GRACE_SECONDS = 3.0
 BRIEFER = 3
-NARROWING_TRIALS = 15
-"""With time for fewer, the edits are left whole, so that they can still be confirmed."""
+AMPLE_TRIALS = 15
+"""With time for fewer, only those are made that a verdict needs."""
 MAX_ECHOES = 4
 ECHO_SECONDS = 0.1
 MAX_LISTED = 3
@@ -120,7 +120,7 @@ class _Prover:
             return False
         chosen = [undos[index] for index in sorted(search.shrink(found, needs, among_undos))]
         parts = [part for undo in chosen for part in ([[h] for h in undo.hunks] if undo.is_divisible else [undo.hunks])]
-        if self._trials.seconds_left > NARROWING_TRIALS * self._seen[self._best].seconds:
+        if self._has_time_for(self._seen[self._best]):
             search.narrow(len(parts), self._first_mending(parts))
         return True
 
@@ -143,7 +143,7 @@ class _Prover:
         """Whether the variants, by default the best and the working tree, give their outcomes again and again."""
         variants = variants or [self._best, NOTHING_UNDONE]
         if present.seconds >= SLOW_SECONDS:
-            return self._agree(variants)[0]
+            return self._agree([*variants] * (2 if self._has_time_for(present) else 1))[0]
         in_tests = sum(result.duration or 0 for seen in variants for result in self._seen[seen].results.values())
         holds, echoed = self._agree([*variants] * 2, echoes=min(MAX_ECHOES, int(ECHO_SECONDS / (in_tests or 1))))
         # An echo that differs may only have met what the run before it left on disk, so real repeats must decide.
@@ -260,6 +260,9 @@ class _Prover:
         observations = self._trials.run(attempts)
         self._count += len(attempts)
         return observations
+
+    def _has_time_for(self, trial: Observation) -> bool:
+        return self._trials.seconds_left > AMPLE_TRIALS * trial.seconds
 
     @property
     def _width(self) -> int:

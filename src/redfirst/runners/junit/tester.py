@@ -9,7 +9,6 @@ import sys
 import time
 from collections.abc import Collection, Sequence
 from contextlib import suppress
-from itertools import groupby
 from pathlib import Path
 
 from redfirst.core.model.suite import Result
@@ -19,9 +18,8 @@ from redfirst.engine.workspace import Workspace
 from redfirst.errors import UserError
 from redfirst.languages.jvm import layout, toolchain
 from redfirst.runners.junit import replaying
-from redfirst.runners.junit.build import launch
 from redfirst.runners.junit.build.launch import Launch
-from redfirst.runners.junit.ordering.discovery import split, top_level
+from redfirst.runners.junit.trials import by_launch, placements
 
 PACKAGE = re.compile(rb"^\s*package\s+([\w.]+)\s*;", re.MULTILINE)
 BUILD_FILES = ("pom.xml", ".gradle", ".gradle.kts", "gradle.properties", "build.xml", ".versions.toml")
@@ -38,15 +36,15 @@ class JunitTester:
     def run(self, attempt: Attempt) -> Observation:
         started = time.monotonic()
         try:
-            homes = {owner: self._launch_of(owner) for owner in {top_level(name) for name in attempt.tests}}
-            if attempt.variant and (problem := self._build(attempt, list(homes.values()))):
+            parts = [(home.moved(self._stage.root), tests) for home, tests in by_launch(self._workspace, attempt.tests)]
+            if attempt.variant and (problem := self._build(attempt, [home for home, _ in parts])):
                 return Observation(trouble="did not load", message=problem)
         except UserError as error:
             raise TrialsEnded(str(error)) from None
         results: dict[str, Result] = {}
         observation = Observation(results, escape=_beyond_javac(attempt.variant))
-        for home, tests in groupby(attempt.tests, lambda name: homes[top_level(name)]):
-            replayed = self._replay(home, list(tests), attempt.seconds)
+        for home, tests in parts:
+            replayed = self._replay(home, tests, attempt.seconds)
             results.update((result.name, result) for result in replayed.results if result.name != replayed.stopped_in)
             if replayed.timed_out or replayed.stopped_in:
                 observation = observation._replace(trouble="hung" if replayed.timed_out else "crashed")
@@ -55,11 +53,11 @@ class JunitTester:
 
     def _replay(self, home: Launch, tests: Sequence[str], seconds: float | None) -> replaying.Replayed:
         stage, records = self._stage, self._workspace.state.records
-        placements = {name: records[name].placement for name in tests if name in records}
+        known = placements(self._workspace, tests)
         options = [f"-Djava.io.tmpdir={stage.temporary}"]
-        if sum(records[name].duration or 0 for name in placements) < toolchain.BRIEF_SECONDS:
+        if sum(records[name].duration or 0 for name in known) < toolchain.BRIEF_SECONDS:
             options.append(toolchain.QUICK_START[0])
-        request = (home, tests, placements), {"timeout": seconds, "agent": self._agent, "options": options}
+        request = (home, tests, known), {"timeout": seconds, "agent": self._agent, "options": options}
         command = [sys.executable, "-P", "-m", "redfirst.runners.junit.trial_process"]
         variables = {**os.environ, "TMPDIR": str(stage.temporary)}
         process = stage.start(command, Path.cwd(), variables, stage.temporary / "trial.log")
@@ -68,9 +66,6 @@ class JunitTester:
             return replaying.Replayed([], stopped_in=tests[0])
         replayed: replaying.Replayed = pickle.loads(answer)
         return replayed
-
-    def _launch_of(self, owner: str) -> Launch:
-        return launch.load(self._workspace.root, *split(owner)).moved(self._stage.root)
 
     def _build(self, attempt: Attempt, launches: Sequence[Launch]) -> str:
         """Do for the variant's files what the build would do. Returns the compiler's complaint, if it has one."""
