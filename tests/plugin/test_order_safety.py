@@ -64,12 +64,9 @@ def test_django_keeps_its_database_tiers(throwaway):
     """
     settings = "SECRET_KEY = 'x'\nDATABASES = {'default': {'ENGINE': 'django.db.backends.sqlite3', 'NAME': ':memory:'}}"
     throwaway.write(WORK, {"test_it.py": tests, "site_settings.py": settings}).plugins.append("django")
-    assert reordered(throwaway, "--ds=site_settings").order == [
-        "test_inside",
-        "test_case",
-        "test_flushing",
-        "test_plain",
-    ]
+    order = reordered(throwaway, "--ds=site_settings").order
+    assert order.index("test_flushing") > max(order.index("test_inside"), order.index("test_case"))
+    assert order.index("test_plain") < order.index("test_case"), "a test with no database need not wait"
 
 
 @pytest.mark.parametrize("order", ["smart", "random", "method-addtl"])

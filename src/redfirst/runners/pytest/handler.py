@@ -116,7 +116,11 @@ class MessageHandler:
         if not any(result.outcome == "passed" and result.ran for result in results):
             return False
         functions = state.suite(()).functions
-        return not any(functions.intersect(result.ran or state.records[result.name].ran) for result in results)
+        # A test that needed no new record still ran what its old one says, unless that code was never even loaded.
+        is_loaded = any(functions.intersect(BitMap(ids)) for ids in self._ids.values())
+        return not is_loaded or not any(
+            functions.intersect(result.ran or state.records[result.name].ran) for result in results
+        )
 
     def _order(self, collected: Collected) -> Plan:
         run, records = self.run, self.files.workspace.state.records

@@ -9,6 +9,7 @@ import sys
 from redfirst.languages.python import keys
 from redfirst.languages.python.analysis.outline import WHOLE_FILE
 from redfirst.languages.python.project import OWN_FOLDER, Project
+from redfirst.languages.python.real import read
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -122,7 +123,7 @@ class InputWatcher:
 
     def _opened(self, filename: str, flags: int, frame: FrameType) -> None:
         path = self._project.path_of(filename) if filename and not filename.endswith(NOT_DATA) else None
-        if path is None:
+        if path is None or frame.f_globals.get("__name__") == read.__module__:  # The latter is our own reading.
             return
         if path.endswith(".py"):
             caller = frame.f_back if _module(frame).startswith("pathlib") else frame

@@ -73,6 +73,9 @@ class Prober(Recorder):
             code = self.probed(loader.path) if type(loader) is SourceFileLoader else None
             return code or plain(loader, fullname)
 
+        # Python drops the frames of its import machinery from a traceback only if they follow one another.
+        get_code.__code__ = get_code.__code__.replace(co_filename=plain.__code__.co_filename)
+
         def undo() -> None:
             if vars(SourceFileLoader).get("get_code") is get_code:
                 setattr(SourceFileLoader, "get_code", own) if own else delattr(SourceFileLoader, "get_code")

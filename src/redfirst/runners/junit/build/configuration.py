@@ -63,7 +63,9 @@ def _files(root: Path, command: Sequence[str]) -> Iterator[str]:
 
 
 def _options(command: Sequence[str]) -> list[str]:
-    words = [before + word if before in ("-D", "-P") else word for before, word in zip(["", *command], command, strict=False)]
+    words = [
+        before + word if before in ("-D", "-P") else word for before, word in zip(["", *command], command, strict=False)
+    ]
     return sorted({w for w in words if w.startswith(("-D", "-P")) and len(w) > 2 and not OF_THE_TOOL.fullmatch(w)})
 
 

@@ -44,7 +44,9 @@ def _see_packages(workspace: Workspace, jars: Mapping[str, Path]) -> None:
     """Modules may have different versions of one library, and its version is then all of those."""
     versions: dict[str, set[str]] = {}
     for key, source in workspace.files.items():
-        for name, _, version in (e.rpartition(" ") for e in _entries(source if key.startswith(keys.CLASS_PATH) else None)):
+        for name, _, version in (
+            e.rpartition(" ") for e in _entries(source if key.startswith(keys.CLASS_PATH) else None)
+        ):
             versions.setdefault(name, set()).add(version)
     for gone in [key for key in workspace.files if key.startswith(keys.PACKAGE) and key not in versions]:
         workspace.remove_file(gone)
@@ -89,10 +91,14 @@ def _identity(root: Path, jar: Path) -> tuple[str, str]:
 
 
 def _java_packages(jar: Path) -> set[str]:
-    return {each.filename.rpartition("/")[0] + "/" for each in _members(jar) if each.filename.endswith(".class")} - {"/"}
+    return {each.filename.rpartition("/")[0] + "/" for each in _members(jar) if each.filename.endswith(".class")} - {
+        "/"
+    }
 
 
 def _members(jar: Path) -> list[zipfile.ZipInfo]:
     with suppress(OSError, zipfile.BadZipFile), zipfile.ZipFile(jar) as opened:
-        return [each for each in opened.infolist() if not each.filename.startswith(("META-INF/MANIFEST", "META-INF/maven"))]
+        return [
+            each for each in opened.infolist() if not each.filename.startswith(("META-INF/MANIFEST", "META-INF/maven"))
+        ]
     return []

@@ -45,9 +45,16 @@ def for_maven(root: Path, command: Sequence[str], modules: Sequence[str]) -> str
 def for_gradle(root: Path, command: Sequence[str], modules: Sequence[str]) -> list[str]:
     """Gradle takes tasks in the order of its command line, so those that `test` stands for are named before it."""
     place = next((place for place, word in enumerate(command) if word in ("test", "check", "build")), 0)
-    has_own_choice = any(word.startswith(("-x", "--exclude-task", "--tests", "-p", "--project-dir")) for word in command)
+    has_own_choice = any(
+        word.startswith(("-x", "--exclude-task", "--tests", "-p", "--project-dir")) for word in command
+    )
     is_last = all(word in commands.GRADLE_FLAGS or word.startswith(("-D", "-P")) for word in command[place + 1 :])
-    if commands.tool_of(command) != "gradle" or not (modules and place and is_last) or has_own_choice or Path.cwd() != root:
+    if (
+        commands.tool_of(command) != "gradle"
+        or not (modules and place and is_last)
+        or has_own_choice
+        or Path.cwd() != root
+    ):
         return list(command)
     built_from = configuration.fingerprint(root, command)  # A task of another build may no longer exist.
     tasks = {
