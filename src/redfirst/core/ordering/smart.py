@@ -52,16 +52,20 @@ def smart(suite: RecordedSuite, change: Change) -> Ranking:
     fresh = {index: why for index, why in _fresh(tests, change).items() if index not in known}
     # One case of each function first, so that a long parameter list does not hold up the others.
     firsts = _spread([*(index for index in likely.placed if index in fresh), *fresh], tests)[:MAX_FRESH]
-    reasons = {index: fresh.get(index) or likely.reasons[index] for index in [*firsts, *likely.placed]}  # In order.
+    failed_last = dict.fromkeys(sorted(known), Reason(Why.FAILED_LAST))
+    reasons = {index: fresh[index] for index in firsts}  # In order.
+    if len(firsts) == len(fresh) and not change.edits():  # No new failure is to be expected.
+        reasons |= failed_last
+    reasons |= {index: fresh.get(index) or likely.reasons[index] for index in likely.placed}
     for index in by_home(likely.gains | dict.fromkeys(fresh, 1.0), tests, cost, reasons.keys() | known):
         reasons[index] = fresh.get(index) or likely.reasons.get(index) or Reason(Why.WITH_HOME)
     at_risk = [] if not known or not change.reaches else [i for i, test in enumerate(tests) if change.can_reach(test)]
-    urgent = len(reasons) + len(known)
+    urgent = len(reasons.keys() | known)
     rest = Reason(Why.KEEPS_PLACE if change.is_open_ended else Why.OUT_OF_REACH)
     for index in at_risk:
         if index not in known:
             reasons.setdefault(index, Reason(Why.KEEPS_PLACE))
-    reasons.update(dict.fromkeys(sorted(known), Reason(Why.FAILED_LAST)))
+    reasons |= failed_last
     if change.is_open_ended:
         reasons.update(
             dict.fromkeys(_broadest(suite, cost, reasons, MAX_BROAD if length > LENGTH else LENGTH), Reason(Why.BROAD))
@@ -180,7 +184,7 @@ def _fresh(tests: Sequence[Record], change: Change) -> dict[int, Reason]:
         for snapshot in {test.ran_at for test in tests}
     }
     edited = [index for index, test in enumerate(tests) if test.placement.unit in names[test.ran_at]]
-    new = [index for index, test in enumerate(tests) if test.ran_at is None]
+    new = [index for index, test in enumerate(tests) if test.ran_at is None and not test.history.endswith(SKIPPED)]
     return dict.fromkeys(edited, Reason(Why.EDITED)) | dict.fromkeys(
         new if len(new) < len(tests) else (), Reason(Why.NEW)
     )
