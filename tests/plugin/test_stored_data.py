@@ -60,7 +60,7 @@ def test_an_interrupted_run_keeps_what_it_has(recorded_shop):
     recorded_shop.edit("tests/test_cart.py", "assert cart.total", "raise KeyboardInterrupt\n    assert cart.total")
     recorded_shop.pytest("--redfirst-order=untreated", status=2)
     pending = [test["name"].rpartition("::")[2] for test in recorded_shop.json("tests", "--pending")["tests"]]
-    assert pending == ["test_total", "test_label", "test_refund", "test_rounds_half_up"]
+    assert pending == ["test_total"], "of the tests that did not run, only this one was edited"
 
 
 def test_runs_at_once_lose_no_record(throwaway):

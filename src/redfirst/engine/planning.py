@@ -57,7 +57,7 @@ def plan_for(
     plan = arranged(ranking, demanding, state.setup_seconds, settings.budget, settings.shard, _splits(workspace))
     return plan._replace(
         edits=edits,
-        reaching=[record.name for record in records if change.is_linked(record)] if edits else [],
+        reaching=selection.reaching(workspace, records) if edits else [],
         unplaced=[edit for edit in change.edits() if change.is_unplaced(edit)],
         unaffected=[record.name for record in records if record.name in spared],
         runs_all_because=selection.why_all_run(workspace, records) if settings.affected and not spared else None,

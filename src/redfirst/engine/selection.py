@@ -39,6 +39,12 @@ def unaffected(workspace: Workspace, tests: Sequence[Record]) -> list[Record]:
     return [test for test in tests if not test.is_failing and (test.name in spared or test.number in passed)]
 
 
+def reaching(workspace: Workspace, tests: Sequence[Record]) -> list[str]:
+    """The tests that are linked to the change. For one that has passed on the present inputs there is no change."""
+    change, passed = change_for(workspace, tests), _passed_on_these_inputs(workspace)
+    return [test.name for test in tests if change.is_linked(test) and (test.is_failing or test.number not in passed)]
+
+
 def why_all_run(workspace: Workspace, tests: Sequence[Record]) -> Edit | Literal["record", "environment"] | None:
     change = change_for(workspace, tests)
     if all(test.ran_at is None or test.ran_at in change.incomparable for test in tests):

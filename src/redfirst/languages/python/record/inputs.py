@@ -128,7 +128,9 @@ class InputWatcher:
         if path.endswith(".py"):
             caller = frame.f_back if _module(frame).startswith("pathlib") else frame
             caller = caller.f_back if caller and _module(caller).startswith("pathlib") else caller
-            if caller and not flags & WRITING and self._project.path_of(caller.f_code.co_filename):
+            if flags & WRITING:
+                self.written[keys.TEXT + path] = None
+            elif caller and self._project.path_of(caller.f_code.co_filename):
                 self._note(keys.TEXT + path, frame)
         elif flags & WRITING:
             # The event comes before the opening, so this is the content from before any test wrote to it.
