@@ -117,7 +117,7 @@ def test_maven_verify_across_modules(new_project, configuration):
     # Replay must compile the mended source, use it in place of the old jar, and have the pom's settings.
     project.edit("Code.java", '"wrong"', f'"{method_of(last)}"')
     check_replay(project, None, prefix="app:")
-    assert not any(b"hunter" in file.read_bytes() for file in (project.root / ".redfirst").iterdir())
+    assert not any(b"hunter" in file.read_bytes() for file in project.root.glob(".redfirst/*") if file.is_file())
 
 
 @matrix
