@@ -8,7 +8,7 @@ from redfirst.core.model.reasons import Reason
 from redfirst.core.model.suite import Record
 
 # Each test that is moved by itself is a chance of a false failure, and most of the gain is in the first few.
-LENGTH = 24
+LENGTH = 48
 POOL = 1500
 SIMILARITY = 0.9
 

@@ -46,7 +46,7 @@ def smart(suite: RecordedSuite, change: Change) -> Ranking:
             viewers.setdefault(test.ran_at, []).append(index)
     pieces = [*_pieces(suite, change, viewers), *_recent_failures(tests, known)]
     # Tests that stand in no file, as those of an imported matrix do, have no neighbours to disturb.
-    length = LENGTH if any(test.home != test.name for test in tests[:1]) else 4 * LENGTH
+    length = LENGTH if any(test.home != test.name for test in tests[:1]) else 2 * LENGTH
     likely = head(pieces, cost, lambda one, other: _jaccard(tests[one].ran, tests[other].ran), length)
 
     fresh = {index: why for index, why in _fresh(tests, change).items() if index not in known}
