@@ -10,6 +10,7 @@ from redfirst.core.ordering import head, smart
 from redfirst.core.triage import evidence
 from redfirst.core.triage.causes import triage
 
+# `smart.FOCUS` is not here: it makes no clear difference on these projects, and earns its place on real regressions.
 ORDERING = [
     (smart, "FUNCTION", 0),
     (smart, "UNCHANGED_PART", smart.FUNCTION),
@@ -17,7 +18,6 @@ ORDERING = [
     (smart, "UNLINKED", 0),
     (smart, "RECENT_FAILURE", 0),
     (smart, "WORDS", 0),
-    (smart, "FOCUS", 0),
     (smart, "MAX_FRESH", 0),
     (head, "SIMILARITY", 0),
 ]

@@ -137,7 +137,7 @@ def evidence(suspect: Suspect, cause: LikelyCause, run: LastRun) -> str:
     failing = f"{status}; {how} by {suspect.failing} of {counted(len(cause.tests), 'failing test')}"
     return (
         f"{failing}, {suspect.passing} of {passing} passing"
-        if cause.read_first in run.outcomes or cause.new
+        if passing and (cause.read_first in run.outcomes or cause.new)
         else failing
     )
 
