@@ -95,7 +95,9 @@ def test_maven(new_project, surefire, style, dependencies, configuration):
     project = new_project()
     grid(project, style)
     project.write("pom.xml", pom(dependencies, surefire, f"{configuration}<argLine>{QUICK}</argLine>"))
-    check_replay(project, check_a_fault_is_found(project, [*MAVEN, "test"], one_fork=configuration != FORKS))
+    broken = check_a_fault_is_found(project, [*MAVEN, "test"], one_fork=configuration != FORKS)
+    if not surefire.startswith("3.5") and configuration != FORKS:  # The other cases are enough for replay.
+        check_replay(project, broken)
 
 
 @pytest.mark.parametrize("configuration", ["", wider(NO_FORK)])
@@ -191,6 +193,8 @@ def test_gradle_across_modules(new_project, gradle, style, dependencies):
     command = [*gradle, "--configuration-cache", "test"]
 
     last = check_a_fault_is_found(project, command, prefix="app:")
+    if dependencies is not V5 and style is not JUNIT4:
+        return  # What follows differs only between JUnit 4 and the JUnit Platform.
 
     project.edit("Code.java", '"wrong"', f'"{method_of(last)}"')
     check_replay(project, None, prefix="app:")

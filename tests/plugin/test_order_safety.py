@@ -129,7 +129,7 @@ def test_recheck_finds_and_pins_a_polluter(throwaway):
     )
     throwaway.pytest(status=0)
     throwaway.edit(*TOUCH)
-    assert "possibly flaky or order-dependent: redfirst recheck" in throwaway.pytest(status=1).output
+    assert "no change is linked to it: redfirst recheck" in throwaway.pytest("--redfirst-order-check=0").output
     (found,) = throwaway.json("recheck", "--pin", "--repeats=2")["rechecks"]
     assert (found["verdict"], found["polluted_by"]) == ("order-dependent", ["test_it.py::test_polluter"])
     pins = tomllib.loads((throwaway.root / "redfirst-pins.toml").read_text())
