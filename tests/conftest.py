@@ -1,8 +1,12 @@
 import os
 import shutil
+import signal
 
 import pytest
 from throwaway import SHOP, Project
+
+# A shell's `&` leaves Ctrl-C ignored, and the processes that tests interrupt would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(scope="session")

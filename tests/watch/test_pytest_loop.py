@@ -91,7 +91,8 @@ def test_with_much_to_collect_the_first_test_does_not_wait_for_it(watched, argum
     """
     files = {f"test_{number}.py": test for number in range(4)}
     files["test_other.py"] = "def test_other():\n    pass\n"
-    watch = watched(files, {"shop.py": "IMPORTED = []\ndef same(n):\n    return n\n"}, arguments=arguments)
+    shop = {"shop.py": "IMPORTED = []\ndef same(n):\n    return n\n"}
+    watch = watched(files, shop, arguments=("--order-check=0", *arguments))  # Its trials would count as runs.
     watch.cycle()
     (watch.root.parent / "imported").unlink()
     watch.save("shop.py", "return n", "return n or -1")
@@ -208,19 +209,20 @@ def test_an_atomic_save_and_a_checkout_are_one_change_each(watched, throwaway, n
     assert watch.cycle().state == "passed"
 
 
-def test_files_that_tests_write_start_no_loop(watched):
+# A trial of the order check does not report what it writes, so a new name in each would cost one more run.
+@pytest.mark.parametrize(("new_name", "arguments"), [("uuid.uuid4().hex", ["--order-check=0"]), ("0", [])])
+def test_files_that_tests_write_start_no_loop(watched, new_name, arguments):
     writers = """
         import pathlib, subprocess, sys, time, uuid
 
         def test_writes():
-            for name in ("out.log", "generated.py", "shop/stamp.py", f"{uuid.uuid4().hex}.py"):
+            for name in ("out.log", "generated.py", "shop/stamp.py", f"{NEW_NAME}.py"):
                 pathlib.Path(name).write_text(f"X = {time.time()}")
             subprocess.run([sys.executable, "-c", "import time; print(time.time(), file=open('child.log', 'a'))"])
             assert pathlib.Path("given.txt").read_text() == "good"
     """
-    watch = watched(
-        SHOP, {"tests/test_writes.py": writers, "shop/stamp.py": "X = 0", "given.txt": "good"}, arguments=()
-    )
+    files = {"tests/test_writes.py": writers.replace("NEW_NAME", new_name), "shop/stamp.py": "X = 0"}
+    watch = watched(SHOP, files, {"given.txt": "good"}, arguments=arguments)
     assert [run["state"] for run in watch.cycle().runs] == ["passed"]
     watch.save("given.txt", "good", "bad")
     assert [run["state"] for run in watch.cycle().runs] == ["failed"]

@@ -184,6 +184,8 @@ class Loop:
             if now >= kill_at and self._is_running:
                 kill_at = float("inf")
                 self._standby.kill()
+                if self._is_interrupted:  # The signal may have struck just as the report of the end was read.
+                    break
             if now >= slow_at:
                 slow_at = float("inf")
                 self._notify(f"{run.running} has run for {SLOW_TEST_SECONDS:.0f} s; a save or a key cancels it")
