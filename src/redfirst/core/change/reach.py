@@ -15,6 +15,8 @@ DECAY = 0.5
 LEAST_WEIGHT = 1 / 64
 # The callers of edited code are searched this far up for one that keeps the result.
 MAX_CACHE_DEPTH = 5
+# Once an edit might touch any test, further links only rank the tests, and the nearest ones are enough for that.
+STEPS_FOR_RANKING = 5000
 CODE = ("function", "definition")
 
 
@@ -141,6 +143,8 @@ class Walk:
     def _spread(self) -> None:
         mentions = self._mentions
         while self._heap and self._steps >= 0:
+            if self._unbounded:
+                self._steps = min(self._steps, STEPS_FOR_RANKING)
             negative, _, node, may_act = heapq.heappop(self._heap)
             if node.id in self._followed:
                 continue
@@ -161,6 +165,7 @@ class Walk:
                 if may_act and not unit.target:
                     if mentions.acts(node):
                         self._acting.add(path)
+                        self._unbounded = self._unbounded or mentions.loaders(path) is None
                     if mentions.is_read_from_outside(path):
                         self._loaded_by_name(path, weight * DECAY)
 

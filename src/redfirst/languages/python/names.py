@@ -205,7 +205,7 @@ class PythonMentions(ImportGraph):
         own = self.at(edit.path, edit.symbol)
         if own and "class" in own.unit.traits:
             return edit.acts or self.acts(own)
-        if edit.symbol == "__all__" and (edit.dropped or edit.status != "changed") and any(self._copiers(edit.path)):
+        if edit.symbol == "__all__" and (edit.dropped or edit.status != "changed") and edit.path in self._copiers:
             return True
         is_import = edit.kind == "definition" and edit.status != "changed" and (own.unit.target if own else True)
         return edit.acts or bool(is_import and any(self._first_loads(edit.path, uses) for uses in edit.named))
@@ -223,14 +223,18 @@ class PythonMentions(ImportGraph):
         for module in paths:
             if self.readers(module):
                 return True
-            paths += [importer for importer in self._copiers(module) if importer not in paths]
+            paths += [importer for importer in self._copiers.get(module, ()) if importer not in paths]
         return False
 
-    def _copiers(self, module: str) -> Iterator[str]:
-        """The files that import * from this one."""
-        for user, use in self.mentioning("*"):
-            if user.unit.symbol == WHOLE_FILE and module in self.resolve(user.source.path, use).modules[-1:]:
-                yield user.source.path
+    @cached_property
+    def _copiers(self) -> dict[str, list[str]]:
+        """For each module, the files that import * from it."""
+        found: dict[str, list[str]] = {}
+        for user, use in list(self.mentioning("*")):
+            if user.unit.symbol == WHOLE_FILE:
+                for module in self.resolve(user.source.path, use).modules[-1:]:
+                    found.setdefault(module, []).append(user.source.path)
+        return found
 
 
 def _split(use: str) -> Iterable[str]:
