@@ -6,11 +6,13 @@ from itertools import groupby, product
 import pytest
 from pyroaring import FrozenBitMap
 
+from redfirst.core.ordering.smart import smart
+from redfirst.core.model.code import FileVersion, Unit, pack
 from redfirst.core.change.impact import Change
 from redfirst.core.model.edit import Edit
 from redfirst.core.model.suite import Placement, Record, RecordedSuite
 from redfirst.core.ordering import orders
-from redfirst.core.ordering.head import SIMILARITY, Piece, head
+from redfirst.core.ordering.head import COST_POWER, SIMILARITY, Piece, by_home, head
 from redfirst.core.ordering.ranking import Ranking, costs
 from redfirst.core.planning.budget import Budget
 from redfirst.core.planning.plan import arranged
@@ -107,7 +109,7 @@ def test_the_lazy_greedy_equals_the_eager_one():
                 / (1 + len(p.affinities.keys() & placed))
                 for p in pieces
             )
-            return total * (1 - SIMILARITY * max((near[test][other] for other in placed), default=0)) / cost[test]
+            return total * (1 - SIMILARITY * max((near[test][other] for other in placed), default=0)) / cost[test] ** COST_POWER
 
         while left:
             placed.append(max(left, key=gain))
@@ -177,3 +179,26 @@ def test_a_budget_steps_through_the_suite_even_if_failures_fill_it():
         for name in arranged(Ranking(list(range(6)), str, 2), tests, {}, Budget(seconds=2.5)).tests:
             tests[int(name[1:])] = tests[int(name[1:])]._replace(stamp=stamp)
     assert all(test.stamp for test in tests)
+
+
+def test_homes_take_turns_as_if_the_best_beginning_of_any_were_always_next():
+    for rng in map(random.Random, SEEDS):
+        tests = [Record(f"t{n}", placement=Placement(f"m{rng.randrange(3)}")) for n in range(20)]
+        cost = [rng.random() + 0.1 for _ in tests]
+        gains, placed = {n: rng.random() for n in rng.sample(range(20), 8)}, set(rng.sample(range(20), 3))
+        left, expected = [n for n in range(20) if n not in placed], []
+        while gains.keys() & left:
+            beginnings = [[n for n in left if n <= end and tests[n].home == tests[end].home] for end in left]
+            expected += max(beginnings, key=lambda run: sum(gains.get(n, 0) for n in run) / sum(cost[n] for n in run))
+            left = [n for n in left if n not in expected]
+        assert by_home(gains, tests, cost, placed) == expected
+
+
+@pytest.mark.parametrize(("name", "uses"), [("test_subdomains", ()), ("test_other", (".subdomain_matching",))])
+def test_a_test_that_names_what_the_changed_lines_name_comes_first(name, uses):
+    units = [Unit(f"t.py::test_{word}") for word in ("one", "two", "three")] + [Unit(f"t.py::{name}", uses=uses)]
+    facts = {"passing": FrozenBitMap([1]), "history": "p", "ran_at": 1}
+    tests = [Record(unit.name, placement=Placement("t.py", "", unit.name), **facts) for unit in units]
+    edit = Edit("app.py::route", 1, old_blocks=[1], turnover=["subdomain_matching"])
+    change = Change({1: [edit]}, files={"t.py": FileVersion(1, "t.py", "", outline=pack(units))})
+    assert smart(RecordedSuite(tests, FrozenBitMap([1]), FrozenBitMap([1])), change).order[0] == 3

@@ -6,18 +6,18 @@ from statistics import mean
 
 import pytest
 
-from redfirst.core.ordering import head, smart
+from redfirst.core.ordering import affinity, head, smart
 from redfirst.core.triage import evidence
 from redfirst.core.triage.causes import triage
 
-# `smart.FOCUS` is not here: it makes no clear difference on these projects, and earns its place on real regressions.
+# FOCUS, TURNOVER and COST_POWER earn their places on real changes. These projects have no text and even durations.
 ORDERING = [
     (smart, "FUNCTION", 0),
     (smart, "UNCHANGED_PART", smart.FUNCTION),
     (smart, "LINKED", 0),
     (smart, "UNLINKED", 0),
     (smart, "RECENT_FAILURE", 0),
-    (smart, "WORDS", 0),
+    (affinity, "WORDS", 0),
     (smart, "MAX_FRESH", 0),
     (head, "SIMILARITY", 0),
 ]

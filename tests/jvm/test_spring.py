@@ -90,6 +90,13 @@ def test_an_annotation_behind_a_proxy_is_the_suspect(project):
     assert "PlainTest#test" not in project.ran
 
 
+def test_the_tests_of_a_context_that_read_an_edited_file_precede_cheaper_ones(project):
+    project.edit("shop.properties", "4", "5")
+    project.compile()
+    run(project, status=1)
+    assert project.ran.index("PostageTest#test") < project.ran.index("PlainTest#test")
+
+
 def test_a_test_that_needs_no_context_goes_first_and_no_start_is_added(project):
     project.edit("Rates.java", "20", "25")
     project.compile()

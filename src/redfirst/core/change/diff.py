@@ -144,6 +144,7 @@ def _whole(source: FileVersion, unit: Unit, ids: Sequence[int]) -> Edit:
         version=unit.version,
         named=[uses for _, uses in unit.parts] or ([unit.uses] if unit.target else []),
         acts="acts" in unit.traits,
+        turnover=sorted(unit.bare_uses()),
     )
 
 
@@ -179,6 +180,7 @@ def _changed(source: FileVersion, old: Unit, old_ids: Sequence[int], new: Unit, 
         lines=len(lines),
         steps=steps,
         dropped=sorted({use.rpartition(".")[2] for use in set(old.uses).difference(new.uses)}),
+        turnover=sorted(old.bare_uses() ^ new.bare_uses()),
         old_blocks=sorted(old_blocks),
         new_blocks=sorted(new_blocks),
         block_lines=[line for block, line in zip(new_ids, new.block_lines, strict=False) if block in new_blocks],

@@ -72,6 +72,10 @@ class Unit(NamedTuple):
     inlined: Part | None = None
     """If a compiler copied functions into it: the fingerprint of its own code, and the bare names of those."""
 
+    def bare_uses(self) -> set[str]:
+        """The last word of each thing that it mentions."""
+        return {use.lstrip("@:=^").rpartition(".")[2] for use in self.uses}
+
 
 @dataclass(slots=True, eq=False)
 class FileVersion:

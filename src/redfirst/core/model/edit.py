@@ -32,6 +32,8 @@ class Edit(NamedTuple):
     """Where the new blocks begin."""
     dropped: Sequence[str] = ()
     """The names that the old version mentioned and the new one does not."""
+    turnover: Sequence[str] = ()
+    """The names and words of strings that only one of the two versions mentions. The store does not keep them."""
     kept_blocks: Sequence[int] = ()
     """The blocks that both versions have, apart from the entry."""
     first_line: int = 0

@@ -11,6 +11,8 @@ from redfirst.core.model.suite import Record
 LENGTH = 48
 POOL = 1500
 SIMILARITY = 0.9
+# A place in the head is scarce as well as time, so a test's duration counts only to this power.
+COST_POWER = 0.5
 
 
 class Piece(NamedTuple):
@@ -27,7 +29,7 @@ class Piece(NamedTuple):
 class Head(NamedTuple):
     placed: list[int]
     gains: dict[int, float]
-    """The sum of its shares for each test that is worth moving its file for, best per second first."""
+    """The sum of its shares for each test that is worth moving its file for."""
     reasons: dict[int, Reason]
     """That of its largest share."""
 
@@ -38,6 +40,7 @@ def head(pieces: Sequence[Piece], cost: Sequence[float], similarity: Callable[[i
     A test gains less from a piece the more tests of that piece are placed, and less the more it
     resembles a placed test. Gains only fall, so a stale gain is an upper bound.
     """
+    cost = [seconds**COST_POWER for seconds in cost]
     totals, largest, source = [0.0] * len(cost), [(False, -1.0)] * len(cost), [-1] * len(cost)
     scales, champions = {}, set()
     for index, piece in enumerate(pieces):
@@ -87,17 +90,35 @@ def head(pieces: Sequence[Piece], cost: Sequence[float], similarity: Callable[[i
     )
 
 
+class Stretch(NamedTuple):
+    """Tests that follow one another in their home."""
+
+    gain: float
+    seconds: float
+    start: int
+    end: int
+
+
 def by_home(
     gains: Mapping[int, float], tests: Sequence[Record], cost: Sequence[float], placed: Container[int]
 ) -> list[int]:
-    """The rest of each file or class that has a gain left, in its own order, the best per second first."""
-    worth: dict[str, float] = {}
-    for index, gain in gains.items():
-        if index not in placed:
-            worth[tests[index].home] = worth.get(tests[index].home, 0) + gain
-    members: dict[str, list[int]] = {home: [] for home in worth}
+    """The rest of each file or class up to its last test with a gain. Homes take turns, each in its own order."""
+    homes: dict[str, list[int]] = {tests[index].home: [] for index in gains if index not in placed}
     for index, test in enumerate(tests):
-        if index not in placed and test.home in members:
-            members[test.home].append(index)
-    best = sorted(worth, key=lambda home: -worth[home] / sum(cost[index] for index in members[home]))
-    return [index for home in best for index in members[home]]
+        if index not in placed and test.home in homes:
+            homes[test.home].append(index)
+    turns = [(stretch, members) for members in homes.values() for stretch in _stretches(members, gains, cost)]
+    turns.sort(key=lambda turn: -turn[0].gain / turn[0].seconds)
+    return [index for stretch, members in turns if stretch.gain for index in members[stretch.start : stretch.end]]
+
+
+def _stretches(members: Sequence[int], gains: Mapping[int, float], cost: Sequence[float]) -> list[Stretch]:
+    """Cut a home so that each stretch gains less per second than the one before it."""
+    found: list[Stretch] = []
+    for place, index in enumerate(members):
+        last = Stretch(gains.get(index, 0), cost[index], place, place + 1)
+        while found and found[-1].gain / found[-1].seconds <= last.gain / last.seconds:
+            before = found.pop()
+            last = Stretch(before.gain + last.gain, before.seconds + last.seconds, before.start, last.end)
+        found.append(last)
+    return found

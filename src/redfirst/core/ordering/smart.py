@@ -12,7 +12,8 @@ from redfirst.core.model.code import NOTHING
 from redfirst.core.model.edit import Edit
 from redfirst.core.model.reasons import Reason, Why
 from redfirst.core.model.suite import SKIPPED, Record, RecordedSuite
-from redfirst.core.model.words import Vocabulary, unit_words
+from redfirst.core.model.words import unit_words
+from redfirst.core.ordering.affinity import Affinities
 from redfirst.core.ordering.head import LENGTH, POOL, Piece, by_home, head
 from redfirst.core.ordering.ranking import Ranking, costs
 
@@ -23,9 +24,6 @@ UNCHANGED_PART = 0.001
 LINKED = 0.5
 UNLINKED = 0.5
 RECENT_FAILURE = 0.5
-# How much a shared word adds to a test's affinity, and how steeply that falls as the test runs more functions.
-WORDS = 1.0
-FOCUS = 1.0
 # More users of one definition than this count as one piece.
 MAX_LINK_PIECES = 16
 # Of the new and edited tests, this many are moved by themselves, and the rest with their files.
@@ -34,7 +32,7 @@ MAX_BROAD = 500
 
 
 def smart(suite: RecordedSuite, change: Change) -> Ranking:
-    """A short head of single tests, then whole files that reach the change, then known failures, then the rest."""
+    """A short head of single tests, then stretches of the files that reach the change, then known failures, then the rest."""
     tests = suite.tests
     cost = costs(tests)
     known = {
@@ -85,54 +83,48 @@ def _pieces(suite: RecordedSuite, change: Change, viewers: dict[int | None, list
     runners: dict[tuple[Reason, FrozenBitMap], list[int]] = {}
     changed_blocks = FrozenBitMap(block for edit in edits for block in edit.old_blocks)
     reached = BitMap().union(*(test.ran & changed_blocks for test in tests)) if changed_blocks else BitMap()
-    details: dict[tuple[Reason, FrozenBitMap], tuple[float, frozenset[str]]] = {}
+    details: dict[tuple[Reason, FrozenBitMap], tuple[float, frozenset[str], Edit]] = {}
     for snapshot, indexes in viewers.items():
         by_id: dict[int, list[list[int]]] = {}
         for edit in change.since(snapshot):
             for ids, weight, words, reason in _targets(edit, change.reach_of(edit).links, reached):
-                details[reason, ids] = weight, words
+                details[reason, ids] = weight, words, edit
                 for block in ids:
                     by_id.setdefault(block, []).append(runners.setdefault((reason, ids), []))
             if declared := change.reach_of(edit).declared:
                 key = Reason(Why.DECLARED, edit.name, edit.status), NOTHING
-                details[key] = 1.0, unit_words(edit.name)
+                details[key] = 1.0, unit_words(edit.name), edit
                 runners.setdefault(key, []).extend(index for index in indexes if tests[index].name in declared)
         wanted = FrozenBitMap(by_id)
         for index in indexes if wanted else ():
             for block in tests[index].ran & wanted:
                 for found in by_id[block]:
                     found.append(index)
-    has_words = any(words for _, words in details.values())
-    vocabulary = Vocabulary([test.name for test in tests] if has_words else [])
-    sizes = {i: tests[i].ran.intersection_cardinality(suite.functions) or 1 for i in set().union(*runners.values())}
-    focus = {i: size**-FOCUS for i, size in sizes.items()}
+    has_words = any(words for _, words, _ in details.values())
+    affinities = Affinities(suite, change, has_words)
     for (reason, ids), found in runners.items():
-        weight, words = details[reason, ids]
-        if words:
-            affinities = {i: (1 + WORDS * vocabulary.shared(i, words)) * focus[i] for i in found}
-        else:
-            affinities = {i: focus[i] for i in found}
-        yield Piece(weight, affinities, reason)
+        weight, words, edit = details[reason, ids]
+        yield Piece(weight, affinities.of(found, words, edit), reason)
     wide = [edit for edit in edits if change.reach_of(edit).unbounded or change.reach_of(edit).loaded_by]
     if wide and has_words:
-        yield _unlinked(suite, change, wide, vocabulary, [i for indexes in viewers.values() for i in indexes])
+        yield _unlinked(suite, change, wide, affinities, [i for indexes in viewers.values() for i in indexes])
 
 
 def _unlinked(
-    suite: RecordedSuite, change: Change, edits: Sequence[Edit], vocabulary: Vocabulary, indexes: list[int]
+    suite: RecordedSuite, change: Change, edits: Sequence[Edit], affinities: Affinities, indexes: list[int]
 ) -> Piece:
     """Where no link leads to the tests at risk, a test is likelier the more it runs and the more its name agrees."""
     net, tests = change.bound(edits), suite.tests
     words = frozenset().union(*(unit_words(edit.name) for edit in edits))
     unplaced = [edit for edit in edits if change.is_unplaced(edit)]
-    affinities = {
-        i: (1 + WORDS * vocabulary.shared(i, words)) * len(tests[i].ran) ** 0.5
+    at_risk = {
+        i: affinities.by_name(i, words) * len(tests[i].ran) ** 0.5
         for i in indexes
         if tests[i].ran and net.catches(tests[i])
     }
     named = (unplaced or edits)[0]
     return Piece(
-        UNLINKED if unplaced else UNLINKED / 4, affinities, Reason(Why.MIGHT_TOUCH, named.name, named.status), False
+        UNLINKED if unplaced else UNLINKED / 4, at_risk, Reason(Why.MIGHT_TOUCH, named.name, named.status), False
     )
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 
+from redfirst.core.model.reasons import Why
 from redfirst.core.model.suite import Record
 from redfirst.core.ordering import orders
 from redfirst.core.planning.plan import Plan
@@ -56,7 +57,9 @@ def _weighed(
     starts = {owner: prices.get(contexts.get(owner, ""), 0) for owner in seconds}
     weighed = [r._replace(duration=seconds[owners[r.name]] + starts[owners[r.name]]) for r in records]
     ranking = orders.rank("smart", workspace.state.suite(weighed), selection.change_for(workspace, weighed))
-    order = list(dict.fromkeys(owners[records[index].name] for index in ranking.order))
+    # Beside a context's start any plain class looks cheap, even one that the change is not known to reach.
+    likely = [index for index in ranking.order[: ranking.urgent] if ranking.reason(index).why is not Why.MIGHT_TOUCH]
+    order = list(dict.fromkeys(owners[records[index].name] for index in [*likely, *ranking.order]))
     return _gathered(order, {o: contexts[o] for o in reaching if seconds[o] < starts[o]})
 
 
