@@ -6,14 +6,14 @@ from itertools import groupby, product
 import pytest
 from pyroaring import FrozenBitMap
 
-from redfirst.core.ordering.smart import smart
-from redfirst.core.model.code import FileVersion, Unit, pack
 from redfirst.core.change.impact import Change
+from redfirst.core.model.code import FileVersion, Unit, pack
 from redfirst.core.model.edit import Edit
 from redfirst.core.model.suite import Placement, Record, RecordedSuite
 from redfirst.core.ordering import orders
 from redfirst.core.ordering.head import COST_POWER, SIMILARITY, Piece, by_home, head
 from redfirst.core.ordering.ranking import Ranking, costs
+from redfirst.core.ordering.smart import smart
 from redfirst.core.planning.budget import Budget
 from redfirst.core.planning.plan import arranged
 from redfirst.core.planning.schedule import MAX_ENTRIES, schedule
@@ -109,7 +109,11 @@ def test_the_lazy_greedy_equals_the_eager_one():
                 / (1 + len(p.affinities.keys() & placed))
                 for p in pieces
             )
-            return total * (1 - SIMILARITY * max((near[test][other] for other in placed), default=0)) / cost[test] ** COST_POWER
+            return (
+                total
+                * (1 - SIMILARITY * max((near[test][other] for other in placed), default=0))
+                / cost[test] ** COST_POWER
+            )
 
         while left:
             placed.append(max(left, key=gain))

@@ -36,6 +36,13 @@ def test_a_file_that_is_not_needed_is_not_imported(throwaway):
     assert "imported" not in throwaway.pytest(AFFECTED, "-s", status=1).output
 
 
+def test_tests_that_the_same_filter_deselects_do_not_make_their_file_needed(throwaway):
+    tests = "class Noisy:\n    said = print('imported')\ndef test_quiet(): pass\ndef test_slow(): assert False"
+    throwaway.write(SHOP, {"tests/test_noisy.py": tests}).pytest("-k", "not slow", status=0)
+    assert "imported" not in throwaway.pytest(AFFECTED, "-s", "-k", "not slow", status=0).output
+    assert "1 failed" in throwaway.pytest(AFFECTED, status=1).output
+
+
 def test_an_edit_that_breaks_an_import_is_not_passed_over(recorded_shop):
     recorded_shop.edit("shop/cart.py", "def count", "import nothing_of_this_name\n\ndef count")
     recorded_shop.pytest(AFFECTED, status=2)
@@ -137,3 +144,33 @@ def test_an_edit_to_no_line_that_the_test_ran_still_selects_it(subtle, tmp_path,
     project.edit(path, old, new) if old else project.write({path: new})
     done = project.pytest(AFFECTED, "--redfirst-order-check=0", status=1)
     assert [name.partition("::")[2] for name, outcome in done.outcomes.items() if outcome == "FAILED"] == [test]
+
+
+def test_new_helpers_and_namesakes_of_a_caller_select_nothing_more(throwaway):
+    source = """
+        class Form:
+            def get(self): return 1
+
+        class Settings:
+            def load(self, values):
+                if not hasattr(self, "value"):
+                    self.value = values.get("key")
+                return self.value
+
+        def price(is_rare):
+            if is_rare:
+                return 1
+            return 2
+    """
+    tests = """
+        import m
+        def test_form(): assert m.Form().get()
+        def test_settings(): assert m.Settings().load({"key": 1})
+        def test_rare(): assert m.price(True) == 1
+        def test_usual(): assert m.price(False) == 2
+    """
+    throwaway.write({"m.py": source, "tests/test_m.py": tests}).pytest(status=0)
+    throwaway.edit("m.py", "(self): return 1", "(self): return 2")
+    throwaway.edit("m.py", "        return 1", "        return RARE")
+    throwaway.edit("m.py", "def price", "RARE = 3\n\ndef price")
+    assert "1 failed, 1 passed" in throwaway.pytest(AFFECTED, status=1).output

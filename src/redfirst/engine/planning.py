@@ -49,7 +49,7 @@ def plan_for(
         due = [i for i in head if records[i].ran_at != present or not records[i].history.endswith(PASSED)]
         ranking = ranking._replace(order=list(dict.fromkeys([*due, *ranking.order])), urgent=len(due))
     demanding = with_demands(workspace, records)
-    spared = spared_by_affected(workspace, records)
+    spared = spared_by_affected(workspace, demanding)
     if settings.affected:
         kept = [index for index in ranking.order if records[index].name not in spared]
         urgent = sum(records[index].name not in spared for index in ranking.order[: ranking.urgent])
@@ -88,9 +88,9 @@ def with_demands(workspace: Workspace, records: Sequence[Record]) -> Sequence[Re
     return list(map(demanding, records))
 
 
-def spared_by_affected(workspace: Workspace, records: Sequence[Record]) -> set[str]:
-    """The unaffected tests, without those that an affected one must run with."""
-    spared, tests = {test.name for test in selection.unaffected(workspace, records)}, with_demands(workspace, records)
+def spared_by_affected(workspace: Workspace, tests: Sequence[Record]) -> set[str]:
+    """The unaffected tests, without those that an affected one must run with. `tests` come from `with_demands`."""
+    spared = {test.name for test in selection.unaffected(workspace, tests)}
     if spared and any(test.placement.together or test.placement.after for test in tests):
         for names in ([tests[index].name for index in bundle] for bundle in bundles(range(len(tests)), tests)):
             if not spared.issuperset(names):

@@ -28,7 +28,7 @@ def change_for(workspace: Workspace, tests: Sequence[Record]) -> Change:
 def unreached(workspace: Workspace, tests: Sequence[Record], by_block: bool = True) -> list[Record]:
     """The tests whose record is as good as one of the present inputs."""
     change = change_for(workspace, tests)
-    by_block = by_block and workspace.state.notes.environment.get(LEVEL) != "method"
+    by_block = by_block and _has_blocks(workspace)
     return [test for test in tests if test.ran_at is not None and not change.can_reach(test, by_block)]
 
 
@@ -59,8 +59,7 @@ def pending(workspace: Workspace) -> list[str]:
     records, last = workspace.state.records, workspace.state.last_run or LastRun()
     tests = list(records.values())
     change = replace(change_for(workspace, tests), is_open_ended=False, incomparable=frozenset(), _nets={})
-    by_block = workspace.state.notes.environment.get(LEVEL) != "method"
-    reached = [test for test in tests if test.ran_at is None or change.can_reach(test, by_block)]
+    reached = [test for test in tests if test.ran_at is None or change.can_reach(test, _has_blocks(workspace))]
     passed = _passed_on_these_inputs(workspace) if reached else BitMap()
     due = [test.name for test in reached if test.is_failing or test.number not in passed]
     never_run = [name for name in last.planned if name not in records]
@@ -79,13 +78,18 @@ def needing_no_record(workspace: Workspace, tests: Sequence[Record]) -> frozense
     return frozenset(test.name for index, test in enumerate(spared) if (index - start) % len(spared) >= count)
 
 
+def _has_blocks(workspace: Workspace) -> bool:
+    return workspace.state.notes.environment.get(LEVEL) != "method"
+
+
 def _passed_on_these_inputs(workspace: Workspace) -> BitMap:
     """The numbers of the tests that passed on an earlier snapshot to which the project has come back."""
-    state, files, found = workspace.state, workspace.files, BitMap()
+    state, found = workspace.state, BitMap()
     if workspace.environment_changed or workspace.change_override:
         return found
+    present = state.snapshots[workspace.present()]
     for snapshot, numbers in state.passes.items():
-        is_alike = all(files.get(path) is version for path, version in state.files(snapshot).items())
+        is_alike = state.snapshots[snapshot].issubset(present)
         if is_alike and has_all_inputs(state, snapshot, workspace.language) and not workspace.edits(snapshot):
             found |= numbers
     return found

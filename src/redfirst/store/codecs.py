@@ -43,7 +43,9 @@ def _same(keys: str) -> dict[str, str]:
 
 FAILURE = Codec(Failure, _same("message site frames fixture error"))
 PLACEMENT = Codec(Placement, _same("module unit scopes together tier after floats") | {"class": "cls"})
-NOTES = Codec(Notes, _same("source environment settled splits dormant pairs whole_modules checked missed"))
+NOTES = Codec(
+    Notes, _same("source environment settled splits dormant pairs whole_modules whole_under_filter checked missed")
+)
 EDIT = Codec(
     Edit,
     _same("name id status kind path line lines steps old_blocks new_blocks under_test symbol version moved")

@@ -157,7 +157,7 @@ def _source(
         ids=_integers(ids),
         functions=_bitmap(functions),
         blocks=_bitmap(blocks),
-        readers=json.loads(readers),
+        readers=() if readers == "[]" else json.loads(readers),
     )
 
 

@@ -1,6 +1,6 @@
 """The change as each test sees it, from that test's own snapshot to the present one."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
@@ -9,7 +9,7 @@ from pyroaring import AbstractBitMap, BitMap, FrozenBitMap
 
 from redfirst.core.change.diff import edits_between, has_all_inputs
 from redfirst.core.change.language import Language
-from redfirst.core.change.reach import Link, Reach, Walk
+from redfirst.core.change.reach import Company, Link, Reach, Walk
 from redfirst.core.model.code import NOTHING, FileVersion
 from redfirst.core.model.edit import Edit
 from redfirst.core.model.suite import Record
@@ -89,8 +89,9 @@ class Change:
         for edit in edits:
             is_partly = by_block and edit.kind == "function" and edit.status == "changed" and edit.old_blocks
             blocks.update(edit.old_blocks if is_partly else [edit.id, *edit.old_blocks])
-            blocks.update(link.id for link in self.reach_of(edit).links if link.firm)
-            units.update(link.name for link in self.reach_of(edit).links if link.firm)
+            links = [link for link in self.reach_of(edit).links if link.firm and (link.selects or not by_block)]
+            blocks.update(link.id for link in links)
+            units.update(link.name for link in links)
             tests |= self.reach_of(edit).declared
         return Net(FrozenBitMap(blocks), tests=frozenset(tests), units=frozenset(units))
 
@@ -132,7 +133,7 @@ def measure(
     if edits := change.edits():
         finder = ReachFinder(state, language, present, edits)
         change.files, change.covered = finder.files, finder.covered
-        change.reaches = finder.reaches(declared)
+        change.reaches = finder.reaches(declared, _new_users(change.views.values()))
         # A folder's list of names has changed because a file came or went, and that file is the one to name.
         explained = {container for edit in edits for container in _containers(edit)}
         change.views = {at: [edit for edit in view if edit.key not in explained] for at, view in change.views.items()}
@@ -149,8 +150,15 @@ class ReachFinder:
         self._mentions = language.mentions(self.files, self._readers)
         self._walk = Walk(self._mentions, state.imported)
 
-    def reaches(self, declared: Declared = lambda _: ()) -> dict[tuple[str, str], Reach]:
-        found = {edit.key: self._reach(edit)._replace(declared=frozenset(declared(edit.path))) for edit in self._edits}
+    def reaches(
+        self, declared: Declared = lambda _: (), new_users: Mapping[str, set[int]] | None = None
+    ) -> dict[tuple[str, str], Reach]:
+        found = {
+            edit.key: self._reach(edit, (new_users or {}).get(edit.name, ()))._replace(
+                declared=frozenset(declared(edit.path))
+            )
+            for edit in self._edits
+        }
         tests = {record.placement.unit for record in self._records}  # A skipped test runs not even its own code.
         ids = {edit.key: edit.id for edit in self._edits}
         for edit in self._edits:
@@ -167,11 +175,11 @@ class ReachFinder:
             found[edit.key] = reach._replace(links=links, unbounded=reach.unbounded or is_mystery)
         return found
 
-    def _reach(self, edit: Edit) -> Reach:
+    def _reach(self, edit: Edit, new_users: Container[int]) -> Reach:
         if edit.moved and not edit.acts:
             return Reach()
         steps = max(MAX_STEPS // len(self._edits), LEAST_STEPS)
-        reach = self._walk.reach(edit, self._mentions.key_of(edit), steps, self._run_by_others)
+        reach = self._walk.reach(edit, self._mentions.key_of(edit), steps, self._company, new_users)
         if edit.unread and not edit.old_blocks and edit.kind != "data" and (habit := self.files.get(CHILD_PROCESS)):
             return _joined(reach, Reach([Link(habit.ids[0], CHILD_PROCESS, 0.1, True)]))
         return reach
@@ -179,15 +187,32 @@ class ReachFinder:
     def _readers(self, key: str) -> list[str]:
         return sorted({name for version in self._state.versions(key).values() for name in version.readers})
 
-    def _run_by_others(self, units: BitMap) -> AbstractBitMap:
+    def _company(self, units: BitMap) -> Company:
         if len(self._edits) * len(self._records) > MAX_CACHE_WORK:
-            return self._run_by_the_unedited
-        return _union([record for record in self._records if not units.intersect(record.ran)])
+            return Company(self._run_by_the_unedited, None)
+        runners = _union([record for record in self._records if units.intersect(record.ran)])
+        if units.intersect(self._state.imported):
+            runners |= self._state.imported
+        return Company(_union([record for record in self._records if not units.intersect(record.ran)]), runners)
 
     @cached_property
     def _run_by_the_unedited(self) -> BitMap:
         edited = BitMap(edit.id for edit in self._edits)
         return _union([record for record in self._records if not edited.intersect(record.ran)])
+
+
+def _new_users(views: Iterable[Sequence[Edit]]) -> dict[str, set[int]]:
+    """For each added unit, the functions that every test which sees it added also sees changed to mention it."""
+    found: dict[str, set[int]] = {}
+    for view in views:
+        by_word: dict[str, set[int]] = {}
+        for edit in view:
+            for word in edit.turnover if edit.status == "changed" and edit.kind == "function" else ():
+                by_word.setdefault(word, set()).add(edit.id)
+        for edit in view:
+            users = by_word.get(edit.symbol.rpartition(".")[2], set()) if edit.status == "added" else set()
+            found[edit.name] = found.get(edit.name, users) & users
+    return found
 
 
 def _containers(edit: Edit) -> list[tuple[str, str]]:

@@ -103,6 +103,10 @@ class Mentions:
     def distant_users(self, path: str, symbol: str) -> Iterable[Node]:
         return (node for node, _ in self.mentioning(symbol.rpartition(".")[2]))
 
+    def surely_uses(self, user: Node, path: str, symbol: str) -> bool:
+        """Whether one of a unit's users means that very unit, as far as the language can tell."""
+        return True
+
     def callees(self, node: Node) -> Iterable[Node | str]:
         """What a unit may call: other units, and words where only the name is known."""
         return [word for use in node.unit.uses for word in self.words_of(use)]

@@ -1,7 +1,7 @@
 """Which code depends on an edit without running it: through constants, tables, inputs, imports and caches."""
 
 import heapq
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Container, Iterable, Sequence
 from itertools import count
 from typing import NamedTuple
 
@@ -28,6 +28,17 @@ class Link(NamedTuple):
     weight: float
     firm: bool
     """False for a mere caller of edited code. A test that runs it and not the edit most likely took another path."""
+    selects: bool = True
+    """False for a function that was edited to use something new. Its own changed blocks tell which tests do."""
+
+
+class Company(NamedTuple):
+    """What else the tests run, given some units."""
+
+    of_others: AbstractBitMap
+    """All that the tests which run none of them run."""
+    of_runners: AbstractBitMap | None
+    """All that ran in the same test or import as one of them, if that is known."""
 
 
 class Reach(NamedTuple):
@@ -55,8 +66,10 @@ class Walk:
         self._imported = imported
         self._readers = mentions.readers
 
-    def reach(self, edit: Edit, key: str, steps: int, run_by_others: Callable[[BitMap], AbstractBitMap]) -> Reach:
-        """`key` is the edited input's. `run_by_others` gives all that the tests which run none of some units run.
+    def reach(
+        self, edit: Edit, key: str, steps: int, company: Callable[[BitMap], Company], new_users: Container[int] = ()
+    ) -> Reach:
+        """`key` is the edited input's. `new_users` are the functions that were edited to mention it.
 
         A walk that needs more than `steps` is given up, and the edit might then touch any test.
         """
@@ -70,10 +83,15 @@ class Walk:
         self._ends: list[tuple[Node, float]] = []
         own = self._mentions.at(key, edit.symbol) if edit.status != "deleted" and not edit.unread else None
         self._start(edit, key, own)
+        adopters = [node for _, _, node, _ in self._heap if node.id in new_users]
+        self._heap = sorted(entry for entry in self._heap if entry[2].id not in new_users)
         self._spread()
         if self._ends:
-            self._find_caches(run_by_others(BitMap(node.id for node, _ in self._ends)))
+            self._find_caches(company(BitMap(node.id for node, _ in self._ends)))
             self._spread()
+        for node in adopters:
+            if node.id not in self._links or not self._links[node.id].firm:
+                self._links[node.id] = Link(node.id, node.unit.name, 1.0, firm=True, selects=False)
         self._links.pop(edit.id, None)
         loaders = [self._mentions.loaders(path) for path in sorted(self._acting)] if not self._unbounded else []
         unbounded = self._unbounded or self._steps < 0 or None in loaders
@@ -228,17 +246,20 @@ class Walk:
             self._acting.update(namer.source.path for namer in namers if namer.unit.kind in CODE)
         self._unbounded |= bool(node and mentions.acts(node)) or (OUTSIDE in readers and not namers)
 
-    def _find_caches(self, run_by_others: AbstractBitMap) -> None:
+    def _find_caches(self, company: Company) -> None:
         """Search upward from the functions reached so far for code that keeps their results for later tests."""
         mentions = self._mentions
         queue = [(node, weight, 0) for node, weight in self._ends]
         visited = BitMap(node.id for node, _ in self._ends)
         for node, weight, depth in queue:
-            if node.id in run_by_others or depth >= MAX_CACHE_DEPTH or self._steps < 0:
+            if node.id in company.of_others or depth >= MAX_CACHE_DEPTH or self._steps < 0:
                 continue
             is_cached = "wrapped by a cache" in node.unit.traits or (depth > 0 and mentions.keeps(node.unit))
             for user in mentions.users(node.source.path, node.unit.symbol):
                 self._steps -= 1
+                is_stranger = company.of_runners and user.unit.kind == "function" and user.id not in company.of_runners
+                if is_stranger and not mentions.surely_uses(user, node.source.path, node.unit.symbol):
+                    continue  # It calls something else of the same name.
                 if is_cached or self._is_loaded_by_a_test(user):
                     self._push(user, weight * DECAY)
                 if user.id not in visited and (user.unit.kind == "function" or user.unit.target):

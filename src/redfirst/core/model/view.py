@@ -27,6 +27,8 @@ class Notes(NamedTuple):
     """Two tests each, of which the first was found to have to run before the second."""
     whole_modules: Sequence[str] = ()
     """The test files of which every test has a record."""
+    whole_under_filter: Mapping[str, Sequence[str]] = {}
+    """For a digest of the last run's filter, such as `-m`, the test files of which every test that it keeps has one."""
     checked: int = 0
     missed: int = 0
     """How many new failures full runs have had, and how many of those `--affected` would have left out."""

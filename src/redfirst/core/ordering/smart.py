@@ -32,7 +32,7 @@ MAX_BROAD = 500
 
 
 def smart(suite: RecordedSuite, change: Change) -> Ranking:
-    """A short head of single tests, then stretches of the files that reach the change, then known failures, then the rest."""
+    """A short head of single tests, then the files that reach the change, then known failures, then the rest."""
     tests = suite.tests
     cost = costs(tests)
     known = {

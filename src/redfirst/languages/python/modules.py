@@ -1,6 +1,6 @@
 """Following dotted names through a project's imports. `analysis/scopes.py` lists the forms that they have."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from redfirst.core.change.mentions import Mentions, Node, Readers
@@ -21,6 +21,19 @@ class Resolved(NamedTuple):
     """The path and the symbol of each unit that it passes through. An edit may have deleted the last."""
     unknown: list[str]
     """The words that remain, as attributes of an instance or of something outside the project."""
+    starred: dict[str, set[str]]
+    """For a word, the files in which an `import *` would have found it. An edit may have deleted it there."""
+
+    def passes(self, path: str, symbol: str) -> bool:
+        return (path, symbol) in self.steps or path in self.starred.get(symbol, ())
+
+
+class Stars(NamedTuple):
+    """What a file gets through `import *`, directly or by way of other files."""
+
+    files: set[str]
+    submodules: dict[str, list[str]]
+    leads_outside: bool
 
 
 class ImportGraph(Mentions):
@@ -29,6 +42,9 @@ class ImportGraph(Mentions):
         self._paths: set[str] = set()
         self._modules: dict[str, list[str]] = {}
         self._resolved: dict[tuple[str, str], Resolved] = {}
+        self._stars: dict[str, Stars] = {}
+        self._submodules: dict[str, dict[str, list[str]]] = {}
+        """By the folder of their package, and then by name."""
         self._importers: dict[str, set[str]] = {}
         self._loaders: dict[str, set[str] | None] = {}
         self._lineages: dict[int, tuple[list[Node], bool]] = {}
@@ -41,7 +57,9 @@ class ImportGraph(Mentions):
         if path not in self._paths and path.endswith(".py") and ":" not in path:
             self._paths.add(path)
             self._resolved.clear()
+            self._stars.clear()
             parts = path.removesuffix(".py").removesuffix("/__init__").split("/")
+            self._submodules.setdefault("/".join(parts[:-1]), {}).setdefault(parts[-1], []).append(path)
             for start in range(len(parts)):
                 # Any folder may be on the import path, but one that is itself a package hardly is.
                 if start == 0 or "/".join([*parts[:start], "__init__.py"]) not in self.files:
@@ -56,7 +74,7 @@ class ImportGraph(Mentions):
         """Where a use of the form `@...` or `:...` in this file leads."""
         key = ("" if use[0] == "@" and use[1:2] != "." else path), use
         if key not in self._resolved:
-            found = Resolved([], [], [])
+            found = Resolved([], [], [], {})
             if use[0] == ":":
                 self._inside(path, use[1:].split("."), found, 0)
             else:
@@ -70,9 +88,8 @@ class ImportGraph(Mentions):
         home = path.split("/")[:-level] if level else []
         deepest: tuple[list[str], int] = [], 1
         for length in range(0 if level else 1, len(words) + 1):
-            stem = "/".join([*home, *words[:length]])
-            relative = [file for file in (f"{stem}.py", f"{stem}/__init__.py") if file in self._paths]
-            if files := relative if level else self._modules.get(".".join(words[:length]), []):
+            named = words[:length]
+            if files := self._files_at([*home, *named]) if level else self._modules.get(".".join(named), []):
                 found.modules.extend(files)
                 deepest = files, length
                 # A package may hide a module behind a name of its own, as `from .parse import parse` does.
@@ -96,16 +113,56 @@ class ImportGraph(Mentions):
             if node and "class" in node.unit.traits:
                 continue
             if node is None and place == 0:
-                top = self.at(path, WHOLE_FILE)
-                stars = [use[1:-1] for use in top.unit.uses if use.endswith(".*")] if top else []
-                onward = [star + word for star in stars]
-            else:
-                onward = [node.unit.target] if node and node.unit.target else []
-            for name in onward if hops < MAX_HOPS else ():
-                self._imported(path, ".".join([name, *rest]), found, hops + len(onward) // 4 + 1)
-            if not onward:
+                self._through_stars(path, words, found, hops)
+            elif node is None or not node.unit.target:
                 found.unknown.extend(rest)
+            elif hops < MAX_HOPS:
+                self._imported(path, ".".join([node.unit.target, *rest]), found, hops + 1)
             return
+
+    def _through_stars(self, path: str, words: list[str], found: Resolved, hops: int) -> None:
+        stars, (word, *rest) = self._stars_of(path), words
+        named = self.ending_in(word) if stars.files else ()
+        definers = sorted({node.source.path for node in named if node.unit.symbol == word} & stars.files)
+        submodules = stars.submodules.get(word, ())
+        found.starred[word] = found.starred[word] | stars.files if word in found.starred else stars.files
+        found.modules.extend(submodules)
+        if hops < MAX_HOPS:
+            for file in definers:
+                self._inside(file, words, found, hops + 1)
+            for file in submodules:
+                self._inside(file, rest, found, hops + 1)
+        if not definers and not submodules:
+            found.unknown.extend(words if stars.leads_outside else rest)
+
+    def _stars_of(self, path: str) -> Stars:
+        if path not in self._stars:
+            files, leads_outside = {path: None}, False
+            for file in (queue := [path]):
+                for copied in self.copied_by(file):
+                    leads_outside |= not copied
+                    queue += [other for other in copied if other not in files]
+                    files.update(dict.fromkeys(copied))
+            stars = self._stars[path] = Stars(set(queue[1:]), {}, leads_outside)
+            for file in queue[1:]:
+                folder = file.removesuffix("/__init__.py")
+                for name, inside in self._submodules.get(folder, {}).items():
+                    stars.submodules.setdefault(name, []).extend(inside)
+        return self._stars[path]
+
+    def copied_by(self, path: str) -> Iterator[list[str]]:
+        """For each `import *` in a file, the project's files that it may mean."""
+        top = self.at(path, WHOLE_FILE) if path in self.files and self.files[path].may_hold(".*") else None
+        for origin in (use[1:-1] for use in top.unit.uses if use.endswith(".*")) if top else ():
+            name = origin.lstrip(".")
+            if level := len(origin) - len(name):
+                yield self._files_at([*path.split("/")[:-level], *name.split(".")[:-1]])
+            else:
+                yield self._modules.get(name[:-1], [])
+
+    def _files_at(self, parts: Sequence[str]) -> list[str]:
+        stem = "/".join(parts)
+        return [file for file in (f"{stem}.py", f"{stem}/__init__.py") if file in self._paths]
 
     def lineage(self, cls: Node) -> tuple[list[Node], bool]:
         """A class with its bases in the project, and whether one of them has a base from an installed package."""

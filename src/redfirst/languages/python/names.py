@@ -1,12 +1,12 @@
 """What a name in Python source refers to: through imports, classes and scopes, and only then by the bare word."""
 
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import cached_property
 from itertools import islice
 
 from redfirst.core.change.mentions import Node, Readers
-from redfirst.core.model.code import WHOLE_FILE, FileVersion
+from redfirst.core.model.code import FileVersion
 from redfirst.core.model.edit import Edit
 from redfirst.languages.python import keys
 from redfirst.languages.python.analysis.outline import text_mark
@@ -21,6 +21,8 @@ class PythonMentions(ImportGraph):
     def __init__(self, files: Mapping[str, FileVersion], readers: Readers = lambda _: ()) -> None:
         super().__init__(files, readers)
         self._families: dict[int, set[int]] = {}
+        self._entries: dict[int, dict[str, list[Sequence[str]]]] = {}
+        """For a unit, its decorators and entries by the words that they mention."""
 
     def key_of(self, edit: Edit) -> str:
         if edit.kind == "data" and edit.path.endswith(".py"):
@@ -49,12 +51,12 @@ class PythonMentions(ImportGraph):
         yield from self._sharers(text_mark(word))
 
     def _refers(self, user: Node, use: str, path: str, symbol: str) -> bool:
-        steps = self.resolve(user.source.path, use).steps
-        if (path, symbol) in steps:
+        found = self.resolve(user.source.path, use)
+        if found.passes(path, symbol):
             return True
         owner, _, word = symbol.rpartition(".")
         home = self.at(path, owner) if owner else None
-        classes = (self.at(at, name.rpartition(".")[0]) for at, name in steps if name.endswith(f".{word}"))
+        classes = (self.at(at, name.rpartition(".")[0]) for at, name in found.steps if name.endswith(f".{word}"))
         return home is not None and any(other and other.id in self._family(home) for other in classes)
 
     def _family(self, cls: Node) -> set[int]:
@@ -109,12 +111,16 @@ class PythonMentions(ImportGraph):
         word = edit.symbol.rpartition(".")[2]
         by_string = {node.id for node in self._sharers(text_mark(word))}
         for user in self.users(edit.path, edit.symbol):
-            uses = (use for use in user.unit.uses if word in use)
-            if user.id in by_string or any(
-                use in (edit.symbol, f"={word}") or (use[0] in "@:" and self._refers(user, use, edit.path, edit.symbol))
-                for use in uses
-            ):
+            if user.id in by_string or self.surely_uses(user, edit.path, edit.symbol):
                 yield user
+
+    def surely_uses(self, user: Node, path: str, symbol: str) -> bool:
+        word = symbol.rpartition(".")[2]
+        return any(
+            use in (symbol, f"={word}") or (use[0] in "@:" and self._refers(user, use, path, symbol))
+            for use in user.unit.uses
+            if word in use
+        )
 
     def overridden(self, path: str, symbol: str) -> list[Node]:
         owner, _, word = symbol.rpartition(".")
@@ -186,9 +192,13 @@ class PythonMentions(ImportGraph):
         return found
 
     def entries_naming(self, user: Node, used: Node | Edit) -> list[Sequence[str]]:
+        if user.id not in self._entries:
+            by_word = self._entries[user.id] = {}
+            for _, uses in user.unit.parts:
+                for word in {word for use in uses for word in use.lstrip("@:.=").split(".")}:
+                    by_word.setdefault(word, []).append(uses)
         word = (used.symbol if isinstance(used, Edit) else used.unit.symbol).rpartition(".")[2]
-        mark = text_mark(word)
-        return [uses for _, uses in user.unit.parts if any(use == mark or word in _split(use) for use in uses)]
+        return [*self._entries[user.id].get(word, ()), *self._entries[user.id].get(text_mark(word), ())]
 
     def acts(self, node: Node) -> bool:
         if "acts" in node.unit.traits or "class" not in node.unit.traits:
@@ -230,12 +240,7 @@ class PythonMentions(ImportGraph):
     def _copiers(self) -> dict[str, list[str]]:
         """For each module, the files that import * from it."""
         found: dict[str, list[str]] = {}
-        for user, use in list(self.mentioning("*")):
-            if user.unit.symbol == WHOLE_FILE:
-                for module in self.resolve(user.source.path, use).modules[-1:]:
-                    found.setdefault(module, []).append(user.source.path)
+        for path in self.files:
+            for module in (module for copied in self.copied_by(path) for module in copied):
+                found.setdefault(module, []).append(path)
         return found
-
-
-def _split(use: str) -> Iterable[str]:
-    return use.lstrip("@:.=").split(".")

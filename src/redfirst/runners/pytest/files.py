@@ -30,7 +30,7 @@ MAX_UNREAD_FILES = 20_000
 MAX_SETTLED = 16
 PACKAGE_FOLDERS = "package folders"
 # Unless a test is seen to read them, files with these endings are for people or for other tools.
-PROSE = (".md", ".rst", ".pyi", ".pyc", ".log", ".lock", ".orig", "~", "LICENSE")
+PROSE = (".md", ".rst", ".pyi", ".pyc", ".po", ".pot", ".log", ".lock", ".orig", "~", "LICENSE")
 
 Described = tuple[str, Callable[[], Unit]]
 """An input's digest, and how to make its unit if the store lacks that."""

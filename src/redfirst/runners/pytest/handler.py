@@ -1,6 +1,6 @@
 """Decodes the messages of the processes that run tests into a run's events."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 
 from pyroaring import BitMap, FrozenBitMap
 
@@ -33,6 +33,9 @@ class MessageHandler:
         self._seconds: dict[str, dict[str, list[float]]] = {}
         self._whole: dict[str, list[str]] = {}
         """The tests of each collected file."""
+        self._selected: Collection[str] = ()
+        self.filter = ""
+        """A digest of `-k`, `-m` and `--deselect`, if any is given."""
         self._written: set[str] = set()
         self.warned: set[str] = set()
         """The tests that gave a warning. pytest says so only after the test's report."""
@@ -88,16 +91,26 @@ class MessageHandler:
 
     def _note_whole_modules(self) -> None:
         workspace = self.files.workspace
-        state = workspace.state
+        notes = workspace.state.notes
+        filtered = {}
+        if self.filter:
+            earlier = notes.whole_under_filter.get(self.filter, ())
+            filtered[self.filter] = self._whole_modules(earlier, lambda name: name in self._selected)
+        whole = self._whole_modules(notes.whole_modules, lambda name: name != UNKNOWN_TESTS)
+        workspace.set_notes(notes._replace(whole_modules=whole, whole_under_filter=filtered))
+
+    def _whole_modules(self, earlier: Collection[str], counts: Callable[[str], bool]) -> list[str]:
+        """The files in which every test that counts has a record."""
+        workspace = self.files.workspace
         # An edit may have added a test to a file that this run did not collect.
         edited = {edit.path for edit in workspace.edits(workspace.before)}
-        whole = {module for module in state.notes.whole_modules if module not in edited and module in workspace.files}
+        whole = {module for module in earlier if module not in edited and module in workspace.files}
         for module, tests in self._whole.items():
-            if not all(name in state.records for name in tests if name != UNKNOWN_TESTS):
+            if not all(name in workspace.state.records for name in tests if counts(name)):
                 whole.discard(module)
             elif UNKNOWN_TESTS not in tests:
                 whole.add(module)
-        workspace.set_notes(state.notes._replace(whole_modules=sorted(whole)))
+        return sorted(whole)
 
     def is_whole(self) -> bool:
         """Whether every selected test now has an up-to-date record."""
@@ -137,6 +150,7 @@ class MessageHandler:
         if self.earlier_texts:
             self.files.compare_with(self.earlier_texts)
         placements = {name: Placement(*fields) for name, fields in collected["placements"].items()}
+        self._selected = placements.keys()
         run.handle(events.NotImported(collected["unimported"]))
         return run.order(placements, as_listed=collected["own_order"])
 

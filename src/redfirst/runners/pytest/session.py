@@ -1,5 +1,6 @@
 """The process that keeps the store: it wires up the run, and at the end triages and saves."""
 
+import hashlib
 import json
 from collections.abc import Callable, Container, Generator
 from pathlib import Path
@@ -60,10 +61,12 @@ class SessionPlugin:
     @pytest.hookimpl(tryfirst=True)
     def pytest_sessionstart(self) -> None:
         self._handler.files.roles.add_patterns(self._config.getini("python_files"))
+        if any(filters := [getattr(self._config.option, name, None) for name in ("keyword", "markexpr", "deselect")]):
+            self._handler.filter = hashlib.sha256(ascii(filters).encode()).hexdigest()[:16]
         self._ask_git()
         with self._guard, without_rewriting(), collector.Paused():
             is_selecting = self._workspace.settings.affected and not self._config.option.redfirst_replay
-            unneeded = unneeded_modules(self._workspace) if is_selecting else {}
+            unneeded = unneeded_modules(self._workspace, self._handler.filter) if is_selecting else {}
             self._is_distributed = self._config.pluginmanager.has_plugin("dsession")
             if self._is_distributed:
                 from redfirst.runners.pytest.xdist import Controller

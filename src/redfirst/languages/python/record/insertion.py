@@ -5,8 +5,8 @@ from collections.abc import Callable
 from types import CodeType
 from typing import Any
 
+from redfirst.languages.python.analysis.parsing import analysed
 from redfirst.languages.python.analysis.quiet import NAMELESS
-from redfirst.languages.python.analysis.units import Analysis
 
 Rewrite = Callable[[ast.Module, bytes], None]
 """Changes a module's tree in place, as pytest does to its assertions."""
@@ -25,9 +25,7 @@ def compile_plain(source: bytes, rewrite: Rewrite | None) -> CodeType:
 
 def compile_with_probes(source: bytes, filename: str, rewrite: Rewrite | None) -> tuple[object, CodeType, Gaps]:
     """The fields of the module's outline, its code, and the gaps in that."""
-    tree = ast.parse(source, filename)
-    analysis = Analysis(tree, source)
-    fields = analysis.outline().fields()
+    tree, analysis, outline = analysed(source, filename)
     insertions: dict[int, tuple[list[ast.stmt], dict[tuple[ast.stmt | None, bool], ast.stmt]]] = {}
     for draft in analysis.drafts.values():
         for statements, beside, after, block, line in draft.probes:
@@ -50,7 +48,7 @@ def compile_with_probes(source: bytes, filename: str, rewrite: Rewrite | None) -
             call = ast.Call(setter, [number, ast.Constant(1, **at)], [], **at)
             node.body = ast.BoolOp(ast.Or(), [call, node.body], **at)
     code = compile(tree, filename, "exec", dont_inherit=True)
-    return fields, code, _gaps(code)
+    return outline.fields(), code, _gaps(code)
 
 
 def _hits(at: dict[str, Any]) -> ast.expr:

@@ -138,11 +138,9 @@ class Prober(Recorder):
 
         It stays so until the test ends. We cannot see it run meanwhile, so all of it counts as run.
         """
-        if not self._enter():
+        if not self._readers.includes(reader) or not self._enter():
             return
         try:
-            if not self._readers.includes(reader):
-                return
             probed = function.__code__
             module = self._modules.get(probed.co_filename)
             if module and (twin := module.without_probes(probed)):

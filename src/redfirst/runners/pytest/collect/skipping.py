@@ -5,11 +5,13 @@ from redfirst.engine import planning, selection
 from redfirst.engine.workspace import Workspace
 
 
-def unneeded_modules(workspace: Workspace) -> dict[str, list[str]]:
+def unneeded_modules(workspace: Workspace, filter_digest: str) -> dict[str, list[str]]:
     """The test files that need not be imported, with their tests."""
     records = list(workspace.state.records.values())
-    spared = set(planning.spared_by_affected(workspace, records))
-    modules: dict[str, list[str]] = {module: [] for module in workspace.state.notes.whole_modules}
+    spared = planning.spared_by_affected(workspace, planning.with_demands(workspace, records))
+    notes = workspace.state.notes
+    whole = [*notes.whole_modules, *notes.whole_under_filter.get(filter_digest, ())]
+    modules: dict[str, list[str]] = {module: [] for module in whole}
     for record in records:
         if record.name not in spared:
             modules.pop(record.placement.module, None)

@@ -8,7 +8,7 @@ from typing import Any
 
 import pytest
 
-from redfirst.engine.planning import spared_by_affected
+from redfirst.engine.planning import spared_by_affected, with_demands
 from redfirst.engine.workspace import Workspace
 from redfirst.languages.python.real import Real
 from redfirst.runners.pytest.session import WANTS_EARLY
@@ -102,7 +102,7 @@ class Reporter:
         collected = [record for record in records if record.placement.module in modules]
         is_much = len(modules) >= LEAST_FILES_FOR_EARLY and len(collected) >= LEAST_TESTS_FOR_EARLY
         if workspace.settings.early or (is_much and self._is_selecting and not self._gate.is_fresh):
-            spared = spared_by_affected(workspace, records) if self._is_selecting else set()
+            spared = spared_by_affected(workspace, with_demands(workspace, records)) if self._is_selecting else set()
             self._expected = sum(record.name not in spared for record in collected)
         return bool(self._expected)
 
