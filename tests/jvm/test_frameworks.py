@@ -1,7 +1,7 @@
 """Each kind of JUnit test: its name, its outcome, what it is credited with, and its place."""
 
 import pytest
-from jvm.projects import GRID, JUNIT3, JUNIT4, JUPITER, grid, notices
+from jvm.projects import GRID, JUNIT3, JUNIT4, JUPITER, break_test, grid, notices
 
 CODE = "public class Code {\n" + "".join(f"static int {name}() {{ return 1; }}\n" for name in "abcdefghs") + "}"
 
@@ -164,6 +164,22 @@ def test_junit3_suites(new_project):
     project.redfirst("replay", "p.Plain#testB", "p.Steps#testA", "p.Plain#testC", "p.Steps#testZ", status=1)
     assert project.ran == ["Plain#testB", "Steps#testZ", "Steps#testA", "Plain#testC"]
     assert [test for test, letter in project.outcomes().items() if letter == "f"] == [last]
+
+
+def test_a_suite_of_tests_from_a_library_is_planned_like_any_other(new_project):
+    library, project = new_project("junit4"), new_project("junit4")
+    library.main(Contract="public class Contract extends junit.framework.TestCase { public void testIt() { } }")
+    library.compile()
+    project.jars.append(library.root / "out")
+    grid(project, JUNIT4)
+    suite = "return new junit.framework.TestSuite(Contract.class);"
+    project.tests("", Shared=f"public class Shared {{ public static junit.framework.Test suite() {{ {suite} }} }}")
+    project.compile()
+    command = "org.junit.runner.JUnitCore", "p.Shared", "p.ATest", "p.BTest"
+    project.java(*command)
+    break_test(project, "BTest#test2")
+    project.compile()
+    assert "Tests run: 1," in project.java(*command, options=["--affected"], status=1)
 
 
 def test_engines_and_platform_suites_are_ordered_too(new_project):

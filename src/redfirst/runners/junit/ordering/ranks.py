@@ -133,7 +133,14 @@ class Ranks:
         if self._workspace.settings.shard:
             # Shards must list the same tests, even if one of them has already added to the store.
             return [*(name for name in recorded if name in self._found), *self._found]
-        recorded = [name for name in recorded if top_level(name) in self._classes or not self.placement(name).scopes]
+        # A suite class may run tests whose own classes come from a library.
+        recorded = [
+            name
+            for name in recorded
+            if top_level(name) in self._classes
+            or self._outermost(name) in self._classes
+            or not self.placement(name).scopes
+        ]
         dormant = set(self._workspace.state.notes.dormant.get(self.module, ()))
         return [*recorded, *(name for name in self._found if name not in dormant)]
 
