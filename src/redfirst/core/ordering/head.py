@@ -29,7 +29,7 @@ class Piece(NamedTuple):
 class Head(NamedTuple):
     placed: list[int]
     gains: dict[int, float]
-    """The sum of its shares for each test that is worth moving its file for."""
+    """For each test that is worth moving its file for. What the head leaves of a piece is divided among its tests."""
     reasons: dict[int, Reason]
     """That of its largest share."""
 
@@ -82,12 +82,13 @@ def head(pieces: Sequence[Piece], cost: Sequence[float], similarity: Callable[[i
         placed.append(test)
         for _, index in shares[test]:
             used[index] += 1
-    worth_a_file = set().union(*(piece.affinities for piece in pieces if piece.moves_files))
-    return Head(
-        placed,
-        {test: totals[test] for test in plain if test in worth_a_file},
-        {test: pieces[source[test]].reason for test in plain},
-    )
+    gains: dict[int, float] = {}
+    for index in scales:
+        if (piece := pieces[index]).moves_files:
+            left = piece.weight / (1 + used[index]) / sum(piece.affinities.values())
+            for test, affinity in piece.affinities.items():
+                gains[test] = gains.get(test, 0) + affinity * left
+    return Head(placed, gains, {test: pieces[source[test]].reason for test in plain})
 
 
 class Stretch(NamedTuple):
