@@ -174,3 +174,20 @@ def test_new_helpers_and_namesakes_of_a_caller_select_nothing_more(throwaway):
     throwaway.edit("m.py", "        return 1", "        return RARE")
     throwaway.edit("m.py", "def price", "RARE = 3\n\ndef price")
     assert "1 failed, 1 passed" in throwaway.pytest(AFFECTED, status=1).output
+
+
+def test_a_module_that_a_test_imports_keeps_what_it_called_and_not_what_it_named(throwaway):
+    views = "def home(): return 1\ndef about(): return 2\ndef limit(): return 3"
+    urls = "import views\nROUTES = {'/': views.home, '/about': views.about}\nLIMIT = views.limit()"
+    tests = """
+        import importlib
+        def urls(): return importlib.import_module("urls")
+        def test_home(): assert urls().ROUTES["/"]()
+        def test_about(): assert urls().ROUTES["/about"]()
+        def test_limit(): assert urls().LIMIT == 3
+    """
+    throwaway.write({"views.py": views, "urls.py": urls, "tests/test_site.py": tests}).pytest(status=0)
+    throwaway.edit("views.py", "return 1", "return 4")
+    assert "1 passed, 2 deselected" in throwaway.pytest(AFFECTED, status=0).output
+    throwaway.edit("views.py", "return 3", "return 5")
+    assert "test_limit" in throwaway.pytest(AFFECTED, status=1).output

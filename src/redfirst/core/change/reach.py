@@ -61,7 +61,7 @@ class Walk:
     """
 
     def __init__(self, mentions: Mentions, imported: AbstractBitMap) -> None:
-        """`imported` are the blocks that ran outside any test."""
+        """`imported` are the blocks that ran while modules were loaded."""
         self._mentions = mentions
         self._imported = imported
         self._readers = mentions.readers
@@ -269,7 +269,7 @@ class Walk:
                     queue.append((user, weight * DECAY**step, depth + step))
 
     def _is_loaded_by_a_test(self, node: Node) -> bool:
-        """Whether it is a definition of a module that the first test to need it imported."""
+        """Whether it is a definition of a module that a test loaded, where we do not know what ran as it did."""
         top = self._mentions.at(node.source.path, WHOLE_FILE)
         return node.unit.kind == "definition" and not node.unit.target and bool(top and top.id not in self._imported)
 

@@ -29,7 +29,7 @@ class ProjectState:
     """Each is the numbers of the sources that made up the project at one time."""
     latest: int | None = None
     imported: FrozenBitMap = NOTHING
-    """The blocks that ran while modules were loaded, outside any test."""
+    """The blocks that ran while modules were loaded."""
     setup_seconds: dict[str, float] = field(default_factory=dict)
     """Seconds to set up and tear down each scope."""
     passes: dict[int, FrozenBitMap] = field(default_factory=dict)

@@ -96,13 +96,13 @@ class Monitor(Recorder):
             self._disabled.clear()
             self._starts.clear()
 
-    def harvest(self) -> tuple[int, ...]:
+    def _take(self) -> tuple[int, ...]:
         self._enable_again()
         logged = self._log[:]
         del self._log[: len(logged)]  # Another thread may be adding to it.
         if logged:
             self.sink.hits.update(dict.fromkeys(logged))
-        return super().harvest()
+        return super()._take()
 
     def divert(self, marks: memoryview) -> None:
         super().divert(marks)

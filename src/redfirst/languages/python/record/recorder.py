@@ -49,6 +49,16 @@ class Sink:
         return type, ("Sink", (), {"hits": {}})
 
 
+class AtEnd:
+    """Kept among a frame's variables, it calls back when the frame ends. Python has no event for an import's end."""
+
+    def __init__(self, callback: Callable[[], None]) -> None:
+        self._callback = callback
+
+    def __del__(self) -> None:
+        self._callback()
+
+
 class Recorder:
     def __init__(self, project: Project, cache: Cache) -> None:
         self.project = project
@@ -62,6 +72,11 @@ class Recorder:
         self.unreadable: set[str] = set()
         self.sink = Sink()
         self.on_load: Callable[[Loaded], None] = lambda file: None
+        self.ran_at_import: list[int] | None = None
+        """Once this is a list, it gets the hits of each import of a project module, besides the harvest."""
+        self._import: object = None
+        """Stands for the outermost import that is under way."""
+        self._taken: tuple[int, ...] = ()
         self._latest: dict[str, Loaded] = {}
         self._entries: dict[int, int] = {}
         self._size = 0
@@ -86,6 +101,26 @@ class Recorder:
 
     def harvest(self) -> tuple[int, ...]:
         """The blocks hit since the last harvest."""
+        self._end_import(self._import)
+        taken, self._taken = self._taken, ()
+        return taken + self._take()
+
+    def begin_import(self, code: CodeType, caller: FrameType) -> None:
+        """What a module computes as a test imports it stays for later tests, which do not run that code."""
+        is_import = caller.f_code.co_name == "_call_with_frames_removed"
+        if is_import and self._import is None and self.project.path_of(code.co_filename):
+            self._taken += self._take()
+            token = self._import = object()
+            caller.f_locals["redfirst"] = AtEnd(lambda: self._end_import(token))
+
+    def _end_import(self, token: object) -> None:
+        if token is not None and token is self._import and self.ran_at_import is not None:
+            self._import = None
+            hits = self._take()
+            self.ran_at_import += hits
+            self._taken += hits
+
+    def _take(self) -> tuple[int, ...]:
         hits = self.sink.hits
         if type(hits) is not dict:
             return ()  # A fork that runs tests: its parent reads the marks.
@@ -97,6 +132,7 @@ class Recorder:
     def divert(self, marks: memoryview) -> None:
         """From now on set `marks[block]`, where a parent process reads it."""
         self.sink.hits = marks
+        self.ran_at_import = self._import = None
         self._lock = _thread.RLock()  # A thread that held it did not survive the fork.
 
     def register(self, path: str, digest: str, outline: Outline | None) -> Loaded:
@@ -176,6 +212,8 @@ def _audit(event: str, arguments: tuple[Any, ...]) -> None:
         for recorder in _audited:
             try:
                 if event == "exec":
+                    if recorder.ran_at_import is not None:
+                        recorder.begin_import(arguments[0], sys._getframe(1))
                     recorder.executed(arguments[0])
                     recorder.inputs.module_started(arguments[0], sys._getframe(1))
                 elif event in inputs.EVENTS:

@@ -57,7 +57,8 @@ class Observer:
     def outside_tests(self) -> Message:
         """The news, with all that ran since the last test counted as run at import."""
         hits = self._close(reopen=True).hits
-        return {**self._news(), "imported": hits}
+        news = self._news()
+        return {**news, "imported": (*news.get("imported", ()), *hits)}
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_runtest_protocol(self, item: pytest.Item) -> Generator[None, object, object]:
@@ -68,6 +69,8 @@ class Observer:
                 self._is_recorded,
                 not self.unrecorded or name_of(item) not in self.unrecorded,
             )
+            if self._recording and self._recording.recorder.ran_at_import is None:
+                self._recording.recorder.ran_at_import = []
             if self._recording and self._is_recorded:
                 if not was_recorded:
                     self._close(reopen=True)  # These hits are those of the tests that went unrecorded.
@@ -190,6 +193,8 @@ class Observer:
         if self._shared:
             message["shared"], self._shared = self._shared, []
         recorder = self._recording.recorder if self._recording else None
+        if recorder and recorder.ran_at_import:
+            message["imported"], recorder.ran_at_import = recorder.ran_at_import, []
         if recorder and (sizes := [len(recorder.loaded), len(recorder.readers), len(recorder.written)]) != self._sent:
             loaded = recorder.loaded[self._sent[0] : sizes[0]]
             message["files"] = [
