@@ -51,7 +51,7 @@ class Project:
         self.root = root
         self.jars = list(jars)
         self.log = root.parent / f"{root.name}.log"
-        self.environment = os.environ | {"RAN_LOG": str(self.log), "MAVEN_OPTS": QUICK}
+        self.environment = os.environ | {"RAN_LOG": str(self.log), "MAVEN_OPTS": f"{QUICK} -XX:+UseSerialGC"}
         self.ran = []
         root.mkdir(parents=True, exist_ok=True)
 
