@@ -20,16 +20,26 @@ DEPENDENT = {
 }
 
 
+@pytest.mark.parametrize("xdist", [(), ("-n2", "--dist=loadfile")], ids=["one process", "xdist"])
 @pytest.mark.parametrize(("tests", "edit", "victim", "other"), DEPENDENT.values(), ids=DEPENDENT)
-def test_a_failure_that_our_order_caused_is_named_and_not_repeated(throwaway, tests, edit, victim, other):
+def test_a_failure_that_our_order_caused_is_named_and_not_repeated(throwaway, tests, edit, victim, other, xdist):
+    throwaway.plugins += ["xdist"] if xdist else []
     throwaway.write(BYSTANDERS, {"stock.py": STOCK, "test_stock.py": f"import stock\n{tests}"}).pytest(status=0)
     throwaway.edit("stock.py", *edit)
-    throwaway.pytest(status=1)
+    assert "different workers" not in throwaway.pytest(*xdist, status=1).output
     (cause,) = throwaway.causes()
     assert (cause["basis"], cause["suspects"]) == ("order", [])
     assert (cause["tests"], cause["other_tests"]) == ([f"test_stock.py::{victim}"], [f"test_stock.py::{other}"])
     throwaway.edit("stock.py", *reversed(edit))
-    throwaway.pytest(status=0)
+    throwaway.pytest(*xdist, status=0)
+
+
+def test_a_needed_test_on_another_worker_is_put_down_to_xdist(throwaway):
+    one, two = "import stock\ndef test_one(): stock.add(1)", "import stock\ndef test_two(): assert stock.size() == 1"
+    throwaway.write({"stock.py": STOCK, "test_a.py": one, "test_b.py": two}).pytest(status=0)
+    throwaway.plugins.append("xdist")
+    assert "different workers" in throwaway.pytest("-n2", "--dist=loadfile", status=1).output
+    assert [cause["other_tests"] for cause in throwaway.causes()] == [["test_a.py::test_one"]]
 
 
 def test_the_items_of_an_unknown_collector_stay_whole(throwaway):

@@ -59,7 +59,12 @@ def triage_again(workspace: Workspace) -> None:
 
 
 def check_order(
-    workspace: Workspace, run: LastRun, own_order: Sequence[str], trial: TimedTrial, before: Mapping[str, Record]
+    workspace: Workspace,
+    run: LastRun,
+    own_order: Sequence[str],
+    processes: Sequence[Sequence[str]],
+    trial: TimedTrial,
+    before: Mapping[str, Record],
 ) -> None:
     """Change the causes of the new failures that pass in the suite's own order. `before` has their earlier records."""
     limit, records = workspace.settings.order_check, workspace.state.records
@@ -83,8 +88,10 @@ def check_order(
         # If the sample shows the order at work, the rest of the failures are tried too.
         while wanted:
             found = len(findings)
-            for finding in order_check.check_order(passed, own, list(run.outcomes), wanted & untried, seconds):
-                findings[finding.test] = finding
+            for finding in order_check.check_order(passed, own, processes, wanted & untried, seconds):
+                # A trial has one process. That a test passes there says nothing about a failure that takes several.
+                if finding.others or len(processes) == 1:
+                    findings[finding.test] = finding
             untried -= wanted
             wanted = untried.copy() if len(findings) > found else set()
     except TimeoutError:

@@ -120,13 +120,18 @@ class Run:
         workspace.set_last_run(last, ran_tests=has_moved_on)
         return last
 
-    def check_order(self, trial: diagnosis.TimedTrial) -> None:
-        """Find out whether our order is behind any of the new failures, and if so, say so in their causes."""
+    def check_order(self, trial: diagnosis.TimedTrial, processes: Sequence[Sequence[str]] = ()) -> None:
+        """Find out whether our order is behind any of the new failures, and if so, say so in their causes.
+
+        If several processes shared the tests, `processes` has those of each, in the order in which it ran them.
+        """
         own = list(dict.fromkeys([*self._own_order, *self._placements]))
         if self._unimported:  # A failing test may need one of these, and only the records know where they stand.
             known = self._unimported.union(own)
             own = [name for name in self.workspace.state.records if name in known]
-        diagnosis.check_order(self.workspace, self._last, own, trial, self._earlier_records)
+        diagnosis.check_order(
+            self.workspace, self._last, own, processes or [list(self._results)], trial, self._earlier_records
+        )
 
     def save(self) -> None:
         """Trouble with the store costs a notice, never an exception."""

@@ -111,7 +111,7 @@ def _explanation(cause: LikelyCause, run: LastRun, whole: bool, details: Details
 def order_sentence(cause: LikelyCause) -> str:
     others = ", ".join(map(printable, cause.other_tests))
     what = (
-        f"it needs {others}, which redfirst ran later"
+        f"it needs {others}, which had not run before it"
         if cause.needs_others
         else f"it fails after {others}, which redfirst ran earlier"
     )

@@ -32,7 +32,7 @@ DROPPED = (
 NO_REPORTS = {"pytest_cov": "--no-cov", "junitxml": "--junitxml="}
 
 
-def check_order(config: pytest.Config, run: Run) -> None:
+def check_order(config: pytest.Config, run: Run, processes: Sequence[Sequence[str]]) -> None:
     def trial(names: Sequence[str], seconds: float) -> list[Result]:
         modules = dict.fromkeys(str(config.rootpath / name.partition("::")[0]) for name in names)
         with tempfile.TemporaryDirectory(prefix="redfirst-") as scratch, chdir(config.invocation_params.dir):
@@ -40,7 +40,14 @@ def check_order(config: pytest.Config, run: Run) -> None:
             command = [*_command(config, with_paths=False), *apart, "--tb=no", "--maxfail=0", *modules]
             return runner.trial(run.workspace, names, command, seconds)
 
-    run.check_order(trial)
+    run.check_order(trial, processes)
+    last = run.workspace.state.last_run
+    pairs = [{cause.read_first, *cause.other_tests} for cause in (last.causes if last else ()) if cause.needs_others]
+    if len(processes) > 1 and any(not any(map(pair.issubset, processes)) for pair in pairs):
+        run.workspace.notify(
+            "xdist gave a test and the one that it needs to different workers, which no order can prevent; "
+            "keep them together with --dist loadfile, or with an xdist_group mark and --dist loadgroup"
+        )
 
 
 def remember_command(config: pytest.Config, workspace: Workspace, stamp: float) -> None:

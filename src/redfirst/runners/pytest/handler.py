@@ -29,6 +29,8 @@ class MessageHandler:
         """From git, for a run with no record."""
         self._ids: dict[object, list[int]] = {}
         self._finished: list[tuple[Finished, FrozenBitMap | None]] = []
+        self.ran_by: dict[object, list[str]] = {}
+        """The finished tests of each process, in order."""
         self._fixtures: dict[str, BitMap] = {}
         self._seconds: dict[str, dict[str, list[float]]] = {}
         self._whole: dict[str, list[str]] = {}
@@ -60,6 +62,7 @@ class MessageHandler:
             self.plan = self._order(message["collected"])
         if "finished" in message:
             finished = message["finished"]
+            self.ran_by.setdefault(sender, []).append(finished["name"])
             hits_or_none, finished["hits"] = finished["hits"], None
             self._finished.append((finished, None if hits_or_none is None else _translated(hits_or_none, ids)))
 

@@ -53,7 +53,6 @@ class SessionPlugin:
         self._failures = Failures(handler.files.project, handler.files.cache)
         self._load_errors: dict[str, Failure] = {}
         self._records = recording is not None
-        self._is_distributed = False
         self._stood_down = False
         self._was_interrupted = False
         self.has_finished = False
@@ -67,8 +66,7 @@ class SessionPlugin:
         with self._guard, without_rewriting(), collector.Paused():
             is_selecting = self._workspace.settings.affected and not self._config.option.redfirst_replay
             unneeded = unneeded_modules(self._workspace, self._handler.filter) if is_selecting else {}
-            self._is_distributed = self._config.pluginmanager.has_plugin("dsession")
-            if self._is_distributed:
+            if self._config.pluginmanager.has_plugin("dsession"):
                 from redfirst.runners.pytest.xdist import Controller
 
                 controller = Controller(
@@ -190,11 +188,11 @@ class SessionPlugin:
                     "the tests ran no code under test; name it with --redfirst-source=PATH, "
                     "or reinstall the package if the tests use an outdated copy"
                 )
-            is_ours = not (option.redfirst_replay or self._is_distributed or self._stood_down or last.ending)
+            is_ours = not (option.redfirst_replay or self._stood_down or last.ending)
             if is_ours and last.causes and not getattr(option, "usepdb", False):
                 with without_rewriting():
                     from redfirst.runners.pytest import afterwards
-                afterwards.check_order(self._config, run)
+                afterwards.check_order(self._config, run, list(self._handler.ran_by.values()))
 
     def _ending(self, session: pytest.Session, exitstatus: int) -> Ending:
         if self._load_errors:
