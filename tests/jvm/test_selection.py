@@ -92,6 +92,16 @@ def test_a_resource_that_nobody_was_seen_to_read_runs_everything(project):
     assert "runs every test, since src/test/resources/unread.txt changed" in run(project, "--affected")
 
 
+def test_the_settings_hide_one_file_and_tie_another_to_its_tests(project):
+    project.write("redfirst.toml", 'exclude = ["*/unread.txt"]\n[depends]\n"p.BTest#test1" = ["native/*.c"]\n')
+    project.write("native/fast.c", "int one;")
+    run(project)
+    project.write("src/test/resources/unread.txt", "no test's input")
+    project.write("native/fast.c", "int two;")
+    run(project, "--affected")
+    assert project.ran == ["BTest#test1"]
+
+
 def test_a_known_failure_does_not_stop_the_run_before_a_new_one(project):
     break_test(project, "ATest#test1")
     project.compile()
