@@ -64,12 +64,12 @@ class Clone:
         self.repository = Repository(self.folder, [self.source])
         self.replay = CommitReplay(self.repository, self.command, (), self.work, None)
 
-    def groups(self, limit):
-        """The cases, in groups that share the commit of the tests and so one recording."""
+    def groups(self, chosen):
+        """A slice of the cases, in groups that share the commit of the tests and so one recording."""
         groups = {}
-        for case in self.repository.read_cases(HERE / "cases/commits" / f"{self.name}.txt")[:limit]:
+        for case in self.repository.read_cases(HERE / "cases/commits" / f"{self.name}.txt"):
             groups.setdefault(case.tests, []).append(case)
-        return list(groups.values())
+        return list(groups.values())[slice(*chosen)]
 
     def redfirst(self, cases, prove):
         with tempfile.NamedTemporaryFile("w") as file:
@@ -164,11 +164,16 @@ def row(results, peer, args):
     return cells
 
 
+def add_groups_option(parser):
+    told = "a slice of each project's commits of the tests; 4 7 are those kept out of tuning"
+    parser.add_argument("--groups", type=int, nargs=2, default=(0, None), metavar="N", help=told)
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--clones", type=Path, required=True, metavar="DIR")
     parser.add_argument("--only", nargs="+", choices=PROJECTS, default=list(PROJECTS))
-    parser.add_argument("--limit", type=int, metavar="N", help="the first N cases of each project")
+    add_groups_option(parser)
     parser.add_argument("--jobs", type=int, default=1, metavar="N")
     parser.add_argument("--prove", action="store_true", help="also check the first suspect by experiment")
     parser.add_argument("--testmon", action="store_true")
@@ -177,7 +182,7 @@ def main():
     args = parser.parse_args()
     os.environ["PYTHONPATH"] = SOURCE
     clones = [Clone(args.clones.resolve(), name) for name in args.only]
-    jobs = [(clone, cases) for clone in clones for cases in clone.groups(args.limit)]
+    jobs = [(clone, cases) for clone in clones for cases in clone.groups(args.groups)]
     for clone, cases in jobs if args.retime else ():
         clone.replay.forget_baseline(cases[0].tests)
 

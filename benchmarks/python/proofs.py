@@ -74,7 +74,7 @@ def seeded(project, kind):
 def committed(clone, chosen):
     options = ["-pno:pytest-testmon", *(word for word in clone.command if word.startswith("--ds"))]
     setup = SuiteSetup([*clone.command, *options, "--tb=line", "--redfirst"], import_path=[commits.SOURCE])
-    for cases in clone.groups(None)[chosen]:
+    for cases in clone.groups(chosen):
         with Checkout(clone.repository, cases[0].tests, setup) as checkout:
             log = checkout.root.with_name("pytest.log")
             checkout.pytest(log, write_bytecode=True)
@@ -134,7 +134,7 @@ def measure(case, seconds):
 def cases(kind, args):
     for name in args.only:
         if kind == "commits" and name in commits.PROJECTS:
-            yield from committed(commits.Clone(args.clones.resolve(), name), slice(*args.groups))
+            yield from committed(commits.Clone(args.clones.resolve(), name), args.groups)
         elif kind != "commits" and name in NAMES:
             yield from seeded(Project(name, args.work), kind)
 
@@ -145,9 +145,7 @@ def main():
     parser.add_argument("--kinds", nargs="+", choices=KINDS, default=list(KINDS[:-1]))
     parser.add_argument("--only", nargs="+", choices=names, default=names)
     parser.add_argument("--clones", type=Path, metavar="DIR")
-    parser.add_argument(
-        "--groups", type=int, nargs=2, default=(0, None), metavar="N", help="a slice of each project's test commits"
-    )
+    commits.add_groups_option(parser)
     parser.add_argument("--prove-time", default="60", help="allow more on a busy machine (default: 60)")
     args = parser.parse_args()
     if "commits" in args.kinds and not args.clones:
