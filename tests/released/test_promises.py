@@ -1,4 +1,4 @@
-"""What release 5fed540 offered still works: its stores open whole, and its flags and JSON keys are all there."""
+"""What the releases offered still works. 5fed540 wrote the stores of format 1, and 65eb051 those of format 2."""
 
 import json
 import re
@@ -17,12 +17,12 @@ FLAGS = json.loads((HERE / "flags.json").read_text())
 BROKEN = "tests/check_price.py::test_rounds_half_up"
 
 
-def restored(folder, runner):
+def restored(folder, runner, number=1):
     """A project with the store that the release wrote for it."""
     project = Project(shutil.copytree(HERE / "project", folder / "project") if runner == "pytest" else folder)
     project.store.parent.mkdir()
     with closing(sqlite3.connect(project.store)) as connection:
-        connection.executescript((HERE / f"format1-{runner}.sql").read_text())
+        connection.executescript((HERE / f"format{number}-{runner}.sql").read_text())
     return project
 
 
@@ -34,11 +34,12 @@ def without_new_keys(now, released):
     return now
 
 
+@pytest.mark.parametrize("number", [1, 2])
 @pytest.mark.parametrize("runner", ["pytest", "jvm"])
-def test_a_store_of_format_1_gives_the_answers_that_it_gave(tmp_path, runner):
-    project = restored(tmp_path, runner)
+def test_an_older_store_gives_the_answers_that_it_gave(tmp_path, runner, number):
+    project = restored(tmp_path, runner, number)
     before = project.store.read_bytes()
-    for command, released in json.loads((HERE / f"format1-{runner}.json").read_text()).items():
+    for command, released in json.loads((HERE / f"format{number}-{runner}.json").read_text()).items():
         assert without_new_keys(project.json(*command.split()), released) == released, command
     assert project.store.read_bytes() == before
 
@@ -49,6 +50,25 @@ def test_a_run_goes_on_from_a_store_of_format_1(tmp_path):
     project.edit("shop/price.py", ":.2f", ":.1f")
     done = project.pytest(status=1)
     assert done.notices[0].startswith("redfirst: 1 function changed; 1 of 5 tests")
+    assert {cause["suspects"][0] for cause in project.causes()} == {"shop/price.py::label", "shop/price.py::rounded"}
+    tests = {test["name"]: test for test in project.json("tests")["tests"]}
+    assert {name: test["id"] for name, test in tests.items()} == ids
+    assert tests[BROKEN]["history"] == "pff"
+
+
+def test_a_record_of_format_1_leaves_no_test_out_until_it_is_made_again(tmp_path):
+    project = restored(tmp_path, "pytest")
+    assert project.pytest("--redfirst-affected", "-k", "label", status=0).order == ["test_label"]
+    assert set(project.pytest("--redfirst-affected", status=1).order) == {
+        *("test_gross[100]", "test_gross[0]", "test_rounds_half_up", "test_discount")
+    }
+
+
+def test_a_run_goes_on_from_a_store_of_format_2(tmp_path):
+    project = restored(tmp_path, "pytest", 2)
+    ids = {test["name"]: test["id"] for test in project.json("tests")["tests"]}
+    project.edit("shop/price.py", ":.2f", ":.1f")
+    project.pytest(status=1)
     assert {cause["suspects"][0] for cause in project.causes()} == {"shop/price.py::label", "shop/price.py::rounded"}
     tests = {test["name"]: test for test in project.json("tests")["tests"]}
     assert {name: test["id"] for name, test in tests.items()} == ids

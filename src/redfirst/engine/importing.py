@@ -72,7 +72,9 @@ def _covered(
 ) -> ProjectState:
     state.latest = now = state.snapshot(files)
     for name, ran in tests:
-        state.put(state.record(name)._replace(passing=ran, placement=placement_of(name), ran_at=now, passed_at=now))
+        record = state.record(name)._replace(passing=ran, placement=placement_of(name), incomplete=True)
+        state.put(record._replace(ran_at=now, passed_at=now))
+    state.notes = state.notes._replace(partial_snapshots=[now])
     return state
 
 

@@ -115,7 +115,7 @@ class Run:
             last.edits = workspace.edits(workspace.before)
         if has_moved_on:
             records = state.records.values()
-            workspace.set_passes(test for test in records if test.ran_at == present and not test.is_failing)
+            workspace.set_passes(t for t in records if t.ran_at == present and not t.is_failing and not t.incomplete)
             self._update_notes()
         workspace.set_last_run(last, ran_tests=has_moved_on)
         return last
@@ -181,7 +181,7 @@ class Run:
             workspace.note_environment(selection.LEVEL, workspace.settings.level, affects_tests=False)
         notes = workspace.state.notes
         pairs = [pair for pair in notes.pairs if all(name in records for name in pair)]
-        workspace.set_notes(notes._replace(splits=self._splits, pairs=pairs))
+        workspace.set_notes(notes._replace(splits=self._splits, pairs=pairs, partial_snapshots=()))
 
     def _count_missed(self) -> None:
         """Each full run is a trial of `--affected`: would it have run the new failures?"""

@@ -6,7 +6,6 @@ from typing import Literal
 
 from pyroaring import BitMap
 
-from redfirst.core.change.diff import has_all_inputs
 from redfirst.core.change.impact import Change
 from redfirst.core.model.edit import Edit
 from redfirst.core.model.findings import LastRun
@@ -29,7 +28,7 @@ def unreached(workspace: Workspace, tests: Sequence[Record], by_block: bool = Tr
     """The tests whose record is as good as one of the present inputs."""
     change = change_for(workspace, tests)
     by_block = by_block and _has_blocks(workspace)
-    return [test for test in tests if test.ran_at is not None and not change.can_reach(test, by_block)]
+    return [test for test in tests if _can_be_trusted(test) and not change.can_reach(test, by_block)]
 
 
 def unaffected(workspace: Workspace, tests: Sequence[Record]) -> list[Record]:
@@ -47,7 +46,7 @@ def reaching(workspace: Workspace, tests: Sequence[Record]) -> list[str]:
 
 def why_all_run(workspace: Workspace, tests: Sequence[Record]) -> Edit | Literal["record", "environment"] | None:
     change = change_for(workspace, tests)
-    if all(test.ran_at is None or test.ran_at in change.incomparable for test in tests):
+    if not any(map(_can_be_trusted, tests)):
         return "record"
     if change.is_open_ended:
         return "environment"
@@ -58,7 +57,7 @@ def pending(workspace: Workspace) -> list[str]:
     """The tests that a change has reached since they last ran, and those that wait for their first run or a budget."""
     records, last = workspace.state.records, workspace.state.last_run or LastRun()
     tests = list(records.values())
-    change = replace(change_for(workspace, tests), is_open_ended=False, incomparable=frozenset(), _nets={})
+    change = replace(change_for(workspace, tests), is_open_ended=False, _nets={})
     reached = [test for test in tests if test.ran_at is None or change.can_reach(test, _has_blocks(workspace))]
     passed = _passed_on_these_inputs(workspace) if reached else BitMap()
     due = [test.name for test in reached if test.is_failing or test.number not in passed]
@@ -78,6 +77,10 @@ def needing_no_record(workspace: Workspace, tests: Sequence[Record]) -> frozense
     return frozenset(test.name for index, test in enumerate(spared) if (index - start) % len(spared) >= count)
 
 
+def _can_be_trusted(test: Record) -> bool:
+    return test.ran_at is not None and not test.incomplete
+
+
 def _has_blocks(workspace: Workspace) -> bool:
     return workspace.state.notes.environment.get(LEVEL) != "method"
 
@@ -89,7 +92,6 @@ def _passed_on_these_inputs(workspace: Workspace) -> BitMap:
         return found
     present = state.snapshots[workspace.present()]
     for snapshot, numbers in state.passes.items():
-        is_alike = state.snapshots[snapshot].issubset(present)
-        if is_alike and has_all_inputs(state, snapshot, workspace.language) and not workspace.edits(snapshot):
+        if state.snapshots[snapshot].issubset(present) and not workspace.edits(snapshot):
             found |= numbers
     return found

@@ -134,6 +134,8 @@ class Workspace:
 
     def present(self) -> int:
         """The snapshot of the files as they are now."""
+        for snapshot in self._state.notes.partial_snapshots:
+            self._state.fill_in(snapshot, self._files.values())
         return self._state.snapshot(self._files.values())
 
     def edits(self, old: int | None, new: int | None = None) -> list[Edit]:

@@ -44,7 +44,9 @@ def _same(keys: str) -> dict[str, str]:
 FAILURE = Codec(Failure, _same("message site frames fixture error"))
 PLACEMENT = Codec(Placement, _same("module unit scopes together tier after floats") | {"class": "cls"})
 NOTES = Codec(
-    Notes, _same("source environment settled splits dormant pairs whole_modules whole_under_filter checked missed")
+    Notes,
+    _same("source environment settled splits dormant pairs whole_modules whole_under_filter checked missed")
+    | _same("partial_snapshots"),
 )
 EDIT = Codec(
     Edit,

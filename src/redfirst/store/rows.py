@@ -62,7 +62,7 @@ def write(connection: sqlite3.Connection, state: ProjectState, writer: str) -> N
         gone = [row for row in connection.execute(f"SELECT number FROM {table}") if row[0] not in kept]
         connection.executemany(f"DELETE FROM {table} WHERE number = ?", gone)
     touched = (record for name, record in state.records.items() if name in state.touched_tests)
-    connection.executemany("REPLACE INTO tests VALUES (?,?,?,?,?,?,?,?,?,?,?,?)", map(_test_row, touched))
+    connection.executemany("REPLACE INTO tests VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?)", map(_test_row, touched))
     sources = (source for number, source in state.file_versions.items() if number in state.touched_sources)
     connection.executemany("REPLACE INTO sources VALUES (?,?,?,?,?,?,?,?,?,?)", map(_source_row, sources))
     snapshots = [(number, members.serialize()) for number, members in state.snapshots.items()]
@@ -86,7 +86,8 @@ def write(connection: sqlite3.Connection, state: ProjectState, writer: str) -> N
 
 
 def _record(row: Sequence[Any]) -> Record:
-    number, name, passing, failing, duration, history, ran_at, passed_at, failing_since, stamp, failure, placement = row
+    number, name, passing, failing, duration, history, ran_at, passed_at, failing_since, stamp = row[:10]
+    failure, placement, incomplete = row[10:]
     return Record(
         name=name,
         number=number,
@@ -100,6 +101,7 @@ def _record(row: Sequence[Any]) -> Record:
         stamp=stamp,
         failure=None if failure is None else codecs.FAILURE.decode(json.loads(failure)),
         placement=NO_PLACEMENT if placement is None else _placement(placement),
+        incomplete=bool(incomplete),
     )
 
 
@@ -122,6 +124,7 @@ def _test_row(record: Record) -> tuple[Any, ...]:
         record.stamp,
         None if record.failure is None else json.dumps(codecs.FAILURE.encode(record.failure)),
         None if record.placement is NO_PLACEMENT else _placement_text(*map(_hashable, record.placement)),
+        record.incomplete,
     )
 
 

@@ -6,7 +6,7 @@ from redfirst.store.migrations import MIGRATIONS
 
 APPLICATION_ID = 0x52454431  # "RED1"
 
-FORMAT = 2
+FORMAT = 3
 
 # Bitmaps are in the portable roaring format. Paths are relative to the project root.
 TABLES = (
@@ -48,7 +48,8 @@ TABLES = (
         failing_since INTEGER,        -- what it began to fail against
         stamp REAL NOT NULL,          -- when it last ran
         failure TEXT,                 -- JSON: message, site, frames, fixture, error
-        placement TEXT                -- JSON: module, class, unit, scopes, together, tier, after
+        placement TEXT,               -- JSON: module, class, unit, scopes, together, tier, after
+        incomplete INTEGER NOT NULL   -- 1 if some of its inputs may be missing
     )""",
 )
 

@@ -6,7 +6,7 @@ from functools import lru_cache
 
 from redfirst.core.align import align
 from redfirst.core.change.language import Language
-from redfirst.core.model.code import NOT_COMPARED, PERVASIVE, WHOLE_FILE, FileVersion, Kind, Unit
+from redfirst.core.model.code import PERVASIVE, WHOLE_FILE, FileVersion, Kind, Unit
 from redfirst.core.model.edit import Edit, Status
 from redfirst.core.model.view import StateView
 
@@ -16,33 +16,26 @@ def edits_between(state: StateView, old: int, new: int, language: Language) -> l
     before, after = state.snapshots[old], state.snapshots[new]
     gone = {state.file_versions[number].path: state.file_versions[number] for number in before - after}
     come = {state.file_versions[number].path: state.file_versions[number] for number in after - before}
-    knew_all = bool(language.interpreter) and has_all_inputs(state, old, language)
     edits = []
     for path in sorted(gone.keys() | come.keys()):
         was, now = gone.get(path), come.get(path)
-        if was and now and (was.digest == NOT_COMPARED or language.content(was.digest) == language.content(now.digest)):
+        if was and now and language.content(was.digest) == language.content(now.digest):
             continue
         if all(version is None or version.outline is not None for version in (was, now)):
-            edits += [edit for edit in _diff(was, now) if _counts(edit, knew_all, now)]
-        elif knew_all or (was and now):
+            edits += [edit for edit in _diff(was, now) if _counts(edit, now)]
+        else:
             edits.append(_unread(path, was, now, language))
     edits = _mark_inlined(_mark_moves(edits))
     return _mark_copies(edits) if language.copies_constants else edits
 
 
-def has_all_inputs(state: StateView, snapshot: int, language: Language) -> bool:
-    """False for a snapshot from a release that knew only of code and of opened files."""
-    versions = state.versions(language.interpreter).values()
-    return not language.interpreter or any(version.number in state.snapshots[snapshot] for version in versions)
-
-
-def _counts(edit: Edit, knew_all: bool, new: FileVersion | None) -> bool:
+def _counts(edit: Edit, new: FileVersion | None) -> bool:
     """Some inputs enter a snapshot only when a test first uses them, and that is no change."""
     if edit.status == "changed" or edit.kind in ("function", "definition"):
         return edit.symbol != WHOLE_FILE or edit.status == "changed" or edit.acts
     if edit.kind == "data":
-        return edit.status == "deleted" or bool(knew_all and new and "found late" not in new.units[0].traits)
-    return knew_all and edit.kind in ("config", "package")
+        return edit.status == "deleted" or bool(new and "found late" not in new.units[0].traits)
+    return edit.kind in ("config", "package")
 
 
 def _unread(path: str, old: FileVersion | None, new: FileVersion | None, language: Language) -> Edit:
@@ -87,8 +80,7 @@ def _diff(old: FileVersion | None, new: FileVersion | None) -> list[Edit]:
 
 
 def _differs(old: Unit, new: Unit) -> bool:
-    """Format 1 kept no parts, so a unit that has none is not compared by them."""
-    return old.version != new.version or bool(old.parts and [p for p, _ in old.parts] != [p for p, _ in new.parts])
+    return old.version != new.version or [part for part, _ in old.parts] != [part for part, _ in new.parts]
 
 
 def _reordered(old: Sequence[Unit], new: Sequence[Unit]) -> set[str]:

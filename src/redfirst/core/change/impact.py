@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from pyroaring import AbstractBitMap, BitMap, FrozenBitMap
 
-from redfirst.core.change.diff import edits_between, has_all_inputs
+from redfirst.core.change.diff import edits_between
 from redfirst.core.change.language import Language
 from redfirst.core.change.reach import Company, Link, Reach, Walk
 from redfirst.core.model.code import NOTHING, FileVersion
@@ -58,8 +58,6 @@ class Change:
     files: Mapping[str, FileVersion] = field(default_factory=dict)
     covered: AbstractBitMap = NOTHING
     """All that any test runs."""
-    incomparable: frozenset[int] = frozenset()
-    """The snapshots that lack some kinds of input, so that more may have changed since than the edits say."""
     _nets: dict[object, Net] = field(default_factory=dict)
 
     @classmethod
@@ -116,7 +114,7 @@ class Change:
         if (key := ("reach", test.ran_at, by_block)) not in self._nets:
             edits = self.since(test.ran_at)
             linked, bound = self.linked(edits, by_block), self.bound(edits)
-            everything = bound.everything or self.is_open_ended or test.ran_at in self.incomparable
+            everything = bound.everything or self.is_open_ended
             self._nets[key] = linked._replace(
                 blocks=linked.blocks | bound.blocks, modules=bound.modules, everything=everything
             )
@@ -129,7 +127,6 @@ def measure(
     """The change from each of `snapshots` to the present, with the code that depends on it."""
     known = sorted(snapshots)
     change = Change({snapshot: edits_between(state, snapshot, present, language) for snapshot in known})
-    change.incomparable = frozenset(snapshot for snapshot in known if not has_all_inputs(state, snapshot, language))
     if edits := change.edits():
         finder = ReachFinder(state, language, present, edits)
         change.files, change.covered = finder.files, finder.covered

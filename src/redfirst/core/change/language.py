@@ -14,8 +14,6 @@ class Language(NamedTuple):
     """What one step of a unit is."""
     suffixes: tuple[str, ...] = ()
     """How the names of its source files end."""
-    interpreter: str = ""
-    """The input that stands for the interpreter, if its snapshots hold every file, package and configuration."""
     content: Callable[[str], str] = str
     """The part of a digest that depends on the file alone, and not on the release that analysed it."""
     mentions: type[Mentions] = Mentions

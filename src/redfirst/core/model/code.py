@@ -35,9 +35,6 @@ IMPORTED_PATHS = "matrix:"
 OUTSIDE = ""
 """Among an input's readers: code that is not the project's, such as a framework."""
 
-NOT_COMPARED = ""
-"""The digest that format 1 gave a module which no test had loaded."""
-
 WHOLE_FILE = "<module>"
 """The symbol of a file's top-level code that defines no name. All of the file depends on it."""
 

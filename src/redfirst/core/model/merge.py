@@ -108,7 +108,8 @@ def absorb(target: ProjectState, other: ProjectState, names: Iterable[str] | Non
     ends = [target.latest, snapshots.get(other.latest or 0)]
     target.latest = _joined(target, *(ends if is_later else ends[::-1]))
     if is_later:
-        target.notes = _joined_notes(target.notes, other.notes)
+        partial = [snapshots[number] for number in other.notes.partial_snapshots if number in snapshots]
+        target.notes = _joined_notes(target.notes, other.notes._replace(partial_snapshots=partial))
         target.last_run = other.last_run or target.last_run
         target.arrange(list(other.records))
 
@@ -126,6 +127,7 @@ def _joined_notes(earlier: Notes, later: Notes) -> Notes:
     return later._replace(
         environment={**earlier.environment, **later.environment},
         splits=later.splits or earlier.splits,
+        partial_snapshots=[*earlier.partial_snapshots, *later.partial_snapshots],
         pairs=list(dict.fromkeys(map(tuple, [*earlier.pairs, *later.pairs]))),
         dormant={**earlier.dormant, **later.dormant},
     )

@@ -35,7 +35,7 @@ class Why(StrEnum):
     NAME_POINTS = "name points"
     NO_RECORD = "no record"
     AS_STORED = "as stored"
-    """A store of format 1 kept the sentence itself, which is now in `edit`."""
+    """`edit` holds the sentence itself."""
 
 
 class Reason(NamedTuple):

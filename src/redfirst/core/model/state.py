@@ -114,6 +114,16 @@ class ProjectState:
             self.snapshots[number] = members
         return number
 
+    def fill_in(self, snapshot: int, sources: Iterable[FileVersion]) -> None:
+        """Give a partial snapshot the inputs that it never listed, so that they are not taken for additions."""
+        if snapshot in self.snapshots:
+            listed = self.files(snapshot)
+            for source in sources:
+                is_code = any(unit.kind in ("function", "definition") for unit in source.units[:1])
+                if not listed[source.path].digest if source.path in listed else not is_code:
+                    listed[source.path] = source
+            self.snapshots[snapshot] = FrozenBitMap(source.number for source in listed.values())
+
     def files(self, snapshot: int | None) -> dict[str, FileVersion]:
         members = NOTHING if snapshot is None else self.snapshots[snapshot]
         return {self.file_versions[number].path: self.file_versions[number] for number in members}

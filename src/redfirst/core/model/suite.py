@@ -86,6 +86,8 @@ class Record(NamedTuple):
     """When it last ran, in seconds since the epoch."""
     failure: Failure | None = None
     placement: Placement = NO_PLACEMENT
+    incomplete: bool = False
+    """It may lack some of the test's inputs. It then serves the order and the suspects, but the test always runs."""
 
     @property
     def ran(self) -> FrozenBitMap:

@@ -29,6 +29,8 @@ class Notes(NamedTuple):
     """The test files of which every test has a record."""
     whole_under_filter: Mapping[str, Sequence[str]] = {}
     """For a digest of the last run's filter, such as `-m`, the test files of which every test that it keeps has one."""
+    partial_snapshots: Sequence[int] = ()
+    """The snapshots that list only code and opened files, as imported ones do. The next run fills in the rest."""
     checked: int = 0
     missed: int = 0
     """How many new failures full runs have had, and how many of those `--affected` would have left out."""

@@ -41,7 +41,7 @@ def triage(
         if unplaced := _unplaced(change, edits_of(first), first, len(group), len(passing)):
             cause = cause._replace(suspects=unplaced, basis="change")
         else:
-            is_comparable = not change.is_open_ended and first.passed_at not in change.incomparable
+            is_comparable = not change.is_open_ended and not first.incomplete
             cause = cause._replace(
                 suspects=grouper.common_code(group, locate) if grouper and place < MAX_SEARCHED else [],
                 unexplained=passed_before and not change.is_open_ended,

@@ -33,7 +33,7 @@ def flakes(recovered: Sequence[Record], present: int, change_between: Callable[[
     """Of the tests that failed last time and pass now, those whose failure came or went on the same inputs."""
 
     def is_unexplained(test: Record, old: int | None, new: int | None) -> bool:
-        if not old or not new:
+        if not old or not new or test.incomplete:
             return False
         change = change_between(old, new)
         is_placed = not any(map(change.is_unplaced, change.since(old)))
@@ -80,6 +80,7 @@ def updated(record: Record, result: Result, present: int, before: int | None, wa
         failing_since=failing_since,
         stamp=stamp,
         failure=failure,
+        incomplete=record.incomplete and (result.ran is None or result.outcome == "failed"),
     )
 
 

@@ -1,7 +1,6 @@
 """What the core must know of class files."""
 
 from redfirst.core.change.language import Language
-from redfirst.languages.jvm.keys import JDK
 from redfirst.languages.jvm.names import JvmMentions
 
-JVM = Language("jvm", copies_constants=True, step="instruction", interpreter=JDK, mentions=JvmMentions)
+JVM = Language("jvm", copies_constants=True, step="instruction", mentions=JvmMentions)

@@ -1,13 +1,11 @@
 """What the core must know of Python."""
 
 from redfirst.core.change.language import Language
-from redfirst.languages.python.keys import INTERPRETER
 from redfirst.languages.python.names import PythonMentions
 
 PYTHON = Language(
     "python",
     suffixes=(".py",),
-    interpreter=INTERPRETER,
     content=lambda digest: digest.rpartition(":")[2],
     mentions=PythonMentions,
 )
