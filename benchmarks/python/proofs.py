@@ -21,9 +21,9 @@ import regressions
 import subjects
 from project import NAMES, Project
 
+from redfirst.errors import Unusable
 from redfirst.lab.faults.pytest_bench import environment
 from redfirst.lab.history.checkout import Checkout, SuiteSetup
-from redfirst.sandbox.trees import Unusable
 
 KINDS = ("functions", "pairs", "dependencies", "commits")
 

@@ -4,7 +4,7 @@ It takes the folder of clones that commits.py describes, and checks commits out 
 projects have tests that depend on each other. Their environments need:
 
     rich           pygments==2.19.2 markdown-it-py attrs typing_extensions
-    knack          argcomplete jmespath packaging pygments pyyaml tabulate vcrpy colorama setuptools
+    knack          argcomplete jmespath packaging pygments pyyaml tabulate vcrpy colorama setuptools mock six
     freezegun      python-dateutil
 
 Each run is a JSON line in the file of `--out`, and a run that is there already is not made again. Plain runs do not
@@ -35,6 +35,7 @@ class Clone:
     def __init__(self, clones, name, product):
         self.name, self.folder, self.work = name, clones / name, clones / ".verdicts" / name
         self.source, self.arguments = (PROJECTS | DEPENDENT)[name]
+        self.state = self.folder / ("tests" if name == "rich" else "") / ".redfirst"  # Beside pytest.ini.
         self.work.mkdir(parents=True, exist_ok=True)
         self.variables = {key: value for key, value in os.environ.items() if key != "PYTHONDONTWRITEBYTECODE"} | {
             "PYTHONPATH": os.pathsep.join([str(product), str(HERE / "plugin")]),
@@ -91,15 +92,15 @@ class Clone:
 
     def record(self, tests):
         self.move(tests, tests)
-        for folder in (self.folder / ".redfirst", self.work / "recorded"):
+        for folder in (self.state, self.work / "recorded"):
             shutil.rmtree(folder, ignore_errors=True)
         self.pytest(f"{tests}-record", "--redfirst", "--redfirst-order=untreated")
-        shutil.copytree(self.folder / ".redfirst", self.work / "recorded")
+        shutil.copytree(self.state, self.work / "recorded")
 
     def redfirst(self, tests, source, label, *options):
         """A run after the edit, from the record, with the caches that an earlier run on the same files has left."""
-        shutil.rmtree(self.folder / ".redfirst")
-        shutil.copytree(self.work / "recorded", self.folder / ".redfirst")
+        shutil.rmtree(self.state)
+        shutil.copytree(self.work / "recorded", self.state)
         return self.pytest(f"{tests}-{source}-{label}", "--redfirst", *options)
 
     def measure(self, tests, source):

@@ -11,7 +11,7 @@ from redfirst.lab.history.checkout import Checkout, SuiteSetup
 from redfirst.lab.history.commits import Repository
 from redfirst.lab.history.scores import CaseResult, share_to_first, totals
 from redfirst.lab.history.specificity import Hierarchy, nearest
-from redfirst.sandbox import trees
+from redfirst.worker import copying
 
 SLOW_BYSTANDER = {"tests/test_a_slow.py": "import time\n\ndef test_slow():\n    time.sleep(0.2)\n"}
 ROUNDING_FAILURES = [
@@ -204,7 +204,9 @@ def test_the_source_moves_and_comes_back_while_the_tests_stay(tmp_path):
     with Checkout(Repository(project.root / "inner"), "HEAD", SuiteSetup([sys.executable])) as checkout:
 
         def files():
-            return {path.relative_to(checkout.root).as_posix(): path.read_text() for path in trees.walk(checkout.root)}
+            return {
+                path.relative_to(checkout.root).as_posix(): path.read_text() for path in copying.files_of(checkout.root)
+            }
 
         checkout.move_source("HEAD~1")
         staying = dict.fromkeys(["pkg/tests/data.json", "conftest.py", "tox.ini"], "new")

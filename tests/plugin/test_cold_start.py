@@ -1,7 +1,7 @@
 import pytest
 from throwaway import BREAK_ROUNDING, BYSTANDERS, SHOP, Project
 
-from redfirst.engine import git
+from redfirst.engine.base import TARGET_VARIABLES, edited_files
 
 
 @pytest.fixture
@@ -45,7 +45,7 @@ def test_a_shallow_clone_or_no_git_falls_back_with_a_notice(repository, tmp_path
 @pytest.fixture
 def on_feature(repository, monkeypatch):
     """`feature` edits cart.py, after `release` edited price.py. No branch has a usual name."""
-    for variable in (*git.TARGET_VARIABLES, "GITHUB_REF"):
+    for variable in (*TARGET_VARIABLES, "GITHUB_REF"):
         monkeypatch.delenv(variable, raising=False)
     repository.git("branch", "-M", "stable")
     for branch, edit in (("release", BREAK_ROUNDING), ("feature", ("shop/cart.py", "len(items)", "len(items[:])"))):
@@ -74,7 +74,7 @@ def test_the_base_is_found_under_any_name_and_remote(on_feature, monkeypatch, re
         on_feature.git("update-ref", f"refs/remotes/{ref}", branch)
     if variable:
         monkeypatch.setenv(variable, "next")
-    assert list(git.edited_files(on_feature.root, base)) == ["shop/cart.py"]
+    assert list(edited_files(on_feature.root, base)) == ["shop/cart.py"]
 
 
 def test_a_base_that_cannot_be_found_is_mentioned(on_feature):
@@ -87,4 +87,4 @@ def test_two_commits_are_enough_for_a_pull_request_on_github(on_feature, tmp_pat
     on_feature.git("clone", "-q", "--depth=2", on_feature.root.as_uri(), str(tmp_path / "shallow"))
     monkeypatch.setenv("GITHUB_REF", "refs/pull/7/merge")
     monkeypatch.setenv("GITHUB_SHA", on_feature.run("git", "rev-parse", "HEAD").stdout.strip())
-    assert list(git.edited_files(tmp_path / "shallow", None)) == ["shop/cart.py"]
+    assert list(edited_files(tmp_path / "shallow", None)) == ["shop/cart.py"]

@@ -10,7 +10,7 @@ from redfirst.core.model.code import Unit
 from redfirst.core.model.suite import Placement, Result
 from redfirst.engine.run import Run
 from redfirst.engine.workspace import Workspace
-from redfirst.runners.pytest.files import PYTEST
+from redfirst.runners.python.files import PYTEST
 from redfirst.settings import Settings
 
 FILES = 20

@@ -18,6 +18,7 @@ from redfirst.core.model.suite import Record
 from redfirst.core.model.view import StateView
 from redfirst.core.planning.plan import Plan
 from redfirst.engine import planning
+from redfirst.engine.recovery import open_for_query
 from redfirst.engine.workspace import Workspace
 from redfirst.errors import UserError
 from redfirst.options import OPTIONS, argument
@@ -81,7 +82,7 @@ def project(args: argparse.Namespace) -> tuple[Path, Settings]:
 def open_store(args: argparse.Namespace) -> Workspace:
     """The project's store, which may be empty. Nothing is written unless the command saves it."""
     with BulkLoading():
-        return Workspace.for_query(*project(args), registry.kind_named, notify)
+        return open_for_query(*project(args), registry.kind_named, notify)
 
 
 def open_recorded(args: argparse.Namespace) -> Workspace:

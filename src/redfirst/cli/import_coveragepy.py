@@ -16,7 +16,7 @@ from redfirst.languages.python.analysis.outline import UNREADABLE, source_digest
 from redfirst.languages.python.analysis.parsing import outline_of
 from redfirst.languages.python.analysis.quiet import QuietCompiler
 from redfirst.report.text import counted, printable
-from redfirst.runners.pytest.files import PYTEST, PythonFiles, open_project
+from redfirst.runners.python.files import PYTEST, PythonFiles, open_project
 
 
 def lay_over_source(workspace: Workspace, measurement: coveragepy.Measurement, measured: float) -> None:

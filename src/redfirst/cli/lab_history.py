@@ -10,7 +10,7 @@ from pathlib import Path
 
 from redfirst.cli import common
 from redfirst.cli.lab_score import at_least
-from redfirst.errors import UserError
+from redfirst.errors import Unusable, UserError
 from redfirst.lab.faults import study
 from redfirst.lab.history.commits import CommitPair, Repository
 from redfirst.lab.history.replay import CommitReplay
@@ -19,7 +19,6 @@ from redfirst.lab.progress import say
 from redfirst.lab.reports import history_report
 from redfirst.report.text import counted
 from redfirst.runners import registry
-from redfirst.sandbox.trees import Unusable
 
 DEFAULT_COMMITS = 5
 DEFAULT_STEPS = (-1, 1, -5, 5)

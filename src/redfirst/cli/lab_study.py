@@ -12,7 +12,7 @@ from typing import Any
 
 from redfirst.cli import common
 from redfirst.cli.lab_score import add_seeds, at_least
-from redfirst.errors import UserError
+from redfirst.errors import Unusable, UserError
 from redfirst.lab.document import as_text
 from redfirst.lab.faults import pool, study
 from redfirst.lab.faults.bench import Limits
@@ -23,7 +23,6 @@ from redfirst.lab.faults.versions import record
 from redfirst.lab.reports import matrix_report
 from redfirst.lab.studies.scoring import Chance
 from redfirst.options import CHOICES, OPTIONS
-from redfirst.sandbox.trees import Unusable
 
 LAB_EXTRA = ("numpy", "scipy", "statsmodels", "matplotlib")
 NO_RESULT = 1

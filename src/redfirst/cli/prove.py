@@ -4,18 +4,23 @@ import argparse
 import signal
 import sys
 from collections.abc import Callable, Sequence
+from functools import partial
 
+from redfirst import git
 from redfirst.cli.common import add_json, add_options, find_test, notify, open_recorded, print_json, print_lines
 from redfirst.cli.progress import progress_line
 from redfirst.core.model.details import Proof
+from redfirst.core.proof.patch import for_subfolder
 from redfirst.engine import saved_proofs
 from redfirst.engine.proving import Proving
+from redfirst.engine.secrets import Secrets
+from redfirst.engine.source_history import SHOWN
 from redfirst.engine.workspace import Workspace
 from redfirst.errors import UserError
 from redfirst.report import proofs as wording
 from redfirst.report.text import counted, printable
 from redfirst.runners import registry
-from redfirst.sandbox.trials import Sandbox
+from redfirst.worker.trials import MAX_COPIES, SandboxTrials
 
 INTERRUPTED = 130
 
@@ -42,14 +47,21 @@ def main(args: argparse.Namespace) -> int:
     proofs, proving, is_interrupted = _prove(
         workspace, lambda: open_recorded(args), tests, args.command, not args.tests
     )
+    top = git.top_of(workspace.root)
     if args.json:
-        print_json({"proofs": [proof._asdict() for proof in proofs]})
+        # Outside a repository no file is tracked, and the patches would never mend a data file.
+        print_json(
+            {"proofs": [proof_as_json(proof, workspace) for proof in (_shown(workspace, proofs) if top else proofs)]}
+        )
     elif args.patch:
         for proof in (proof for proof in proofs if proof.note):
             notify(f"{printable(proof.test)}: {proof.verdict}: {printable(proof.note)}")
-        sys.stdout.buffer.write(proving.patch().encode(errors="surrogateescape"))
+        patch, needy = for_subfolder(proving.patch()) if _is_in_subfolder(workspace) else (proving.patch(), [])
+        if needy:
+            notify(f"in this subfolder `git apply` would pass over {printable(needy[0])}; use `patch -p1`")
+        sys.stdout.buffer.write(patch.encode(errors="surrogateescape"))
     else:
-        print_lines(_told(proofs))
+        print_lines(_told(_shown(workspace, proofs)))
     return INTERRUPTED if is_interrupted else 0
 
 
@@ -57,8 +69,20 @@ def after_run(open_store: Callable[[], Workspace], started: float) -> None:
     """Prove and print the new causes of a run that began at this time, if it was saved and has any."""
     workspace = open_store()
     last = workspace.state.last_run
-    if last and last.stamp >= started and not last.ending and any(cause.new for cause in last.causes):
-        print_lines(["", *_told(_prove(workspace, open_store, _tests(workspace, ()), (), True)[0])])
+    if last and last.stamp >= started and not last.ending and any(cause.new for cause in last.failures):
+        print_lines(["", *_told(_shown(workspace, _prove(workspace, open_store, _tests(workspace, ()), (), True)[0]))])
+
+
+def proof_as_json(proof: Proof, workspace: Workspace) -> dict[str, object]:
+    return proof._replace(patch=for_subfolder(proof.patch)[0] if _is_in_subfolder(workspace) else proof.patch)._asdict()
+
+
+def _is_in_subfolder(workspace: Workspace) -> bool:
+    return git.top_of(workspace.root) not in (None, workspace.root.resolve())
+
+
+def _shown(workspace: Workspace, proofs: Sequence[Proof]) -> list[Proof]:
+    return saved_proofs.with_lines_of(SHOWN, workspace.root, proofs)
 
 
 def _prove(
@@ -68,6 +92,7 @@ def _prove(
     runner = registry.of(workspace, command)
     runner.prepare(workspace)
     proving = Proving(workspace)
+    tester_for, seconds = partial(runner.tester, workspace, command), workspace.settings.prove_time
     is_interrupted = False
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with progress_line() as progress:
@@ -76,13 +101,16 @@ def _prove(
             progress(f"proving cause {len(proving.proofs) + 1}: {counted(trials, 'trial')} so far", 0, 0)
 
         try:
-            with Sandbox(workspace, runner, command, workspace.settings.prove_time, on_trial=show) as sandbox:
+            with SandboxTrials(workspace.root, workspace.store_path, tester_for, seconds, MAX_COPIES, show) as trials:
+                trials.when_out_of_time = f"the {seconds:g} s for proving ran out; allow more with --prove-time"
+                trials.prepare()
                 runner.sync_files(workspace)
-                proving.prove(tests, sandbox, follow_splits=whole)
+                proving.prove(tests, trials, follow_splits=whole)
         except KeyboardInterrupt:
             is_interrupted = True
     untried = [Proof(test, "undecided", note="proving was interrupted") for test in tests if test not in proving.proofs]
-    proofs = [*proving.proofs.values(), *untried]
+    secrets = Secrets([*command, *runner.last_arguments(workspace)])
+    proofs = [proof._replace(note=secrets.masked(proof.note)) for proof in [*proving.proofs.values(), *untried]]
     _save(open_store() if proving.was_regrouped else workspace, workspace, proving, proofs)
     return proofs, proving, is_interrupted
 

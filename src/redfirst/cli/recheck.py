@@ -2,20 +2,20 @@
 
 import argparse
 from collections.abc import Iterator, Sequence
+from functools import partial
 from itertools import count
 
 from redfirst import settings
 from redfirst.cli.common import add_json, add_options, find_test, open_recorded, print_json, print_lines
 from redfirst.cli.progress import progress_line
 from redfirst.core.model.findings import LastRun
-from redfirst.core.model.suite import FAILED
 from redfirst.core.proof.trials import Attempt, TrialsEnded
 from redfirst.core.triage.recheck import Verdict, recheck
 from redfirst.engine.workspace import Workspace
 from redfirst.errors import UserError
 from redfirst.report.text import counted, printable
 from redfirst.runners import registry
-from redfirst.sandbox.trials import Sandbox
+from redfirst.worker.trials import SandboxTrials
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -39,7 +39,9 @@ def main(args: argparse.Namespace) -> int:
         raise UserError("no test failed in the last run; name the test to recheck")
     runner = registry.of(workspace, args.command)
     runner.prepare(workspace)
-    with Sandbox(workspace, runner, args.command, copies=1) as sandbox:
+    with SandboxTrials(
+        workspace.root, workspace.store_path, partial(runner.tester, workspace, args.command)
+    ) as sandbox:
         try:
             verdicts = {name: _examine(workspace, sandbox, last, name, args.repeats) for name in names}
         except TrialsEnded as reason:
@@ -58,7 +60,7 @@ def main(args: argparse.Namespace) -> int:
     return 0
 
 
-def _examine(workspace: Workspace, sandbox: Sandbox, last: LastRun, name: str, repeats: int) -> Verdict:
+def _examine(workspace: Workspace, sandbox: SandboxTrials, last: LastRun, name: str, repeats: int) -> Verdict:
     trials = count(1)
 
     def passes(before: Sequence[str]) -> bool:
@@ -71,7 +73,8 @@ def _examine(workspace: Workspace, sandbox: Sandbox, last: LastRun, name: str, r
         return name in seen.results and seen.results[name].outcome != "failed"
 
     own, ran = list(workspace.state.records), list(last.outcomes)
-    failing = ran[: ran.index(name)] if last.outcomes.get(name) == FAILED else None
+    failed = {test for cause in last.causes for test in cause.tests}
+    failing = ran[: ran.index(name)] if name in last.outcomes and name in failed else None
     with progress_line() as progress:
         return recheck(passes, own[: own.index(name)], failing, repeats)
 

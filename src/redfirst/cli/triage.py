@@ -34,7 +34,8 @@ def main(args: argparse.Namespace) -> int:
         notes = workspace.state.notes
         selection = {"missed": last.missed, "failures_checked": notes.checked, "failures_missed": notes.missed}
         causes = [cause_as_json(cause, details) for cause in last.causes]
-        print_json({"state": last.state, "ending": last.ending or None, "causes": causes, "affected": selection})
+        ending = {"state": last.state, "ending": last.ending or None, "running": last.running}
+        print_json({**ending, "causes": causes, "affected": selection})
     elif args.format == "markdown":
         print_lines(ci.markdown(last, details))
     elif args.format == "github":

@@ -49,12 +49,12 @@ class _Diffs:
                 if snapshot and suspect.status != "unchanged" and kept_source.file_of(suspect.path):
                     wanted.setdefault(suspect.name, (suspect, snapshot))
         chosen = list(wanted.values())[:MAX_DIFFS]
-        private = source_history.private(self._workspace.root, {suspect.path for suspect, _ in chosen})
+        standings = source_history.standings(self._workspace.root, {suspect.path for suspect, _ in chosen})
         files = {snapshot: state.files(snapshot) for snapshot in {snapshot for _, snapshot in chosen}}
         diffs = {
             suspect.name: list(self._diff(suspect, files[snapshot]))[:MAX_DIFF_LINES]
             for suspect, snapshot in chosen
-            if suspect.path not in private
+            if standings[suspect.path] in source_history.SHOWN
         }
         return {name: lines for name, lines in diffs.items() if lines}
 

@@ -1,24 +1,12 @@
-"""A run's causes: the new ones, those that stand from earlier runs, and those that were our order's doing."""
+"""A run's causes: the new ones, and those that stand from earlier runs."""
 
-import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
-from redfirst.core.model.findings import LastRun, LikelyCause
-from redfirst.core.model.suite import FAILED, FLAKY, PASSED, Failure, Record, Result
-from redfirst.core.triage import order_check, outcomes
+from redfirst.core.model.findings import Finding, LastRun, LikelyCause
+from redfirst.core.model.suite import FAILED, FLAKY, PASSED, Failure, Record
+from redfirst.core.triage import outcomes
 from redfirst.engine.workspace import Workspace
-from redfirst.errors import UserError
-
-# The first trial follows every new failure, so it must be brief unless a failure has no other explanation.
-USUAL_SECONDS = 1.5
-UNEXPLAINED_SHARE = 0.3
-# Of a cause with a suspect, this many tests are tried: those to read first, and an even sample of the rest.
-MAX_TRIED = 40
-MAX_PAIRS = 2000
-
-TimedTrial = Callable[[Sequence[str], float], Sequence[Result]]
-"""Runs these tests in this order in a fresh process. After so many seconds it raises TimeoutError."""
 
 
 def causes_of(
@@ -54,85 +42,28 @@ def triage_again(workspace: Workspace) -> None:
         blamed = {test for cause in apart.values() for test in cause.tests}
         rest = replace(last, outcomes={name: letter for name, letter in last.outcomes.items() if name not in blamed})
         edits = workspace.change_override.edits() if workspace.change_override else last.edits
-        causes = sorted([*apart.values(), *causes_of(workspace, rest, ())], key=_rank)
+        causes = sorted([*apart.values(), *causes_of(workspace, rest, ())], key=rank)
         workspace.set_last_run(replace(last, causes=causes, edits=edits), ran_tests=False)
 
 
-def check_order(
-    workspace: Workspace,
-    run: LastRun,
-    own_order: Sequence[str],
-    processes: Sequence[Sequence[str]],
-    trial: TimedTrial,
-    before: Mapping[str, Record],
-) -> None:
-    """Change the causes of the new failures that pass in the suite's own order. `before` has their earlier records."""
-    limit, records = workspace.settings.order_check, workspace.state.records
-    new = [cause for cause in run.causes if cause.new and cause.read_first in before]
-    if not limit or not new:
-        return
-    deadline = time.monotonic() + limit
-
-    def passed(names: Sequence[str]) -> dict[str, bool]:
-        if time.monotonic() >= deadline:
-            raise TimeoutError
-        return {result.name: result.outcome != "failed" for result in trial(names, deadline - time.monotonic())}
-
-    is_explained = all(cause.basis == "change" and cause.suspects[0].placed for cause in new)
-    seconds = min(USUAL_SECONDS, limit) if is_explained else UNEXPLAINED_SHARE * limit
-    own = [records.get(name) or Record(name) for name in own_order]
-    findings: dict[str, order_check.OrderFinding] = {}
-    untried = {test for cause in new for test in cause.tests if test in before}
-    wanted = {test for cause in new for test in [cause.read_first, *cause.tests[:: -(-len(cause.tests) // MAX_TRIED)]]}
-    try:
-        # If the sample shows the order at work, the rest of the failures are tried too.
-        while wanted:
-            found = len(findings)
-            for finding in order_check.check_order(passed, own, processes, wanted & untried, seconds):
-                # A trial has one process. That a test passes there says nothing about a failure that takes several.
-                if finding.others or len(processes) == 1:
-                    findings[finding.test] = finding
-            untried -= wanted
-            wanted = untried.copy() if len(findings) > found else set()
-    except TimeoutError:
-        workspace.notify(f"{limit:g} s were not enough to tell whether the order caused a failure: redfirst recheck")
-    except (UserError, OSError, KeyboardInterrupt):
-        workspace.notify("whether the order caused a failure was not checked: redfirst recheck")
-    if findings:
-        _apply(workspace, run, findings, before)
-
-
-def _apply(
-    workspace: Workspace, run: LastRun, findings: Mapping[str, order_check.OrderFinding], before: Mapping[str, Record]
-) -> None:
-    groups: dict[tuple[str, tuple[str, ...]], list[str]] = {}
-    for finding in findings.values():
-        groups.setdefault((finding.kind, tuple(finding.others)), []).append(finding.test)
-    rest = replace(run, outcomes={name: letter for name, letter in run.outcomes.items() if name not in findings})
-    records, pairs, causes = workspace.state.records, [], []
-    for (kind, others), tests in groups.items():
-        failure = records[tests[0]].failure or Failure()
+def causes_from(amended: Iterable[tuple[Finding, Failure | None]]) -> Iterator[LikelyCause]:
+    """For the tests that failed in the run and passed in the suite's own order."""
+    groups: dict[tuple[str, tuple[str, ...]], dict[str, Failure]] = {}
+    for finding, failure in amended:
+        if failure:
+            groups.setdefault((finding.kind, tuple(finding.others)), {})[finding.test] = failure
+    for (kind, others), failures in groups.items():
+        tests, first = list(failures), next(iter(failures.values()))
         cause = LikelyCause(
-            tests[0], tests, tests, [], failure.message, "order" if others else "code", site=failure.site
+            tests[0], tests, tests, [], first.message[: outcomes.LONGEST_MESSAGE], "code", site=first.site
         )
-        causes.append(
-            cause._replace(
-                other_tests=others, needs_others=kind == "needs", unexplained=not others, same_inputs=not others
-            )
-        )
-        pairs += [(other, test) if kind == "needs" else (test, other) for test in tests for other in others]
-        for test in tests:
-            # It has passed since, so its failure does not stand. It stays pending, as it has no new record.
-            history = before[test].history + (FLAKY if kind == "flaky" else "")
-            workspace.set_record(before[test]._replace(history=history, placement=records[test].placement))
-    standing = [cause for cause in run.causes if not cause.new or cause.read_first not in records]
-    found = [cause for cause in causes_of(workspace, rest, ()) if cause.new]
-    run.causes = sorted([*standing, *found, *causes], key=_rank)
-    notes = workspace.state.notes
-    workspace.set_notes(notes._replace(pairs=list(dict.fromkeys([*map(tuple, notes.pairs), *pairs]))[-MAX_PAIRS:]))
+        if others:
+            yield cause._replace(basis="order", other_tests=others, needs_others=kind == "needs")
+        else:
+            yield cause._replace(unexplained=True, same_inputs=True)
 
 
-def _rank(cause: LikelyCause) -> tuple[bool, bool]:
+def rank(cause: LikelyCause) -> tuple[bool, bool]:
     return not cause.new, cause.basis == "order"
 
 

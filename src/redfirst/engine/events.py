@@ -10,6 +10,16 @@ from redfirst.core.model.reasons import Reason
 from redfirst.core.model.suite import Failure, Placement, Result
 
 
+class Began(NamedTuple):
+    name: str
+
+
+class Ended(NamedTuple):
+    """A first word of a test's result, in case the run dies. The whole `Result` must follow."""
+
+    result: Result
+
+
 class LoadFailed(NamedTuple):
     """A test file could not be loaded. It is triaged with the failures, but gets no record."""
 
@@ -79,6 +89,8 @@ class SuiteSeen(NamedTuple):
 
 Event = (
     Result
+    | Began
+    | Ended
     | LoadFailed
     | SetupMeasured
     | ImportRan

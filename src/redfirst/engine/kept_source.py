@@ -1,16 +1,24 @@
-"""The text of the file versions that the store knows, kept beside the store so that edits can be shown and undone."""
+"""The text of the file versions that the store knows, kept so that edits can be shown and undone.
+
+There are two copies. The one in the user's cache has all that may be kept. The one beside the store has only what git
+tracks, and may have come from anyone, so its texts are shown but never run unless the repository has them too.
+"""
 
 import os
 import shutil
 import sqlite3
+import stat
 import time
 import zlib
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager, suppress
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 
+from redfirst import git
 from redfirst.core.model.code import IMPORTED_PATHS, FileVersion
-from redfirst.engine import source_history
+from redfirst.engine import folders, source_history
+from redfirst.engine.folders import KEPT_TEXTS
+from redfirst.engine.source_history import Standing
 from redfirst.engine.workspace import Workspace
 from redfirst.languages.python import keys
 from redfirst.store.database import address
@@ -28,26 +36,14 @@ SCHEMA = """
         text BLOB,  -- Compressed. NULL if it is private or too large, or had to make room.
         PRIMARY KEY (path, digest)
     );
+    CREATE TABLE IF NOT EXISTS programs (path BLOB PRIMARY KEY);  -- The files that have been executable.
 """
 
 
-def folder_of(workspace: Workspace) -> Path:
-    """Where everything that holds source text is kept."""
-    return workspace.store_path.with_name(f"{workspace.store_path.name}.source")
-
-
-def make_folder(workspace: Workspace) -> Path:
-    folder = folder_of(workspace)
-    if not folder.is_dir():
-        folder.mkdir(exist_ok=True)
-        (folder / ".gitignore").write_text("*\n", "utf-8")
-    return folder
-
-
 def file_of(key: str) -> str | None:
-    """The path of the file inside the project that a key of `Workspace.files` stands for, if there is one."""
+    """The path of the file that a key of `Workspace.files` stands for, if there is one."""
     path = key.removeprefix(keys.CONFIG)
-    return path if keys.is_file(path) and not path.startswith((IMPORTED_PATHS, "../", "/")) else None
+    return path if keys.is_file(path) and not path.startswith((IMPORTED_PATHS, "/")) else None
 
 
 def version_of(path: str, files: Mapping[str, FileVersion]) -> FileVersion | None:
@@ -58,23 +54,33 @@ def keep(workspace: Workspace) -> None:
     """Keep the text of the present files. Trouble costs a notice, never an exception."""
     if not workspace.writable or not workspace.store_path.exists():
         return
+    store, known = workspace.store_path, dict[str, Standing]()
+    private = folders.private(store, may_begin=True)
     if not workspace.settings.keep_source:
-        shutil.rmtree(folder_of(workspace), ignore_errors=True)
+        shutil.rmtree(folders.shared(store), ignore_errors=True)
+        if private:
+            (private / KEPT_TEXTS).unlink(missing_ok=True)
         return
-    try:
-        with (
-            closing(sqlite3.connect(make_folder(workspace) / "kept.db", timeout=SECONDS_TO_WAIT)) as connection,
-            connection,
-        ):
-            connection.executescript(SCHEMA)
-            _add_new(connection, workspace)
-    except Exception as error:
-        if getattr(error, "sqlite_errorcode", 0) in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
-            shutil.rmtree(folder_of(workspace), ignore_errors=True)  # The next run begins anew.
-        workspace.notify(f"this run's source was not kept ({error}), so proofs may have to rely on git")
+    for is_shared in (True, False) if private else (True,):
+        file = (private if private and not is_shared else folders.shared(store)) / KEPT_TEXTS
+        try:
+            if is_shared:
+                folders.make_shared(store)
+            with closing(connected(file)) as connection, connection:
+                _add_new(connection, workspace, known, is_shared)
+        except Exception as error:
+            if getattr(error, "sqlite_errorcode", 0) in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
+                file.unlink(missing_ok=True)  # The next run begins anew.
+            workspace.notify(f"this run's source was not kept ({error}), so proofs may have to rely on git")
 
 
-def _add_new(connection: sqlite3.Connection, workspace: Workspace) -> None:
+def connected(file: Path) -> sqlite3.Connection:
+    connection = sqlite3.connect(file, timeout=SECONDS_TO_WAIT)
+    connection.executescript(SCHEMA)
+    return connection
+
+
+def _add_new(connection: sqlite3.Connection, workspace: Workspace, known: dict[str, Standing], is_shared: bool) -> None:
     rows = connection.execute("SELECT path, digest, length(text) FROM kept ORDER BY seen").fetchall()
     sizes = {(os.fsdecode(path), digest): size or 0 for path, digest, size in rows}
     newest = dict(sizes.keys())
@@ -82,7 +88,7 @@ def _add_new(connection: sqlite3.Connection, workspace: Workspace) -> None:
     budget, now = int(workspace.settings.keep_source * 1e6), time.time()
     if not changed and sum(sizes.values()) <= budget:
         return
-    private = source_history.private(workspace.root, [file_of(version.path) or "" for version in changed])
+    known |= source_history.standings(workspace.root, {file_of(v.path) or "" for v in changed} - known.keys())
     room = budget
     # If not all fits, the files that tests are known to load come first.
     for version in sorted(changed, key=lambda version: version.outline is None):
@@ -92,8 +98,11 @@ def _add_new(connection: sqlite3.Connection, workspace: Workspace) -> None:
             continue
         packed = None
         with suppress(OSError):
-            is_wanted = file_of(version.path) not in private and room > 0
-            if is_wanted and (text := _read(workspace, version.path)) is not None:
+            standing = known[path := file_of(version.path) or ""]
+            is_wanted = standing == "tracked" if is_shared else standing != "private"
+            if os.stat(workspace.root / path).st_mode & stat.S_IXUSR:
+                connection.execute("INSERT OR IGNORE INTO programs VALUES (?)", key[:1])
+            if is_wanted and room > 0 and (text := _read(workspace, version.path)) is not None:
                 if not _is_as_run(workspace, version, text):
                     continue
                 packed = zlib.compress(text, 1)
@@ -151,33 +160,47 @@ def _make_room(connection: sqlite3.Connection, workspace: Workspace, budget: int
 class KeptSource:
     """Reads what was kept. Whatever is missing or damaged reads as None."""
 
-    def __init__(self, connection: sqlite3.Connection | None) -> None:
-        self._connection = connection
+    def __init__(self, root: Path, shared: sqlite3.Connection | None, private: sqlite3.Connection | None) -> None:
+        self._root, self._shared, self._private = root, shared, private
 
     def text(self, version: FileVersion) -> bytes | None:
-        return self._first("digest = ?", (os.fsencode(version.path), version.digest))
+        return self._first("digest = ?", version, self._shared, self._private)
 
     def text_before(self, version: FileVersion) -> bytes | None:
         """The text that the file had in the last run before it had this one."""
-        return self._first("digest != ? ORDER BY seen DESC", (os.fsencode(version.path), version.digest))
+        return self._first("digest != ? ORDER BY seen DESC", version, self._shared, self._private)
 
-    def _first(self, condition: str, values: Sequence[object]) -> bytes | None:
-        with suppress(sqlite3.Error, zlib.error):
-            if self._connection:
-                row = self._connection.execute(f"SELECT text FROM kept WHERE path = ? AND {condition}", values)
-                packed = (row.fetchone() or [None])[0]
-                return None if packed is None else zlib.decompress(packed)
+    def text_to_run(self, version: FileVersion) -> bytes | None:
+        if (text := self._first("digest = ?", version, self._private)) is not None:
+            return text
+        text = self._first("digest = ?", version, self._shared)
+        return text if text is not None and git.has_text(self._root, file_of(version.path) or "", text) else None
+
+    def was_program(self, path: str) -> bool:
+        question = "SELECT 1 FROM programs WHERE path = ?", [os.fsencode(path)]
+        with suppress(sqlite3.Error):
+            if self._private and self._private.execute(*question).fetchone():
+                return True
+        return git.is_program(self._root, path)
+
+    def _first(self, condition: str, version: FileVersion, *copies: sqlite3.Connection | None) -> bytes | None:
+        question = f"SELECT text FROM kept WHERE path = ? AND {condition}", (os.fsencode(version.path), version.digest)
+        for connection in filter(None, copies):
+            with suppress(sqlite3.Error, zlib.error, TypeError):
+                return zlib.decompressobj().decompress(connection.execute(*question).fetchone()[0], MAX_FILE_BYTES)
         return None
 
 
 @contextmanager
 def opened(workspace: Workspace) -> Iterator[KeptSource]:
-    connection = None
-    with suppress(sqlite3.Error):
-        file = (folder_of(workspace) / "kept.db").absolute()
-        connection = sqlite3.connect(address(file, "ro"), timeout=SECONDS_TO_WAIT, uri=True)
-    try:
-        yield KeptSource(connection)
-    finally:
-        if connection:
-            connection.close()
+    with ExitStack() as stack:
+
+        def reading(folder: Path | None) -> sqlite3.Connection | None:
+            with suppress(sqlite3.Error):
+                if folder:
+                    place = address((folder / KEPT_TEXTS).absolute(), "ro")
+                    return stack.enter_context(closing(sqlite3.connect(place, timeout=SECONDS_TO_WAIT, uri=True)))
+            return None
+
+        store = workspace.store_path
+        yield KeptSource(workspace.root, reading(folders.shared(store)), reading(folders.private(store)))

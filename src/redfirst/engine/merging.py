@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from redfirst.core.model.merge import merged
+from redfirst.engine.recovery import recover
 from redfirst.engine.workspace import IMPORTED, RunnerKind, Workspace
 from redfirst.errors import UserError
 from redfirst.store.database import DamagedStoreError, Store
@@ -21,6 +22,8 @@ def merge_into(workspace: Workspace, paths: Sequence[Path], kind_named: Callable
     for path, state in zip(paths, states, strict=True):
         if not state.runner:
             raise UserError(f"{path} is empty; nothing was merged. Leave it out, or run its tests again")
+        kind = kind_named(state.runner)
+        recover(Workspace(workspace.root, workspace.settings, kind, workspace.notify, Store(path), state), kind_named)
     runners = sorted({workspace.state.runner, *(state.runner for state in states)} - {IMPORTED})
     if len(runners) > 1:
         raise UserError(f"these stores hold {' and '.join(runners)} tests; merge each kind into its own --store")

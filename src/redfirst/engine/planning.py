@@ -54,6 +54,8 @@ def plan_for(
         kept = [index for index in ranking.order if records[index].name not in spared]
         urgent = sum(records[index].name not in spared for index in ranking.order[: ranking.urgent])
         ranking = ranking._replace(order=kept, urgent=urgent)
+    if settings.order != "smart":  # An order that was asked for by name stays exact.
+        demanding = with_demands(workspace, records, with_pairs=False)
     plan = arranged(ranking, demanding, state.setup_seconds, settings.budget, settings.shard, _splits(workspace))
     return plan._replace(
         edits=edits,
@@ -66,9 +68,9 @@ def plan_for(
     )
 
 
-def with_demands(workspace: Workspace, records: Sequence[Record]) -> Sequence[Record]:
+def with_demands(workspace: Workspace, records: Sequence[Record], with_pairs: bool = True) -> Sequence[Record]:
     """Copies of the records, with pins, remembered pairs and kept orders added to their placements."""
-    settings, pairs = workspace.settings, workspace.state.notes.pairs
+    settings, pairs = workspace.settings, workspace.state.notes.pairs if with_pairs else ()
     if not settings.pins and not settings.keep_order and not pairs:
         return records
     earlier: dict[str, list[str]] = {}

@@ -1,44 +1,76 @@
 """One run of a suite, for every runner: it plans the tests, takes the runner's events, then triages and saves."""
 
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from urllib.parse import quote
 
-from redfirst.core.model.findings import LastRun
-from redfirst.core.model.suite import LETTERS, Placement, Record, Result
+from redfirst.core.model.findings import Finding, LastRun, LikelyCause
+from redfirst.core.model.suite import FAILED, LETTERS, Failure, Placement, Record, Result
 from redfirst.core.planning.plan import Plan
 from redfirst.core.triage import outcomes
 from redfirst.engine import diagnosis, events, kept_source, planning, selection
+from redfirst.engine.journal import Journal
+from redfirst.engine.secrets import Secrets
 from redfirst.engine.workspace import Workspace
 from redfirst.errors import UserError
 
 
 class Run:
-    def __init__(self, workspace: Workspace) -> None:
+    def __init__(self, workspace: Workspace, arguments: Sequence[str] = ()) -> None:
+        """`arguments` are those of the user's command. Secrets among them are kept out of the messages."""
         self.workspace = workspace
-        self._last = LastRun(time.time(), workspace.settings.order)
+        self.last = LastRun(time.time(), workspace.settings.order)
+        self.earlier: dict[str, Record] = {}
+        """Once the run is concluded, the record that each of its tests had before."""
+        self.amended: dict[str, tuple[Finding, Failure | None]] = {}
+        """What the order check found of each test that now counts otherwise, and how that test had failed."""
+        self.secrets = Secrets(arguments)
+        self._run_before = workspace.state.last_run or LastRun()
+        self._latest_before = workspace.state.latest
         self._results: dict[str, Result] = {}
+        self._running: dict[str, None] = {}
         self._placements: dict[str, Placement] = {}
         self._own_order: Sequence[str] = ()
         self._load_errors: list[Record] = []
         self._unaffected: set[str] = set()
         self._unimported: set[str] = set()
-        self._earlier_records: dict[str, Record] = {}
-        """Of the failed tests."""
         self._splits: dict[str, Sequence[int]] = {}
+        self._has_run_ahead = False
+        self._journal = Journal(None)
 
     @property
     def results(self) -> Mapping[str, Result]:
         return self._results
 
     @property
+    def failed(self) -> list[str]:
+        return [name for name, result in self._results.items() if result.outcome == "failed"]
+
+    @property
     def planned(self) -> Sequence[str]:
-        return self._last.planned
+        return self.last.planned
+
+    @property
+    def earlier_causes(self) -> Sequence[LikelyCause]:
+        return self._run_before.failures
+
+    @property
+    def is_all_loaded(self) -> bool:
+        """Whether every test file was loaded before the first test ran, as in a plain run."""
+        return not self._unimported and not self._has_run_ahead
+
+    def own_order(self) -> list[str]:
+        """The tests that a plain run would have had."""
+        own = list(dict.fromkeys([*self._own_order, *self._placements]))
+        if not self._unimported:
+            return own
+        known = self._unimported.union(own)  # Only the records know where these stand.
+        return [name for name in self.workspace.state.records if name in known]
 
     def order(self, tests: Mapping[str, Placement], as_listed: bool = False, module: str = "") -> Plan:
         """Plan these tests, which come in the suite's own order. A JVM build calls this once for each module."""
         self._placements.update(tests)
-        known, last = self.workspace.state.records, self._last
+        known, last = self.workspace.state.records, self.last
         records = [(known.get(name) or Record(name))._replace(placement=tests[name]) for name in tests]
         plan = planning.plan_for(self.workspace, records, as_listed=as_listed)
         last.planned = list(dict.fromkeys([*last.planned, *plan.tests]))
@@ -54,14 +86,22 @@ class Run:
             shard = str(self.workspace.settings.shard)
             part = f"{quote(module)}={plan.digest}" if module else plan.digest
             last.shards[shard] = " ".join(sorted({*last.shards.get(shard, "").split(), part}))
+        self._journal.note_plan(self.workspace, last)
         return plan
 
     def handle(self, event: events.Event) -> None:
-        workspace, last = self.workspace, self._last
+        workspace, last = self.workspace, self.last
         match event:
             case Result():
                 self.add_result(event)
+            case events.Began(name):
+                self._running[name] = None
+                self._journal.note_beginning(name)
+            case events.Ended(result):
+                self._running.pop(result.name, None)
+                self._journal.note_end(self._masked(result))
             case events.LoadFailed(name, failure):
+                failure = self.secrets.masked_in(failure)
                 self._load_errors.append(Record(name, passed_at=workspace.before, failure=failure))
             case events.SetupMeasured(scope, seconds):
                 workspace.set_setup_seconds(scope, seconds)
@@ -74,6 +114,8 @@ class Run:
             case events.RanAhead(reasons):
                 last.planned += reasons
                 last.reasons.update(reasons)
+                self._has_run_ahead = True
+                self._journal.note_plan(workspace, last)
             case events.NotImported(tests):
                 last.skipped += len(tests)
                 self._unimported.update(tests)
@@ -88,63 +130,86 @@ class Run:
                 last.left_out = [name for name in last.left_out if name not in self._results]
 
     def add_result(self, result: Result) -> None:
-        earlier = self._results.get(result.name)
+        earlier, result = self._results.get(result.name), self._masked(result)
         self._results[result.name] = outcomes.combined(earlier, result) if earlier else result
 
     def begin(self) -> None:
         """From now on, this counts as a run that crashed, until it is saved."""
-        self.workspace.mark_started(self._last.stamp, "crash")
+        self.workspace.mark_started(self.last.stamp, "crash")
+        if self.workspace.writable:
+            self._journal = Journal(self.workspace.store_path)
+            self._journal.note_start(self.workspace, self.last)
 
     def give_up(self) -> None:
-        """Nothing of this run will be saved, because of trouble inside redfirst."""
-        self.workspace.mark_started(self._last.stamp, "unrecorded")
+        """Nothing of this run will be saved."""
+        self.workspace.mark_started(self.last.stamp, "unrecorded")
+        self._journal.remove()
 
     def conclude(self) -> LastRun:
-        """Write the results into the records, and triage the failures."""
-        workspace, last = self.workspace, self._last
-        state, present = workspace.state, workspace.present()
-        earlier = state.last_run or LastRun()
+        """Write the results into the records, and triage the failures. It may be done again, with more results."""
+        workspace, last, earlier = self.workspace, self.last, self._run_before
+        present = workspace.present()
         has_moved_on = bool(self._results) or not last.ending
         if has_moved_on:
             self._carry_forward(present)
         self._update_records(present)
-        still = set(earlier.waiting if earlier.waiting and present == state.latest else last.left_out)
+        still = set(earlier.waiting if earlier.waiting and present == self._latest_before else last.left_out)
         last.waiting = [name for name in last.left_out if name in still]
-        last.causes = diagnosis.causes_of(workspace, last, earlier.causes, self._load_errors)
+        last.running = list(self._running) if last.ending else []
+        causes = diagnosis.causes_of(workspace, last, earlier.failures, self._load_errors)
+        last.causes = sorted([*causes, *diagnosis.causes_from(self.amended.values())], key=diagnosis.rank)
+        last.outcomes |= {test: FAILED for test, (finding, _) in self.amended.items() if finding.kind == "flaky"}
         if not last.edits and self._load_errors:
             last.edits = workspace.edits(workspace.before)
         if has_moved_on:
-            records = state.records.values()
-            workspace.set_passes(t for t in records if t.ran_at == present and not t.is_failing and not t.incomplete)
             self._update_notes()
         workspace.set_last_run(last, ran_tests=has_moved_on)
         return last
 
-    def check_order(self, trial: diagnosis.TimedTrial, processes: Sequence[Sequence[str]] = ()) -> None:
-        """Find out whether our order is behind any of the new failures, and if so, say so in their causes.
-
-        If several processes shared the tests, `processes` has those of each, in the order in which it ran them.
-        """
-        own = list(dict.fromkeys([*self._own_order, *self._placements]))
-        if self._unimported:  # A failing test may need one of these, and only the records know where they stand.
-            known = self._unimported.union(own)
-            own = [name for name in self.workspace.state.records if name in known]
-        diagnosis.check_order(
-            self.workspace, self._last, own, processes or [list(self._results)], trial, self._earlier_records
-        )
+    def amend(self, findings: Iterable[Finding], failures: Mapping[str, Failure]) -> None:
+        """Give these tests the outcome that they have in the suite's own order, with `failures` if they fail there."""
+        for finding in findings:
+            test, failure = finding.test, self._results[finding.test].failure
+            if self._results[test].outcome == "failed":
+                self.amended[test] = finding, failure or Failure()
+                self._results[test] = Result(test, "flaky" if finding.kind == "flaky" else "passed")
+            else:
+                self.amended[test] = finding, None
+                self._results[test] = self._masked(Result(test, "failed", failure=failures.get(test)))
+        self.conclude()
 
     def save(self) -> None:
         """Trouble with the store costs a notice, never an exception."""
-        workspace, last = self.workspace, self._last
+        workspace, last = self.workspace, self.last
         self._count_missed()
         last.ended = time.time()
         if workspace.writable and workspace.state.last_run is last:
+            self._note_passes()
             try:
                 workspace.save()
             except UserError as error:
                 workspace.notify(f"this run was not saved: {error}")
             else:
                 kept_source.keep(workspace)
+        self._journal.remove()
+
+    def _masked(self, result: Result) -> Result:
+        return result._replace(failure=self.secrets.masked_in(result.failure)) if result.failure else result
+
+    def _note_passes(self) -> None:
+        workspace, notes = self.workspace, self.workspace.state.notes
+        records, latest = workspace.state.records, workspace.state.latest
+        if self._results or not self.last.ending:
+            workspace.set_passes(
+                t for t in records.values() if t.ran_at == latest and not (t.is_failing or t.incomplete)
+            )
+
+        def failing(tests: Sequence[str]) -> list[str]:
+            return sorted({test for test in tests if test in records and records[test].is_failing})
+
+        workspace.set_notes(
+            notes._replace(real_failures=failing(notes.real_failures), fail_alone=failing(notes.fail_alone))
+        )
 
     def _carry_forward(self, present: int) -> None:
         """A record that no edit reaches is as good as one of the present inputs, whether or not its test ran."""
@@ -155,18 +220,17 @@ class Run:
                     workspace.set_record(record._replace(ran_at=present))
 
     def _update_records(self, present: int) -> None:
-        workspace, results, last = self.workspace, self._results, self._last
+        workspace, results, last = self.workspace, self._results, self.last
         for name in [*self._own_order, *self._placements]:
             if name in results:
                 workspace.record(name)  # New tests are numbered in the suite's own order, not in the run's.
-        records = [workspace.record(name) for name in results]
+        records = [self.earlier.setdefault(name, workspace.record(name)) for name in results]
         recovered = [record for record in records if record.is_failing and results[record.name].outcome == "passed"]
         flakes = set[str]()
         if not workspace.environment_changed and not workspace.change_override:
             flakes = outcomes.flakes(recovered, present, lambda old, new: workspace.change_since([old], new))
         for record, result in zip(records, results.values(), strict=True):
             if result.outcome == "failed":
-                self._earlier_records[record.name] = record
                 last.seconds[record.name] = result.duration or 0.0
             record = outcomes.updated(record, result, present, workspace.before, record.name in flakes, last.stamp)
             workspace.set_record(record._replace(placement=self._placements.get(record.name, record.placement)))
@@ -185,14 +249,9 @@ class Run:
 
     def _count_missed(self) -> None:
         """Each full run is a trial of `--affected`: would it have run the new failures?"""
-        workspace, last, notes = self.workspace, self._last, self.workspace.state.notes
+        workspace, last, notes = self.workspace, self.last, self.workspace.state.notes
         if not workspace.settings.affected and last.edits:
-            new = [
-                test
-                for cause in last.causes
-                if cause.new and cause.basis != "order" and not cause.same_inputs
-                for test in cause.tests
-            ]
+            new = [test for cause in last.failures if cause.new and not cause.same_inputs for test in cause.tests]
             last.missed = [test for test in new if test in self._unaffected]
             workspace.set_notes(
                 notes._replace(checked=notes.checked + len(new), missed=notes.missed + len(last.missed))

@@ -1,45 +1,64 @@
-"""The last proofs. They hold source, so they are saved beside the kept source and never in the store."""
+"""The last proofs. They hold source, so they are saved where that is kept, and never in the store."""
 
 import hashlib
 import json
 import os
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from contextlib import suppress
+from pathlib import Path
 
 from redfirst.core.model.details import Proof
 from redfirst.core.model.findings import LastRun
-from redfirst.engine import kept_source
+from redfirst.core.proof.patch import file_patches
+from redfirst.engine import folders, source_history
+from redfirst.engine.folders import PROOFS
+from redfirst.engine.source_history import SHOWN, Standing
 from redfirst.engine.workspace import Workspace
-
-FILE = "proofs.json"
 
 
 def load(workspace: Workspace, run: LastRun) -> dict[str, Proof]:
     """Those that were made for this run, or for a run of the very same files."""
-    with suppress(OSError, ValueError, LookupError, TypeError):
-        saved = json.loads((kept_source.folder_of(workspace) / FILE).read_bytes())
-        if saved["run"] == run.stamp or saved["files"] == _fingerprint(workspace):
-            proofs = (Proof(**row) for row in saved["proofs"])
-            return {proof.test: proof for proof in proofs if saved["run"] == run.stamp or proof.verdict == "proven"}
+    for folder in filter(None, [folders.private(workspace.store_path), folders.shared(workspace.store_path)]):
+        with suppress(OSError, ValueError, LookupError, TypeError):
+            saved = json.loads((folder / PROOFS).read_bytes())
+            if saved["run"] == run.stamp or saved["files"] == _fingerprint(workspace):
+                proofs = with_lines_of(SHOWN, workspace.root, [Proof(**row) for row in saved["proofs"]])
+                return {p.test: p for p in proofs if saved["run"] == run.stamp or p.verdict == "proven"}
     return {}
 
 
 def save(workspace: Workspace, run: LastRun, proofs: Iterable[Proof]) -> None:
     """Add to the run's proofs. Trouble costs a notice, never an exception."""
-    every = load(workspace, run) | {proof.test: proof for proof in proofs}
-    # With no source to be kept, a proof is saved without its patch.
-    rows = [
-        (proof if workspace.settings.keep_source else proof._replace(patch=""))._asdict() for proof in every.values()
-    ]
-    partial = kept_source.folder_of(workspace) / f"{FILE}.{os.getpid()}"
+    every = list((load(workspace, run) | {proof.test: proof for proof in proofs}).values())
+
+    def write(folder: Path, kinds: Collection[Standing]) -> None:
+        kept = kinds if workspace.settings.keep_source else ()
+        rows = [proof._asdict() for proof in with_lines_of(kept, workspace.root, every)]
+        partial = folder / f"{PROOFS}.{os.getpid()}"
+        try:
+            partial.write_text(
+                json.dumps({"run": run.stamp, "files": _fingerprint(workspace), "proofs": rows}), "utf-8"
+            )
+            partial.replace(folder / PROOFS)
+        finally:
+            partial.unlink(missing_ok=True)
+
     try:
-        kept_source.make_folder(workspace)
-        partial.write_text(json.dumps({"run": run.stamp, "files": _fingerprint(workspace), "proofs": rows}), "utf-8")
-        partial.replace(partial.with_name(FILE))
+        write(folders.make_shared(workspace.store_path), ["tracked"])
+        if private := folders.private(workspace.store_path, may_begin=True):
+            write(private, SHOWN)
     except OSError as error:
         workspace.notify(f"the proofs were not saved: {error.strerror}")
-        with suppress(OSError):
-            partial.unlink()
+
+
+def with_lines_of(kinds: Collection[Standing], root: Path, proofs: Collection[Proof]) -> list[Proof]:
+    """The proofs, with only the files of these kinds left in their patches."""
+    parts = {proof.test: file_patches(proof.patch) for proof in proofs}
+    standings = source_history.standings(root, {path for patches in parts.values() for path in patches})
+    return [
+        proof._replace(patch="".join(part for path, part in parts[proof.test].items() if standings[path] in kinds))
+        for proof in proofs
+    ]
 
 
 def _fingerprint(workspace: Workspace) -> str:

@@ -5,10 +5,11 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
 from itertools import islice
 from pathlib import PurePosixPath
+from typing import NamedTuple
 
 from redfirst.core.model.code import FileVersion
 from redfirst.core.model.edit import Edit
-from redfirst.core.proof.hunks import FileChange, Section, SectionChange, lines_of, section_changes
+from redfirst.core.proof.hunks import FileChange, Section, SectionChange, Variant, lines_of, section_changes
 from redfirst.core.proof.undo import Undo, Undoable, undos_of
 from redfirst.engine import kept_source, source_history
 from redfirst.engine.kept_source import KeptSource
@@ -23,14 +24,43 @@ LEAST_SHARED_LINES = 0.4
 SECTIONS: dict[str, Callable[[bytes], list[Section]]] = {".py": python.sections, ".java": java.sections}
 
 
+class EarlierFiles(NamedTuple):
+    variant: Variant
+    edited: Collection[str]
+    executable: Collection[str]
+    is_whole: bool
+    """Nothing else is known to have changed."""
+
+
+def earlier_files(workspace: Workspace, snapshot: int) -> EarlierFiles:
+    """The project with every edit since a snapshot undone, as far as its earlier texts are known for sure."""
+    found, _ = _changes(workspace, snapshot, may_guess=False)
+    variant = {path: change.old for path, change in found.changes.items()}
+    programs = [path for path, change in found.changes.items() if change.was_program]
+    return EarlierFiles(variant, found.edited, programs, not (found.lost or found.private or found.others))
+
+
 def undoable_since(workspace: Workspace, snapshot: int) -> Undoable:
+    found, edits_of = _changes(workspace, snapshot, may_guess=True)
+    before = workspace.state.files(snapshot)
+    outside = sorted(path for path in found.edited if path.startswith("../"))  # No patch could name them.
+    changes = {path: change for path, change in found.changes.items() if path not in outside}
+    undos = []
+    for path, change in changes.items():
+        old, new = kept_source.version_of(path, before), workspace.files.get(path)
+        undos += _undos(change, old, new, edits_of.get(path, ()), is_guess=path in found.lost)
+    return found._replace(changes=changes, undos=undos, outside=outside)
+
+
+def _changes(workspace: Workspace, snapshot: int, may_guess: bool) -> tuple[Undoable, dict[str, list[Edit]]]:
+    """The files that differ from a snapshot, not yet cut into undos, and the edits of each."""
     before, edits = workspace.state.files(snapshot), workspace.edits(snapshot)
     by_path: dict[str, list[Edit]] = {}
     for edit in edits:
         by_path.setdefault(edit.path, []).append(edit)
     edited = _edited_paths(workspace, before, edits)
-    private = source_history.private(workspace.root, edited)
-    changes, undos, lost = {}, [], []
+    private = [path for path, kind in source_history.standings(workspace.root, edited).items() if kind == "private"]
+    changes, lost = {}, []
     with kept_source.opened(workspace) as kept:
         for path in (path for path in edited if path not in private):
             old, own_edits = kept_source.version_of(path, before), by_path.get(path, ())
@@ -39,7 +69,7 @@ def undoable_since(workspace: Workspace, snapshot: int) -> Undoable:
             is_guess = text is None and (old is not None or _may_have_existed(own_edits, present))
             if is_guess and own_edits and all(edit.copy_of for edit in own_edits):
                 continue  # Only a constant from another file changed in it.
-            if present is None and (workspace.root / path).exists():
+            if (present is None and (workspace.root / path).exists()) or (is_guess and not may_guess):
                 lost.append(path)
                 continue
             if is_guess:
@@ -49,12 +79,10 @@ def undoable_since(workspace: Workspace, snapshot: int) -> Undoable:
                 if (text := next((text for text in committed if text != present), None)) is None and old:
                     continue
             if text != present:
-                changes[path] = FileChange(path, text, present)
-                undos += _undos(changes[path], old, workspace.files.get(path), own_edits, is_guess)
+                changes[path] = FileChange(path, text, present, present is None and kept.was_program(path))
     homes = {f"{PurePosixPath(path).parent}/" for path in edited}
     others = [edit.name for edit in edits if edit.path not in edited and edit.name not in homes]
-    outside = sorted(path for path in by_path if path.startswith("../"))
-    return Undoable(changes, undos, edited, lost, sorted(private), list(dict.fromkeys(others)), outside)
+    return Undoable(changes, (), edited, lost, private, list(dict.fromkeys(others))), by_path
 
 
 def within_moved(workspace: Workspace, undoable: Undoable, gone: Collection[str]) -> Undoable:
@@ -103,7 +131,7 @@ def _present_text(workspace: Workspace, path: str) -> bytes | None:
 
 
 def _earlier_text(workspace: Workspace, kept: KeptSource, version: FileVersion) -> bytes | None:
-    text = kept.text(version)
+    text = kept.text_to_run(version)
     if text is None and kept_source.file_of(version.path) == version.path:
         return source_history.text_with_digest(workspace.root, version.path, version.digest)
     return text

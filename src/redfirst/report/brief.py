@@ -37,9 +37,9 @@ def lines(run: LastRun, details: Details) -> list[str]:
 
 def _headline(run: LastRun) -> str:
     parts = [unfinished(run)] if run.ending else []
-    if run.causes:
-        failures = sum(len(cause.tests) for cause in run.causes)
-        parts.append(f"{counted(failures, 'failure')}, {counted(len(run.causes), 'likely cause')}")
+    if run.failures:
+        failures = sum(len(cause.tests) for cause in run.failures)
+        parts.append(f"{counted(failures, 'failure')}, {counted(len(run.failures), 'likely cause')}")
     elif not run.ending:
         parts.append(f"no test failed in the last run, of {counted(len(run.outcomes), 'test')}")
     if run.left_out:
@@ -65,7 +65,7 @@ def _fitted(passages: Sequence[_Passage], room: int) -> Iterator[str]:
 def _cause(cause: LikelyCause, run: LastRun, details: Details) -> Iterator[_Passage]:
     """The lines that are always shown number at most 7, so that `MAX_CAUSES` causes fit."""
     others = f", and {len(cause.tests) - 1} more" if len(cause.tests) > 1 else ""
-    label = "failed" if cause.new else "still failing"
+    label = "cleared" if cause.basis == "order" else "failed" if cause.new else "still failing"
     place = f"{printable(cause.site)}: " if cause.site else ""
     yield _Passage([f"{place}{label}: {first_line(cause.read_first)}{others}"], 1)
     message = [line for line in cause.message.splitlines() if line.strip()]

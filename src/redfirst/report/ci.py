@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 from redfirst.core.model.details import Details
@@ -22,9 +23,10 @@ LONGEST_TEXT = 500
 def markdown(run: LastRun, details: Details = terminal.NO_DETAILS) -> Iterator[str]:
     yield f"### {terminal.title(run)}"
     if run.ending:
-        yield from ("", f"**{unfinished(run).capitalize()}.**")
+        yield from ("", f"**{unfinished(replace(run, running=[])).capitalize()}.**")
+        yield from (f"- Running at the time: {_code(test)}" for test in run.running[:MAX_TESTS])
     for cause in run.causes[:MAX_CAUSES]:
-        yield from ("", f"**{'Read first' if cause.new else 'Known'}:** {_code(cause.read_first)}", "")
+        yield from ("", f"**{terminal.label_of(cause).capitalize()}:** {_code(cause.read_first)}", "")
         if cause.message:
             yield f"- Message: {_code(gist(cause.message))}"
         yield from _explanation(cause, run, details)
@@ -90,6 +92,10 @@ def annotations(run: LastRun, root: Path, details: Details = terminal.NO_DETAILS
         yield annotation("error", "", 0, "redfirst", unfinished(run))
     for cause in run.causes[:MAX_ANNOTATIONS]:
         path, _, line = cause.site.rpartition(":")
+        if cause.basis == "order":
+            title = f"cleared: {printable(cause.read_first)}"
+            yield annotation("notice", path, line, title, f"The order: {terminal.order_sentence(cause)}")
+            continue
         suspect = cause.suspects[0] if cause.suspects and cause.basis == "change" else None
         proof = details.proofs.get(cause.read_first)
         lines = [gist(cause.message), f"{counted(len(cause.tests), 'failing test')} with this likely cause."]
@@ -100,7 +106,6 @@ def annotations(run: LastRun, root: Path, details: Details = terminal.NO_DETAILS
                 file, _, at = proof.place.rpartition(":")
                 yield annotation("warning", file or at, at if file else 1, "proven cause", proofs.sentence(proof))
         lines += [f"Suspect: {printable(readable(suspect.name))}"] if suspect else []
-        lines += [f"The order: {terminal.order_sentence(cause)}"] if cause.basis == "order" else []
         yield annotation("error", path, line, f"read first: {printable(cause.read_first)}", "\n".join(lines))
         if suspect:
             message = f"{terminal.evidence(suspect, cause, run)}\nRead first: {printable(cause.read_first)}"

@@ -1,6 +1,7 @@
 """Why a run did not finish, in words."""
 
 from redfirst.core.model.findings import Ending, LastRun
+from redfirst.report.text import some
 
 SENTENCES: dict[Ending, str] = {
     "start-up": "it stopped before any test ran, as it does after an error in a conftest or a build",
@@ -14,4 +15,6 @@ SENTENCES: dict[Ending, str] = {
 
 def unfinished(run: LastRun) -> str:
     """One sentence for a run that did not finish, and nothing for one that did."""
-    return f"the run did not finish: {SENTENCES[run.ending]}" if run.ending else ""
+    during = f", during {some(run.running, 'redfirst triage --json')}" if run.running else ""
+    sentence = "it crashed or was killed" if run.ending == "crash" and run.ended else SENTENCES.get(run.ending)
+    return f"the run did not finish: {sentence}{during}" if run.ending else ""

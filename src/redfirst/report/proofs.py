@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from itertools import groupby, takewhile
 
 from redfirst.core.model.details import Proof
+from redfirst.core.proof.patch import file_patches
 from redfirst.report.text import counted, first_line, printable, short_name
 
 MAX_DIFF_LINES = 8
@@ -59,10 +60,8 @@ def changed_lines(patch: str) -> list[str]:
 def _hunks(patch: str) -> list[tuple[str, list[str]]]:
     """Where each hunk of a patch lies, and its changed lines. Blank lines are shown only if nothing else changed."""
     found = []
-    for file in re.split("^diff --git ", patch, flags=re.MULTILINE):
-        header, *parts = re.split(r"^@@(?: -(\d+))?.*\n", file, flags=re.MULTILINE)
-        names = header.partition("\n")[0]
-        path = names[: len(names) // 2].strip('"').removeprefix("a/")
+    for path, file in file_patches(patch).items():
+        parts = re.split(r"^@@(?: -(\d+))?.*\n", file, flags=re.MULTILINE)[1:]
         for start, body in zip(parts[::2], parts[1::2], strict=True):
             changed: list[str] = []
             for _, stretch in groupby(body.split("\n"), lambda line: line.startswith(("-", "+", "\\"))):

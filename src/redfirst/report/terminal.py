@@ -18,9 +18,9 @@ NO_DETAILS = Details()
 
 
 def title(run: LastRun) -> str:
-    new = [cause for cause in run.causes if cause.new]
-    failures = sum(len(cause.tests) for cause in new or run.causes)
-    if not run.causes:
+    new = [cause for cause in run.failures if cause.new]
+    failures = sum(len(cause.tests) for cause in new or run.failures)
+    if not run.failures:
         return (
             "redfirst: the run did not finish"
             if run.ending
@@ -28,7 +28,7 @@ def title(run: LastRun) -> str:
         )
     if not new:
         return f"redfirst: {counted(failures, 'known failure')}" + ("" if run.ending else ", and no new one")
-    noun = "failure" if len(new) == len(run.causes) else "new failure"
+    noun = "failure" if len(new) == len(run.failures) else "new failure"
     return f"redfirst: {counted(failures, noun)}, {counted(len(new), 'likely cause')}"
 
 
@@ -69,7 +69,7 @@ def causes(run: LastRun, whole: bool = False, details: Details = NO_DETAILS) -> 
     for place, cause in enumerate(shown):
         if place:
             yield ""
-        yield f"{'read first' if cause.new else 'known':<12}{printable(cause.read_first)}"
+        yield f"{label_of(cause):<12}{printable(cause.read_first)}"
         if cause.message:
             yield from (INDENT + line for line in message_lines(cause.message))
         yield from _explanation(cause, run, whole, details)
@@ -80,6 +80,10 @@ def causes(run: LastRun, whole: bool = False, details: Details = NO_DETAILS) -> 
     if not whole and (known := sum(len(cause.tests) for cause in run.causes if not cause.new)):
         lead = "" if has_news(run) else "redfirst: "
         yield f"{lead}{counted(known, 'known failure')} from earlier runs: redfirst triage"
+
+
+def label_of(cause: LikelyCause) -> str:
+    return "cleared" if cause.basis == "order" else "read first" if cause.new else "known"
 
 
 def _explanation(cause: LikelyCause, run: LastRun, whole: bool, details: Details) -> Iterator[str]:
@@ -115,7 +119,7 @@ def order_sentence(cause: LikelyCause) -> str:
         if cause.needs_others
         else f"it fails after {others}, which redfirst ran earlier"
     )
-    return f"{what}; it passes in the suite's own order, and later runs keep that order for these tests"
+    return f"{what}; it passes in the suite's own order, so it counts as passed, and later runs keep that order"
 
 
 def unexplained_sentence(cause: LikelyCause) -> str:

@@ -4,11 +4,11 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from redfirst.core.change.language import Language
-from redfirst.core.model.suite import Result
 from redfirst.core.planning.plan import Plan
-from redfirst.engine.runner import Stage, Tester
 from redfirst.engine.workspace import IMPORTED, Notify, RunnerKind, Workspace
 from redfirst.errors import UserError
+from redfirst.worker.sandbox import Sandbox
+from redfirst.worker.trials import Tester
 
 KIND = RunnerKind(IMPORTED, Language())
 REPLAY_INTERLEAVES = False
@@ -43,11 +43,9 @@ def replay(workspace: Workspace, names: Sequence[str], command: Sequence[str]) -
     raise UserError(CANNOT_RUN)
 
 
-def trial(
-    workspace: Workspace, names: Sequence[str], command: Sequence[str], seconds: float | None = None
-) -> list[Result]:
-    raise UserError(CANNOT_RUN)
+def last_arguments(workspace: Workspace) -> Sequence[str]:
+    return ()
 
 
-def tester(workspace: Workspace, command: Sequence[str], stage: Stage) -> Tester:
+def tester(workspace: Workspace, command: Sequence[str], sandbox: Sandbox) -> Tester:
     raise UserError(CANNOT_RUN)

@@ -8,7 +8,7 @@ from redfirst.runners import registry
 from redfirst.runners.junit.watch.recipe import JunitRecipe, usual_command
 from redfirst.runners.pytest import runner as pytest_runner
 from redfirst.runners.pytest.watch.recipe import PytestRecipe
-from redfirst.runners.standby.recipe import Recipe
+from redfirst.worker.recipe import Recipe
 
 EXAMPLES = "`redfirst watch -- pytest tests`, `-- mvn test` or `-- gradle test`"
 
@@ -21,5 +21,4 @@ def for_command(root: Path, command: Sequence[str], options: Mapping[str, object
         raise UserError(f"{' '.join(command)!r} is not a test command that redfirst knows; try {EXAMPLES}")
     if runner is pytest_runner:
         return PytestRecipe(root, command, options, fresh)
-    # Each trial of the order would start a cold JVM, and proving looks into the order without holding up the result.
-    return JunitRecipe(command, {**options, "order-check": options.get("order-check") or "0"}, fresh)
+    return JunitRecipe(command, options, fresh)

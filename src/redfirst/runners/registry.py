@@ -2,9 +2,9 @@
 
 from collections.abc import Callable, Sequence
 
-from redfirst.engine.runner import Runner
 from redfirst.engine.workspace import IMPORTED, RunnerKind, Workspace
 from redfirst.errors import UserError
+from redfirst.runners.interface import Runner
 
 
 def _pytest() -> Runner:

@@ -46,7 +46,7 @@ PLACEMENT = Codec(Placement, _same("module unit scopes together tier after float
 NOTES = Codec(
     Notes,
     _same("source environment settled splits dormant pairs whole_modules whole_under_filter checked missed")
-    | _same("partial_snapshots"),
+    | _same("partial_snapshots real_failures fail_alone pass_alone"),
 )
 EDIT = Codec(
     Edit,
@@ -67,7 +67,7 @@ REASON = Codec(
 RUN = Codec(
     LastRun,
     _same("stamp order planned outcomes left_out edits causes shards waiting")
-    | _same("ending ended seconds reaching unplaced skipped missed"),
+    | _same("ending ended seconds reaching unplaced skipped missed running"),
     {"edits": EDIT, "causes": CAUSE},
 )
 

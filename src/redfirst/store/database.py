@@ -48,6 +48,13 @@ def address(path: PurePath, mode: str) -> str:
     return f"file:///{escaped.removeprefix('/')}?mode={mode}"
 
 
+def make_folder(store: Path) -> None:
+    folder = store.parent
+    folder.mkdir(parents=True, exist_ok=True)
+    if folder.name == FOLDER and not os.path.lexists(folder / ".gitignore"):
+        (folder / ".gitignore").write_text("*\n", "utf-8")
+
+
 class Store:
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -60,6 +67,8 @@ class Store:
             return ahead.state
         try:
             if not self.path.exists():
+                if self.path.is_symlink():  # In a stranger's folder, it could make us create any file.
+                    raise StoreError(f"{self.path} is a link to nothing; remove it, or name another file with --store")
                 return ProjectState()
             with closing(self._connect("rw", SECONDS_TO_WAIT_FOR_READING)) as connection:
                 connection.execute("BEGIN")
@@ -96,7 +105,7 @@ class Store:
     def save(self, state: ProjectState) -> None:
         """Write the state. If another process has written since `load`, keep the later record of each test."""
         try:
-            self._make_folder()
+            make_folder(self.path)
             with closing(self._connect("rwc", SECONDS_TO_WAIT_FOR_WRITING)) as connection:
                 if not self.path.stat().st_size:
                     connection.execute("PRAGMA auto_vacuum = FULL")
@@ -158,12 +167,6 @@ class Store:
     def _last_writer(connection: sqlite3.Connection) -> str | None:
         row = connection.execute("SELECT value FROM meta WHERE key = 'writer'").fetchone()
         return row and str(row[0])
-
-    def _make_folder(self) -> None:
-        folder = self.path.parent
-        folder.mkdir(parents=True, exist_ok=True)
-        if folder.name == FOLDER and not (folder / ".gitignore").exists():
-            (folder / ".gitignore").write_text("*\n", "utf-8")
 
     def _explained(self, error: sqlite3.Error | OSError, action: str) -> StoreError:
         code = getattr(error, "sqlite_errorcode", sqlite3.SQLITE_CORRUPT) & 0xFF

@@ -51,7 +51,7 @@ def _unfinished(last: LastRun, stamp: float, ending: Ending) -> LastRun:
     """A run that began after the last saved one, and saved nothing, is the last run."""
     if stamp <= last.stamp:
         return last
-    standing = [cause._replace(new=False) for cause in last.causes if cause.basis != "order"]
+    standing = [cause._replace(new=False) for cause in last.failures]
     return LastRun(stamp, last.order, causes=standing, waiting=last.waiting, ending=ending)
 
 

@@ -16,7 +16,7 @@ class Pressed(NamedTuple):
 
 
 class Reported(NamedTuple):
-    """A message of `runners.standby.pipe`, or `exited` with a `status` when the process has ended."""
+    """A worker's message, or `exited` with a `status` when the process has ended."""
 
     sender: object
     kind: str

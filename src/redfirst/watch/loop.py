@@ -11,16 +11,12 @@ from typing import Any, NamedTuple
 from redfirst import settings
 from redfirst.core.model.suite import FAILED
 from redfirst.engine.details import details_of
-from redfirst.engine.workspace import Workspace
+from redfirst.engine.recovery import open_for_query
 from redfirst.errors import UserError
 from redfirst.options import as_words
 from redfirst.report import terminal
 from redfirst.report.text import counted
 from redfirst.runners import registry
-from redfirst.runners.standby.packages import installed
-from redfirst.runners.standby.pipe import Request, Scope, unpacked
-from redfirst.runners.standby.recipe import Recipe
-from redfirst.sandbox.processes import Yard
 from redfirst.watch.inbox import Inbox, Pressed, Reported, Touched
 from redfirst.watch.keys import ENTER
 from redfirst.watch.proving import Proving
@@ -29,6 +25,9 @@ from redfirst.watch.standby import Standby
 from redfirst.watch.tree import Tree
 from redfirst.watch.views import KEYS, NOTICE, View
 from redfirst.watch.watched_run import WatchedRun
+from redfirst.worker.launcher import Launcher
+from redfirst.worker.recipe import Recipe, Request, Scope, installed, unpacked
+from redfirst.worker.turns import Turn
 
 GRACE_SECONDS = 3.0
 """How long a process may take to exit after it is interrupted, or after its last test."""
@@ -54,7 +53,7 @@ class Loop:
         inbox: Inbox,
         tree: Tree,
         saves: Saves,
-        yard: Yard,
+        launcher: Launcher,
         log: Path,
     ) -> None:
         self._recipe = recipe
@@ -64,8 +63,8 @@ class Loop:
         self._inbox = inbox
         self._tree = tree
         self._saves = saves
-        self._yard = yard
-        self._standby = Standby(recipe, inbox, yard, log, self._notify)
+        self._launcher = launcher
+        self._standby = Standby(recipe, inbox, launcher, log, self._notify)
         self._wish: _Wish | None = _Wish("affected", "started")
         self._should_quit = self._is_interrupted = False
         self._changed: dict[str, None] = {}
@@ -122,6 +121,10 @@ class Loop:
     def _run(self, wish: _Wish) -> None:
         self._stop_proving()
         self._view.asked(wish.why)
+        if self._cancelled_proving:  # One of its trials may hold a port or a database until it has torn down.
+            turn = Turn(str(self._root.resolve()))
+            turn.take()
+            turn.give_back()
         run, self._notices, known = WatchedRun(), set(), set(self._failing)
 
         def show(kind: str, fields: dict[str, Any]) -> None:
@@ -145,7 +148,7 @@ class Loop:
             self._notices.update(terminal.summary(run.run, details=run.details) if run.run else ())
             self._pass_on_notices(self._output)
         self._view.finished(run, self._output)
-        if run.state == "failed" and run.run and any(cause.new for cause in run.run.causes):
+        if run.state == "failed" and run.run and any(cause.new for cause in run.run.failures):
             self._prove()
         self._silence_echoes()
 
@@ -248,7 +251,7 @@ class Loop:
         self._failing, self._failing_first = list(run.failed), []
         with suppress(UserError):
             configured = settings.load(self._root, self._options)
-            workspace = Workspace.for_query(self._root, configured, registry.kind_named, lambda _: None)
+            workspace = open_for_query(self._root, configured, registry.kind_named, lambda _: None)
             self._standby.memory["store"] = str(workspace.store_path)
             used = (path for path, version in workspace.files.items() if version.outline is not None)
             self._saves.inputs = {os.path.join(self._root, *path.split("/")) for path in used}
@@ -259,13 +262,13 @@ class Loop:
                 run.run = last  # It ended too early to tell us itself.
             if run.run:
                 run.details = details_of(workspace, run.run)
-                self._failing_first = [cause.read_first for cause in run.run.causes if cause.read_first in records]
+                self._failing_first = [cause.read_first for cause in run.run.failures if cause.read_first in records]
 
     def _prove(self, tests: Sequence[str] = ()) -> None:
         if not self._wish and not self._should_quit:
             options = as_words({name: self._options.get(name) for name in ("store", "prove-time", "asm")})
             command = ["--", *self._recipe.command] if self._recipe.command else []
-            self._proving = Proving([*options, *tests, *command], self._inbox, self._yard)
+            self._proving = Proving([*options, *tests, *command], self._recipe.is_fresh, self._inbox, self._launcher)
 
     def _stop_proving(self) -> None:
         if self._proving:

@@ -1,29 +1,25 @@
 """Runs `redfirst prove` in the background while the loop is idle."""
 
-import subprocess
+import os
 import sys
 import threading
 from collections.abc import Sequence
-from contextlib import suppress
+from pathlib import Path
 
-from redfirst.sandbox import janitor
-from redfirst.sandbox.processes import Yard
 from redfirst.watch.inbox import Inbox, Reported
+from redfirst.worker import janitor
+from redfirst.worker.inside.protocol import FRESH
+from redfirst.worker.launcher import Launcher
 
-GRACE_SECONDS = 5.0
+SECONDS_TO_END = 2 * janitor.TEAR_DOWN_SECONDS
 
 
 class Proving:
-    def __init__(self, arguments: Sequence[str], inbox: Inbox, yard: Yard) -> None:
-        self._yard = yard
-        self._process = subprocess.Popen(
-            [sys.executable, "-m", "redfirst", "prove", *arguments],
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            start_new_session=True,
-        )
-        yard.adopt(self._process.pid)
+    def __init__(self, arguments: Sequence[str], is_fresh: bool, inbox: Inbox, launcher: Launcher) -> None:
+        self._launcher = launcher
+        self._log = launcher.folder / f"proof-{id(self)}"
+        command = [sys.executable, "-m", "redfirst", "prove", *arguments]
+        self._process = launcher.start(command, Path.cwd(), os.environ | {FRESH: "1" * is_fresh}, self._log)
         self._thread = threading.Thread(target=self._await, args=[inbox], daemon=True)
         self._thread.start()
 
@@ -34,12 +30,12 @@ class Proving:
             threading.Thread(target=self.join, daemon=True).start()
 
     def join(self) -> None:
-        with suppress(subprocess.TimeoutExpired):
-            self._process.wait(GRACE_SECONDS)
-        if self._process.poll() is None:
-            janitor.kill(self._process.pid)
+        self._thread.join(SECONDS_TO_END)
+        self._launcher.kill(self._process.pid)
 
     def _await(self, inbox: Inbox) -> None:
-        output, _ = self._process.communicate()
-        self._yard.end_group(self._process.pid)
+        self._process.wait()
+        output = self._log.read_bytes()
+        self._log.unlink()
+        self._launcher.kill(self._process.pid)
         inbox.put(Reported(self, "proved", {"output": output.decode(errors="replace")}))

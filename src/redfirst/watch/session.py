@@ -1,20 +1,19 @@
 """Puts the loop's parts together, and takes them down again however it ends."""
 
-import os
 import signal
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack
 from pathlib import Path
 
-from redfirst import settings
-from redfirst.runners.standby.recipe import Recipe
-from redfirst.sandbox.processes import Yard
+from redfirst import git, settings
 from redfirst.watch.inbox import Inbox
 from redfirst.watch.keys import reading_keys
 from redfirst.watch.loop import Loop
 from redfirst.watch.saves import Saves
 from redfirst.watch.tree import Tree
 from redfirst.watch.views import NOTICE, View
+from redfirst.worker.launcher import Launcher
+from redfirst.worker.recipe import Recipe
 
 
 def watch(recipe: Recipe, options: Mapping[str, object], view_for: Callable[[bool], View], poll: bool) -> None:
@@ -34,22 +33,17 @@ def watch(recipe: Recipe, options: Mapping[str, object], view_for: Callable[[boo
             signal.signal(getattr(signal, name), signal.default_int_handler)
     inbox = Inbox()
     with ExitStack() as stack:
-        yard = Yard()
-        stack.callback(yard.close)
+        launcher = Launcher()
+        stack.callback(launcher.close)
         view = view_for(stack.enter_context(reading_keys(inbox)))
         tree = Tree(roots, is_excluded, inbox, lambda text: view.text([NOTICE + text]))
         stack.callback(tree.stop)
         tree.start(poll)
         saves = Saves(tree.stamps, recipe.is_source, _git_lock(root))
-        Loop(recipe, options, view, inbox, tree, saves, yard, yard.folder / "output").run()
+        Loop(recipe, options, view, inbox, tree, saves, launcher, launcher.folder / "output").run()
 
 
 def _git_lock(root: Path) -> str | None:
     """The file that git holds while it changes the working tree."""
-    for folder in (root, *root.parents):
-        git = folder / ".git"
-        if git.is_file():  # A worktree or a submodule names its real folder.
-            git = folder / os.fsdecode(git.read_bytes()).removeprefix("gitdir:").strip()
-        if git.is_dir():
-            return str(git / "index.lock")
-    return None
+    top = git.top_of(root)
+    return str(git.folders_of(top)[0] / "index.lock") if top else None

@@ -13,8 +13,8 @@ from watchdog.observers import Observer
 from watchdog.observers.api import BaseObserver, ObservedWatch
 from watchdog.observers.polling import PollingObserver
 
+from redfirst import tree
 from redfirst.errors import UserError
-from redfirst.languages.python.project import ENVIRONMENT_MARKS, MAX_FILES, SKIPPED_FOLDERS
 from redfirst.watch.inbox import Inbox, Touched
 
 POLL_SECONDS = 0.5
@@ -99,37 +99,32 @@ class Tree(events.FileSystemEventHandler):
 
     def _is_skipped(self, folder: str) -> bool:
         name = os.path.basename(folder)
-        return (
-            name in SKIPPED_FOLDERS
-            or name.startswith((".", "pytest-cache-files-"))
-            or name.endswith((".egg-info", ".dist-info"))
-            or any(os.path.exists(os.path.join(folder, mark)) for mark in ENVIRONMENT_MARKS)
-            or self._is_excluded(folder)
-        )
+        is_foreign = tree.is_foreign(name) or name.startswith("pytest-cache-files-") or tree.is_environment(folder)
+        return is_foreign or self._is_excluded(folder)
 
     def _walk(self, top: str) -> Iterator[str]:
-        pending, count = [top], 0
-        while pending:
-            folder = pending.pop()
-            # Watching the root with all below it would also watch `.git` and the virtual environment.
-            if os.path.dirname(folder) in self._roots:
-                self._watch(folder, recursive=True)
-            try:
-                entries = list(os.scandir(folder))
-            except OSError:
-                continue
-            self._folders.add(folder)
-            if (count := count + len(entries)) > MAX_FILES:
-                raise UserError(f"{top} holds over {MAX_FILES} files; start watch in the project's own folder")
-            for entry in entries:
-                if not os.path.isdir(entry.path):
-                    yield from filter(self._is_wanted, [entry.path])
-                elif self._is_skipped(entry.path):
-                    continue
-                elif not entry.is_symlink():
-                    pending.append(entry.path)
-                else:
-                    self._follow(os.path.realpath(entry.path))
+        def enters(entry: os.DirEntry[str]) -> bool:
+            if self._is_skipped(entry.path):
+                return False
+            if entry.is_symlink():
+                self._follow(os.path.realpath(entry.path))
+                return False
+            self._enter(entry.path)
+            return True
+
+        if os.path.isdir(top):
+            self._enter(top)
+        for count, entry in enumerate(tree.walk(top, enters)):
+            if count > tree.MAX_FILES:
+                raise UserError(f"{top} holds over {tree.MAX_FILES} files; start watch in the project's own folder")
+            if not tree.is_folder(entry) and self._is_wanted(entry.path):
+                yield entry.path
+
+    def _enter(self, folder: str) -> None:
+        self._folders.add(folder)
+        # Watching the root with all below it would also watch `.git` and the virtual environment.
+        if os.path.dirname(folder) in self._roots:
+            self._watch(folder, recursive=True)
 
     def _follow(self, target: str) -> None:
         """A link to a folder elsewhere makes that folder a root."""

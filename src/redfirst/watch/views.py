@@ -12,6 +12,7 @@ from typing import Protocol
 
 from redfirst.core.model.details import Details
 from redfirst.core.model.findings import LikelyCause
+from redfirst.core.model.suite import FAILED
 from redfirst.report import terminal
 from redfirst.report.text import counted, printable
 from redfirst.watch.watched_run import WatchedRun
@@ -77,8 +78,8 @@ class TextView:
             self.text(line for line in lines if line != NOTICE + run.trouble)
         if run.trouble:
             self._line(f"INCOMPLETE after {self._elapsed()}: {run.trouble}", YELLOW)
-        elif run.failed and run.state == "failed":
-            self._line(f"{len(run.failed)} of {counted(_ran(run), 'test')} failed in {self._elapsed()}", RED)
+        elif _failed(run) and run.state == "failed":
+            self._line(f"{_failed(run)} of {counted(_ran(run), 'test')} failed in {self._elapsed()}", RED)
         else:
             ran = f"ran {counted(_ran(run), 'test')} in {self._elapsed()}, and none failed"
             self._line(ran if _ran(run) else "no test to run", GREEN if run.state == "passed" else YELLOW)
@@ -130,6 +131,11 @@ class JsonView:
 
     def _event(self, name: str, **fields: object) -> None:
         print(json.dumps({"event": name, **fields}), flush=True)
+
+
+def _failed(run: WatchedRun) -> int:
+    """Without the tests that failed only through the order."""
+    return list(run.run.outcomes.values()).count(FAILED) if run.run else len(run.failed)
 
 
 def _ran(run: WatchedRun) -> int:

@@ -51,4 +51,4 @@ class WatchedRun:
         if self.trouble:
             return "incomplete"
         # A test that failed and then passed a rerun leaves no cause and a status of 0.
-        return "failed" if (self.run and self.run.causes) or (self.failed and self.status) else "passed"
+        return "failed" if (self.run and self.run.failures) or (self.failed and self.status) else "passed"

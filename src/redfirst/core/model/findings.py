@@ -50,6 +50,18 @@ class LikelyCause(NamedTuple):
     """It must run after those, since it needs them. Otherwise they spoil it."""
 
 
+class Finding(NamedTuple):
+    """What the order check found out about one test."""
+
+    test: str
+    kind: Literal["stands", "needs", "polluted", "flaky", "unsettled"]
+    """With `needs` and `polluted`, the suite's own order gives the other outcome."""
+    others: Sequence[str] = ()
+    """The tests that had not run before it and should have, or the reverse."""
+    sequence: Sequence[str] = ()
+    """These tests, which include it, give the plain run's outcome if they keep this order."""
+
+
 @dataclass
 class LastRun:
     """Its causes also hold the failures that stand from earlier runs."""
@@ -81,7 +93,14 @@ class LastRun:
     """How many tests `--affected` left out."""
     missed: list[str] = field(default_factory=list)
     """The new failures of a full run that `--affected` would have left out."""
+    running: list[str] = field(default_factory=list)
+    """The tests that had begun and not ended when the run was cut short."""
+
+    @property
+    def failures(self) -> list[LikelyCause]:
+        """The causes that fail the run. A test that failed only through our order counts as passed."""
+        return [cause for cause in self.causes if cause.basis != "order"]
 
     @property
     def state(self) -> Literal["passed", "failed", "incomplete"]:
-        return "incomplete" if self.ending else "failed" if self.causes else "passed"
+        return "incomplete" if self.ending else "failed" if self.failures else "passed"

@@ -64,6 +64,7 @@ def _one_run(runs: Sequence[LastRun]) -> LastRun:
         whole.waiting += part.waiting
         whole.shards |= part.shards
         whole.causes += part.causes
+        whole.running = list(dict.fromkeys([*whole.running, *part.running]))
         whole.seconds = whole.seconds | part.seconds
         whole.ending = whole.ending or part.ending
         whole.edits = list({edit.key: edit for edit in [*whole.edits, *part.edits]}.values())

@@ -25,6 +25,12 @@ class Notes(NamedTuple):
     """For each module, the tests that exist but that the build's filters keep out."""
     pairs: Sequence[Sequence[str]] = ()
     """Two tests each, of which the first was found to have to run before the second."""
+    real_failures: Sequence[str] = ()
+    """The failing tests of which it is settled that they fail in the suite's own order too."""
+    fail_alone: Sequence[str] = ()
+    """The failing tests that were seen to fail when they ran alone or first."""
+    pass_alone: Sequence[str] = ()
+    """The tests that were seen to pass so, and whose files have not been edited since."""
     whole_modules: Sequence[str] = ()
     """The test files of which every test has a record."""
     whole_under_filter: Mapping[str, Sequence[str]] = {}

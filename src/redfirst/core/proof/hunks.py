@@ -37,6 +37,8 @@ class FileChange(NamedTuple):
     path: str
     old: bytes | None
     new: bytes | None
+    was_program: bool = False
+    """It is deleted, and was executable."""
 
     @property
     def is_whole(self) -> bool:

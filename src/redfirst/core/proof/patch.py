@@ -16,15 +16,40 @@ def patch_of(changes: Mapping[str, FileChange], variant: Variant) -> str:
         line
         for path, text in sorted(variant.items())
         if text != changes[path].new and not is_binary(text) and not is_binary(changes[path].new)
-        for line in _file_patch(path, changes[path].new, text)
+        for line in _file_patch(path, changes[path].new, text, changes[path].was_program)
     )
 
 
-def _file_patch(path: str, present: bytes | None, mended: bytes | None) -> Iterator[str]:
+def file_patches(patch: str) -> dict[str, str]:
+    """The part of a patch for each path."""
+    parts = {}
+    for part in re.split("^(?=diff --git )", patch, flags=re.MULTILINE)[1:]:
+        names = part.partition("\n")[0].removeprefix("diff --git ")
+        name = names[: len(names) // 2]
+        if name.startswith('"'):
+            name = re.sub(r"\\([0-7]{3})", lambda match: chr(int(match[1], 8)), name[1:-1])
+        parts[name.removeprefix("a/")] = part
+    return parts
+
+
+def for_subfolder(patch: str) -> tuple[str, list[str]]:
+    """With git's own headers, `git apply` reads the paths from the top of the repository, so they go.
+
+    Only they can tell of a mode or of an empty file. The second value has the paths that keep them for this reason.
+    """
+    parts = file_patches(patch)
+    needy = [path for path, part in parts.items() if "\n--- " not in part or "\nnew file mode 100755\n" in part]
+    last = sorted(parts, key=needy.__contains__)
+    return "".join(parts[path][0 if path in needy else parts[path].index("\n--- ") + 1 :] for path in last), needy
+
+
+def _file_patch(path: str, present: bytes | None, mended: bytes | None, was_program: bool) -> Iterator[str]:
     first, second = _quoted(f"a/{path}"), _quoted(f"b/{path}")
     yield f"diff --git {first} {second}\n"
     if present is None:
-        yield "new file mode 100644\n" + (f"index 0000000..{EMPTY_BLOB}\n" if not mended else "")
+        yield f"new file mode {100755 if was_program else 100644}\n" + (
+            f"index 0000000..{EMPTY_BLOB}\n" if not mended else ""
+        )
     if mended is None:
         yield "deleted file mode 100644\n" + (f"index {EMPTY_BLOB}..0000000\n" if not present else "")
     before, after = lines_of(present), lines_of(mended)

@@ -255,7 +255,10 @@ class _Prover:
         elif self._slowest is not None:
             limit = GRACE_SECONDS + SLOWDOWN * (self._slowest + self._question.seconds(tests))
         changes, edited = self._undoable.changes, self._undoable.edited
-        attempts = [Attempt(tests, undone(changes, hunks), edited, limit, fresh, echoes) for hunks in variants]
+        programs = [path for path, change in changes.items() if change.was_program]
+        attempts = [
+            Attempt(tests, undone(changes, hunks), edited, limit, fresh, echoes, programs) for hunks in variants
+        ]
         self._has_overlapped |= len(attempts) > 1
         observations = self._trials.run(attempts)
         self._count += len(attempts)

@@ -21,6 +21,12 @@ class Attempt(NamedTuple):
     """Start a new process, where a fork of a waiting one would do."""
     echoes: int = 0
     """How often to run the tests again once they have loaded, if the runner can do so from the same state in memory."""
+    executable: Collection[str] = ()
+    """Those of the variant's files that were programs before they were deleted."""
+    load: Sequence[str] | None = None
+    """The tests or files to load first, if not just the `tests`. An empty list loads the whole suite."""
+    may_reuse: bool = False
+    """It may run in a fork of what an earlier attempt loaded."""
 
 
 class Observation(NamedTuple):

@@ -42,7 +42,7 @@ class Undoable(NamedTuple):
     others: Sequence[str] = ()
     """The names of changes that are no files, such as packages."""
     outside: Sequence[str] = ()
-    """Edited files outside the project, which no copy holds."""
+    """Edited files outside the project, which no patch can name."""
 
 
 def undos_of(change: FileChange, pieces: Sequence[tuple[SectionChange, Sequence[str]]]) -> list[Undo]:

@@ -1,114 +1,214 @@
-"""Did our order make a test fail? Find out by running it after the tests that it has in the suite's own order."""
+"""Would a test have ended otherwise in the suite's own order? docs/architecture.md gives the steps."""
 
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from typing import Literal, NamedTuple
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from typing import Literal, Protocol
 
+from redfirst.core.model.findings import Finding
 from redfirst.core.model.suite import Record
-from redfirst.core.triage.recheck import recheck
-
-Trial = Callable[[Sequence[str]], Mapping[str, bool]]
-"""Runs these tests in this order in a fresh process, and tells for each whether it passed."""
+from redfirst.core.triage.culprits import culprits
+from redfirst.core.triage.turns import Turns
 
 REPEATS = 2
+"""How often a pair must show its effect again, and the test without it none, so that a flaky test is not cleared."""
+
+Passed = Mapping[str, bool]
+"""Whether each test passed. One that did not run to its end is absent."""
 
 
-class OrderFinding(NamedTuple):
-    test: str
-    kind: Literal["passes again", "flaky", "polluted", "needs"]
-    """`passes again` comes first for each test, and another kind follows unless time runs out."""
-    others: Sequence[str] = ()
+class Bench(Protocol):
+    """Each trial starts from the state in which the run began. Any method may raise, if no more can be made."""
+
+    def run(self, tests: Sequence[str], load: Sequence[str] = ()) -> Passed:
+        """Run the tests in this order. It loads the files of the tests in `load`, or else the whole suite."""
+
+    def run_earlier(self, tests: Sequence[str], load: Sequence[str] = ()) -> Passed | None:
+        """The same on the files on which the last of them had its other outcome.
+
+        None if that outcome is not to be expected, because something has changed that cannot be undone.
+        """
+
+    def is_cheap(self, seconds: float) -> bool:
+        """Whether tests that take so long add little to this run."""
+
+    def has_time_for(self, seconds: float) -> bool: ...
 
 
-class Turns:
-    """Which tests ran before which. Tests of different processes cannot see each other's memory, so neither did."""
+class OrderCheck:
+    def __init__(
+        self,
+        bench: Bench,
+        own: Sequence[Record],
+        turns: Turns,
+        passed: Passed,
+        known_alone: Collection[str],
+        edited: Collection[str],
+        reaching: Collection[str],
+    ) -> None:
+        """`passed` is this run's result. Those `known_alone` have had their other outcome when they ran alone.
 
-    def __init__(self, processes: Sequence[Sequence[str]]) -> None:
-        self._processes = processes
-        self._places = {name: (number, turn) for number, ran in enumerate(processes) for turn, name in enumerate(ran)}
+        The `edited` tests are new or have new code of their own, and the `reaching` ones are linked to an edit.
+        """
+        self._bench, self._own, self._turns, self._passed = bench, own, turns, passed
+        self._known_alone, self._edited, self._reaching = known_alone, edited, reaching
+        self.alone: dict[str, bool] = {}
+        """Whether each test that was tried alone passes so now."""
+        self.alone_earlier: dict[str, bool] = {}
+        """The same, on the files on which it had its other outcome."""
 
-    def of(self, test: str) -> int:
-        return self._places[test][1]
+    def findings(self, groups: Sequence[Sequence[str]]) -> Iterator[Finding]:
+        """Each group has tests whose outcome changed for one likely reason. One of them is tried for all."""
+        chosen = {min(group, key=self._trials_needed): group for group in groups}
+        doubtful = []
+        for test in self._own_order(chosen):
+            if self._edits_explain(test, list(chosen)):
+                yield from (Finding(name, "stands") for name in chosen[test])
+            else:
+                doubtful.append(test)
+        untried = [name for test in doubtful for name in chosen[test] if name != test]
+        for finding in self._in_own_order(doubtful):
+            yield finding
+            if finding.kind in ("stands", "unsettled"):
+                rest = [name for name in chosen[finding.test] if name != finding.test]
+                untried = [name for name in untried if name not in rest]
+                yield from (finding._replace(test=name) for name in rest)
+            elif finding.others:
+                alike = self._alike(finding, untried)
+                untried = [name for name in untried if name not in alike]
+                yield from alike.values()
+        yield from self._in_own_order(untried)
 
-    def before(self, test: str) -> Sequence[str]:
-        process, turn = self._places[test]
-        return self._processes[process][:turn]
+    def _trials_needed(self, test: str) -> int:
+        return (not self._turns.is_first(test)) + (2 if test in self._edited else test not in self._known_alone)
 
-    def is_before(self, other: str, test: str) -> bool:
-        process, turn = self._places[test]
-        return (process, 0) <= self._places.get(other, (-1, 0)) < (process, turn)
+    def _edits_explain(self, test: str, load: Sequence[str]) -> bool:
+        """Whether it has each of its two outcomes when alone, too: one on the earlier files, and one on these."""
+        if not self._passed[test]:
+            is_known = self._turns.is_first(test)
+            self.alone[test] = not is_known and self._bench.run([test], load).get(test, False)
+            if self.alone[test] or test in self._edited:  # An edit may have made it lean on its neighbours.
+                return False
+        if test in self._known_alone:
+            return True
+        if test in (earlier := self._bench.run_earlier([test], load) or {}):
+            self.alone_earlier[test] = earlier[test]
+        return earlier.get(test) is (not self._passed[test])
 
+    def _in_own_order(self, tests: Sequence[str]) -> Iterator[Finding]:
+        """Try them among their neighbours, and after all that precedes them if that leaves a doubt."""
+        left = self._own_order(tests)
+        for is_last_resort in (False, True):
+            if not left:
+                return
+            tried, is_whole = self._neighbours(left, is_last_resort)
+            if not self._bench.has_time_for(self._seconds(tried)):
+                break
+            passed = self._bench.run(tried)
+            same = [test for test in left if passed.get(test) == self._passed[test]]
+            yield from self._explained([test for test in left if test in passed and test not in same], tried)
+            left = [test for test in left if test not in passed]
+            for test in same:
+                if is_whole or self._stands_among(test, tried):
+                    yield Finding(test, "stands")
+                else:
+                    left.append(test)
+            if is_whole:
+                break
+        yield from (Finding(test, "unsettled") for test in left)
 
-def check_order(
-    trial: Trial, own: Sequence[Record], processes: Sequence[Sequence[str]], failed: Collection[str], seconds: float
-) -> Iterator[OrderFinding]:
-    """`own` is the suite's own order, and `processes` ours in each. The first trial's tests may take `seconds`."""
-    place = {test.name: index for index, test in enumerate(own)}
-    processes = [[name for name in dict.fromkeys(ran) if name in place] for ran in processes]
-    turns, disturbed = Turns(processes), []
-    for ran in processes:
-        latest = -1
-        for index, name in enumerate(ran):
-            if name in failed and (place[name] != index or latest >= index):
-                disturbed.append(name)
-            latest = max(latest, place[name])
-    if not disturbed:
-        return
-    names = _neighbours(own, turns, disturbed, seconds)
-    passed = trial(names)
-    left = [name for name in disturbed if passed.get(name)]
-    yield from (OrderFinding(name, "passes again") for name in left)
-    while left:
-        test = left.pop(0)
-        finding = _explain(trial, test, names, turns.before(test), place)
-        yield finding
-        if finding.others and left:
-            # The same test usually explains the other failures too.
-            passed = trial([*finding.others, *(name for name in left if name not in finding.others)])
-            alike = [
-                name
-                for name in left
-                if passed.get(name) == (finding.kind == "needs") and _was_moved(finding, name, place, turns)
-            ]
-            yield from (finding._replace(test=name) for name in alike)
-            left = [name for name in left if name not in alike]
+    def _neighbours(self, tests: Sequence[str], is_last_resort: bool) -> tuple[list[str], bool]:
+        """The tests with some of those before them, in the suite's own order, and whether those are all."""
+        wanted = set(tests)
+        before = self._own[: max(map(self._turns.place.__getitem__, tests)) + 1]
+        last = {test.home: index for index, test in enumerate(before) if test.name in wanted}
+        at_home = {test.name for index, test in enumerate(before) if index <= last.get(test.home, -1)}
+        every = [test.name for test in before]
+        # Only a test that an edit reaches can have begun to pollute.
+        near = [name for name in every if name in at_home or name in self._reaching]
+        for names in (every, near):
+            if is_last_resort or self._bench.is_cheap(self._seconds(name for name in names if name not in wanted)):
+                return names, len(names) == len(every)
+        return [name for name in every if name in at_home], len(at_home) == len(every)
 
+    def _stands_among(self, test: str, tried: Sequence[str]) -> bool:
+        """It had this run's outcome after only some of the tests before it. Could the others change that?"""
+        if test in self._edited or self.alone.get(test):
+            return True
+        earlier = self._bench.run_earlier(tried[: tried.index(test) + 1])
+        return earlier is None or earlier.get(test) is (not self._passed[test])
 
-def _neighbours(own: Sequence[Record], turns: Turns, failed: Sequence[str], seconds: float) -> list[str]:
-    """The failed tests with as many of those before them as there is time for, in the suite's own order."""
-    wanted = set(failed)
-    last = {test.home: index for index, test in enumerate(own) if test.name in wanted}
-    latest_first = sorted((test for test in own if test.name in wanted), key=lambda test: -turns.of(test.name))
-    earliest = {test.home: test.name for test in latest_first}
-    before = own[: max(last.values()) + 1]
-    at_home = [test for index, test in enumerate(before) if index <= last.get(test.home, -1)]
-    overtaken = [test for test in at_home if test.name in wanted or not turns.is_before(test.name, earliest[test.home])]
-    for tests in (before, at_home, overtaken):
-        if sum(test.duration or 0 for test in tests if test.name not in wanted) <= seconds:
-            return [test.name for test in tests]
-    return [test.name for test in before if test.name in wanted]
+    def _explained(self, tests: list[str], tried: Sequence[str]) -> Iterator[Finding]:
+        while tests:
+            test = tests.pop(0)
+            yield (finding := self._explain(test, tried[: tried.index(test)]))
+            if finding.others:
+                alike = self._alike(finding, tests)
+                tests = [name for name in tests if name not in alike]
+                yield from alike.values()
 
+    def _explain(self, test: str, own: Sequence[str]) -> Finding:
+        """Find what made the difference for a test that has the other outcome after the `own` tests."""
+        ours = self._turns.before(test)
 
-def _explain(trial: Trial, test: str, tried: list[str], ours: Sequence[str], place: Mapping[str, int]) -> OrderFinding:
-    def passes(before: Sequence[str]) -> bool:
-        return trial([*before, test]).get(test, False)
+        def is_as_plain(before: Sequence[str], load: Sequence[str] = ()) -> bool:
+            return self._bench.run([*before, test], load).get(test, False) != self._passed[test]
 
-    moved_ahead = [name for name in ours if place[name] > place[test]]
-    # Whatever else ran before it also does so in the suite's own order, so only these can be our doing.
-    verdict = recheck(passes, tried[: tried.index(test)], moved_ahead, REPEATS)
-    if verdict.kind == "flaky" and all(verdict.alone) and ours != moved_ahead:
-        verdict = recheck(passes, [], ours, REPEATS)
-    if polluters := [name for name in verdict.polluted_by if name in moved_ahead]:
-        return OrderFinding(test, "polluted", polluters)
-    if not set(verdict.needs) <= set(ours):
-        return OrderFinding(test, "needs", verdict.needs)
-    return OrderFinding(test, "flaky" if verdict.kind == "flaky" else "passes again")
+        def found(kind: Literal["needs", "polluted"], others: Sequence[str], more: Sequence[str] = ()) -> Finding:
+            sequence = self._own_order({test, *others, *more})
+            return Finding(test, kind, others, sequence) if others else Finding(test, "flaky")
 
+        needed: list[str] = []
+        if not is_as_plain(()):
+            needed = culprits(own, is_as_plain, REPEATS)
+            if not needed or [name for name in ours if name in needed] != needed:
+                return found("needs", needed)
 
-def _was_moved(finding: OrderFinding, test: str, place: Mapping[str, int], turns: Turns) -> bool:
-    """Whether we also swapped this test with those of the finding."""
-    is_needed = finding.kind == "needs"
-    return any(
-        (place[other] < place[test]) == is_needed and turns.is_before(other, test) != is_needed
-        for other in finding.others
-        if other != test
-    )
+        def spoils(others: Sequence[str]) -> bool:
+            chosen = {*others, *needed}
+            return not is_as_plain([name for name in ours if name in chosen])
+
+        place, polluters = self._turns.place, list[str]()
+        moved_ahead = [name for name in ours if place[name] > place[test]]
+        for suspects in dict.fromkeys((tuple(moved_ahead), tuple(name for name in ours if name not in needed))):
+            if suspects and spoils(suspects):
+                polluters = culprits(suspects, spoils, REPEATS)
+                break
+        if polluters:
+            kept, cleaners = {*polluters, *needed}, list[str]()
+            if all(place[name] < place[test] for name in polluters):
+                # They come before it in a plain run too, so there another test cleans up after them.
+                rest = [name for name in own if name not in kept]
+                cleaners = culprits(rest, lambda names: is_as_plain(self._own_order({*kept, *names})), 0)
+            return found("polluted", polluters, [*needed, *cleaners])
+        if not self._turns.is_all_loaded and not is_as_plain(needed, [test, *needed]):
+            firsts = {record.home: record.name for record in reversed(self._own)}
+            files = self._own_order(firsts.values())
+            return found("needs", culprits(files, lambda names: is_as_plain(needed, [*names, *needed, test]), REPEATS))
+        return Finding(test, "flaky")
+
+    def _alike(self, finding: Finding, tests: Sequence[str]) -> dict[str, Finding]:
+        """The same pair usually explains other tests too: they end as in this run without it, and otherwise with it."""
+        place, is_needed = self._turns.place, finding.kind == "needs"
+        swapped = [
+            test
+            for test in self._own_order(tests)
+            if all(
+                (place[other] < place[test]) == is_needed != (other in self._turns.before(test))
+                for other in finding.others
+            )
+            and test not in finding.others
+        ]
+        if not swapped or len(finding.sequence) > len(finding.others) + 1:
+            return {}
+        after_others, without = self._bench.run([*finding.others, *swapped]), self._bench.run(swapped)
+        as_plain, as_ours = (after_others, without) if is_needed else (without, after_others)
+        return {
+            test: Finding(test, finding.kind, finding.others, self._own_order({test, *finding.others}))
+            for test in swapped
+            if as_ours.get(test) is self._passed[test] and as_plain.get(test) is (not self._passed[test])
+        }
+
+    def _own_order(self, tests: Iterable[str]) -> list[str]:
+        return sorted(tests, key=self._turns.place.__getitem__)
+
+    def _seconds(self, tests: Iterable[str]) -> float:
+        return sum(self._own[self._turns.place[name]].duration or 0 for name in tests)

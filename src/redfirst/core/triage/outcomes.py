@@ -1,5 +1,6 @@
 """Write results into the records, and triage the failures among them."""
 
+import re
 from collections.abc import Callable, Sequence
 
 from redfirst.core.change.diff import edits_between
@@ -27,6 +28,15 @@ def combined(first: Result, second: Result) -> Result:
         first.failure or second.failure,
         first.xfailed or second.xfailed,
     )
+
+
+def is_same_failure(first: Failure | None, second: Failure | None) -> bool:
+    """Whether they differ only in what differs from run to run, such as line numbers, addresses and times."""
+
+    def gist(failure: Failure) -> str:
+        return re.sub(r"0x[0-9a-f]+|\d+", "", f"{failure.site} {failure.message[:LONGEST_MESSAGE]}".partition("\n")[0])
+
+    return first is not None and second is not None and gist(first) == gist(second)
 
 
 def flakes(recovered: Sequence[Record], present: int, change_between: Callable[[int, int], Change]) -> set[str]:
@@ -80,7 +90,9 @@ def updated(record: Record, result: Result, present: int, before: int | None, wa
         failing_since=failing_since,
         stamp=stamp,
         failure=failure,
-        incomplete=record.incomplete and (result.ran is None or result.outcome == "failed"),
+        # What a failing test ran says too little of what it runs when it passes.
+        incomplete=(record.incomplete and (result.ran is None or result.outcome == "failed"))
+        or (record.is_failing and result.ran is None and result.outcome == "passed"),
     )
 
 

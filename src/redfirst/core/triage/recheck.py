@@ -3,6 +3,8 @@
 from collections.abc import Callable, Sequence
 from typing import Literal, NamedTuple
 
+from redfirst.core.triage.culprits import culprits
+
 Passes = Callable[[Sequence[str]], bool]
 """Runs these tests and then the one in question, in a fresh process, and tells whether that one passed."""
 
@@ -25,28 +27,11 @@ def recheck(passes: Passes, own: Sequence[str], failing: Sequence[str] | None, r
     if not alone[0]:
         if not in_own_order:
             return Verdict("real", alone, in_own_order)
-        needs = _culprits(own, passes, repeats)
+        needs = culprits(own, passes, repeats - 1)
         return Verdict("order-dependent", alone, in_own_order, needs=needs) if needs else flaky
     if in_own_order and failing is None:
         return Verdict("passes", alone, in_own_order)
     if in_own_order and (not failing or passes(failing)):
         return flaky
-    polluters = _culprits(failing if in_own_order and failing else own, lambda tests: not passes(tests), repeats)
+    polluters = culprits(failing if in_own_order and failing else own, lambda tests: not passes(tests), repeats - 1)
     return Verdict("order-dependent", alone, in_own_order, polluted_by=polluters) if polluters else flaky
-
-
-def _culprits(tests: Sequence[str], has_effect: Passes, repeats: int) -> list[str]:
-    """A few of `tests` that have the effect of all, or none if the effect does not hold up when repeated."""
-    found: list[str] = []
-    while tests:
-        # The shortest beginning that has the effect ends in a culprit.
-        low, high = 0, len(tests)
-        while high - low > 1:
-            middle = (low + high) // 2
-            low, high = (low, middle) if has_effect([*tests[:middle], *found]) else (middle, high)
-        found.insert(0, tests[high - 1])
-        tests = tests[: high - 1]
-        if has_effect(found):
-            is_steady = all(has_effect(found) and not has_effect(()) for _ in range(repeats - 1))
-            return found if is_steady else []
-    return []

@@ -4,14 +4,18 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import CancelledError
 from contextlib import AbstractContextManager, nullcontext
+from pathlib import Path
 from typing import Any, NamedTuple
 
-from redfirst.lab.faults.fault import Break, Fault, Trial
-from redfirst.sandbox.stage import Packed
-from redfirst.sandbox.trees import Unusable
+from redfirst.core.model.suite import Failure, Result
+from redfirst.errors import Unusable
+from redfirst.lab.faults.fault import Break, BreakKind, Fault, Trial
+from redfirst.worker.sandbox import Packed
 
 # A test may take this many times its usual duration, on top of the timeout.
 SLOWDOWN = 10
+LONGEST_MESSAGE = 300
+LIMIT_KINDS: dict[str, BreakKind] = {"EndlessLoop": "timeout", "MemoryError": "memory", "OutOfMemoryError": "memory"}
 
 TestEnding = tuple[str, Break | float | None]
 """A test, and how it broke, or the seconds that it took to pass, or None if it was skipped."""
@@ -30,6 +34,8 @@ class Subject(NamedTuple):
     language: str
     command: Sequence[str]
     archive: bytes
+    origin: Path
+    """The user's tree, which no trial may change."""
     limits: Limits
     details: Mapping[str, Any]
     """What the runner's bench needs beside these."""
@@ -53,7 +59,7 @@ class Bench(ABC):
 
     def __init__(self, subject: Subject) -> None:
         self.subject = subject
-        self.stage = Packed(subject.archive)
+        self.sandbox = Packed(subject.archive, subject.origin)
         self.cancelled = False
 
     @abstractmethod
@@ -71,7 +77,8 @@ class Bench(ABC):
         except Unusable as problem:
             return Trial({}, {}, "invalid", str(problem))
         finally:
-            self.stage.restore()
+            self.sandbox.turn.give_back()
+            self.sandbox.restore()
 
     def _trial(self, job: Job) -> Trial:
         broken: dict[str, Break] = {}
@@ -96,4 +103,14 @@ class Bench(ABC):
         return Trial(broken, passed)
 
     def close(self) -> None:
-        self.stage.close()
+        self.sandbox.close()
+
+
+def ending_of(result: Result) -> TestEnding:
+    if result.outcome != "failed":
+        return result.name, None if result.outcome == "skipped" else result.duration or 0.0
+    failure = result.failure or Failure()
+    message = failure.message.strip().partition("\n")[0][:LONGEST_MESSAGE]
+    raised = message.partition(":")[0].rpartition(".")[2]
+    kind = LIMIT_KINDS.get(raised, "error" if failure.error else "failure")
+    return result.name, Break(kind, message, failure.site, failure.frames)

@@ -8,17 +8,18 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from redfirst.core.model.suite import Failure, Placement, Result
+from redfirst.core.model.suite import Placement
 from redfirst.core.model.view import StateView
-from redfirst.lab.faults.bench import SLOWDOWN, Bench, Job, Subject, TestEnding
-from redfirst.lab.faults.fault import PATCH, Break, BreakKind, Fault
+from redfirst.errors import Unusable
+from redfirst.git import apply_patch
+from redfirst.lab.faults.bench import SLOWDOWN, Bench, Job, Subject, TestEnding, ending_of
+from redfirst.lab.faults.fault import PATCH, Break, Fault
 from redfirst.languages.jvm import commands, toolchain
 from redfirst.runners.junit import replaying
 from redfirst.runners.junit.build import launch
 from redfirst.runners.junit.build.launch import Launch
 from redfirst.runners.junit.ordering.discovery import split, top_level
-from redfirst.sandbox.processes import last_words, run_logged
-from redfirst.sandbox.trees import Unusable, apply_patch
+from redfirst.worker.launcher import last_words, run_logged
 
 MUTATOR = "redfirst.code.Mutator"
 REJECTED = ("VerifyError", "ClassFormatError")
@@ -47,24 +48,24 @@ class JvmBench(Bench):
     def __init__(self, subject: Subject) -> None:
         super().__init__(subject)
         details = subject.details
-        root = self.stage.root / details["top"]
+        root = self.sandbox.root / details["top"]
         self._agent = toolchain.agent([Path(jar) for jar in details["asm"]], subject.command)
         self._placements = {name: Placement(*fields) for name, fields in details["placements"].items()}
         self._launches = [Launch(*fields).moved(root) for fields in details["launches"]]
         if not all(map(os.path.exists, details["libraries"])):
             # On another machine, only the build knows where its libraries are.
-            problem = self._build(redfirst("run", f"--store={self.stage.home / 'store.db'}", "--", *subject.command))
+            problem = self._build(redfirst("run", f"--store={self.sandbox.home / 'store.db'}", "--", *subject.command))
             self._launches = launch.launches(root)
             if not self._launches:
                 raise Unusable(f"it does not build on a worker: {problem}")
-            self.stage.mark()
+            self.sandbox.mark()
 
     def _build(self, command: Sequence[str]) -> str:
         """Run a command in the copy. If it fails, return why."""
-        log = self.stage.home / "build.log"
+        log = self.sandbox.home / "build.log"
         log.unlink(missing_ok=True)
         failed = run_logged(
-            command, self.stage.root, os.environ, log, self.subject.details["build_timeout"], "--build-timeout"
+            command, self.sandbox.root, os.environ, log, self.subject.details["build_timeout"], "--build-timeout"
         )
         return last_words(log) if failed else ""
 
@@ -74,13 +75,13 @@ class JvmBench(Bench):
             compiling = commands.compiling(self.subject.command) or self.subject.details["build"]
             if not compiling:
                 raise Unusable("a patch must be compiled; give the command that does so with --build")
-            apply_patch(self.stage.root, fault.edit[2])
+            apply_patch(self.sandbox.root, fault.edit[2])
             if problem := self._build(compiling):
                 raise Unusable(f"the patched program does not compile ({problem})")
             yield
             return
         number, _, name = fault.edit
-        with self.stage.borrowed(name) as file:
+        with self.sandbox.borrowed(name) as file:
             command = [*self._agent.command(MUTATOR), str(file), str(number), str(file)]
             done = subprocess.run(command, capture_output=True, errors="replace")
             if done.returncode:
@@ -112,15 +113,11 @@ class JvmBench(Bench):
         options = list(toolchain.QUICK_START[:1] if sum(tests.values()) < toolchain.BRIEF_SECONDS else ())
         if not any(word.startswith("-Xmx") for word in start.arguments):
             options.append(f"-Xmx{limits.memory}m")
-        if not any(word.startswith("-Djava.io.tmpdir=") for word in start.arguments):
-            options.append(f"-Djava.io.tmpdir={self.stage.temporary}")
         timeout = limits.timeout + slack + SLOWDOWN * max(tests.values())
-        trial = replaying.run_tests(
-            start, list(tests), self._placements, timeout=timeout, options=options, agent=self._agent
-        )
+        trial = replaying.run_tests(self.sandbox, self._agent, start, list(tests), self._placements, timeout, options)
         stop = Break("timeout", "ran past its time limit") if trial.timed_out else Break("crash", "the JVM ended")
         for result in trial.results:
-            yield result.name, stop if result.name == trial.stopped_in else _verdict(result)
+            yield (result.name, stop) if result.name == trial.stopped_in else ending_of(result)
         if trial.stopped_in in tests:
             return
         unheard = Break("error", f"did not run: {trial.output.strip().partition(os.linesep)[0][:200]}")
@@ -129,12 +126,3 @@ class JvmBench(Bench):
                 yield test, stop if trial.timed_out else unheard
             elif test.startswith((f"{trial.stopped_in}#", f"{trial.stopped_in}$")):
                 yield test, stop
-
-
-def _verdict(result: Result) -> Break | float | None:
-    if result.outcome != "failed":
-        return None if result.outcome == "skipped" else result.duration or 0.0
-    failure = result.failure or Failure()
-    message = failure.message.strip().partition("\n")[0][:300]
-    kind: BreakKind = "error" if failure.error else "failure"
-    return Break("memory" if "OutOfMemoryError" in message else kind, message, failure.site, failure.frames)

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from pyroaring import FrozenBitMap
 
 from redfirst.core.model.code import FileVersion
+from redfirst.errors import Unusable
 from redfirst.lab.faults.bench import Job
 from redfirst.lab.faults.fault import PATCH, Fault, Trial
 from redfirst.lab.faults.pool import Journal, Pool
@@ -17,7 +18,6 @@ from redfirst.lab.faults.study import Options
 from redfirst.lab.faults.versions import Version
 from redfirst.lab.progress import say
 from redfirst.report.text import counted
-from redfirst.sandbox.trees import Unusable
 
 
 class Row(NamedTuple):

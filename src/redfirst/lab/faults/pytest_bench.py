@@ -1,23 +1,19 @@
 """Try Python faults: in a fork of a pytest that has already collected, or where that cannot work in a new one."""
 
 import io
-import json
 import os
-import signal
-import socket
 import tokenize
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from importlib.util import decode_source
 from pathlib import Path
-from typing import Any
 
-from redfirst.lab.faults.bench import SLOWDOWN, Bench, Job, Subject, TestEnding
+from redfirst.errors import Unusable
+from redfirst.git import apply_patch
+from redfirst.lab.faults.bench import SLOWDOWN, Bench, Job, Subject, TestEnding, ending_of
 from redfirst.lab.faults.fault import PATCH, Break, Fault, Trial
 from redfirst.lab.faults.python_mutants import excerpts, mutated
-from redfirst.sandbox.processes import last_words
-from redfirst.sandbox.stage import Stage
-from redfirst.sandbox.trees import Unusable, apply_patch
+from redfirst.runners.pytest.worker import BYTECODE_VARIABLES, PLUGIN, PytestWorker, Stop, Unswappable
 
 # A loop that burns the processor is told from a slow test sooner than a wait can be.
 PROCESSOR_SHARE_OF_TIMEOUT = 0.05
@@ -30,107 +26,9 @@ def environment(root: Path, import_path: Sequence[str]) -> dict[str, str]:
     own = [name for name in ("src", "lib") if (root / name).is_dir() and not (root / name / "__init__.py").exists()]
     folders = dict.fromkeys(str(root / name) for name in [*import_path, *own, "."])
     variables = {"PYTHONHASHSEED": "0", **os.environ, "PYTHONPATH": os.pathsep.join(folders)}
-    for name in ("PYTHONDONTWRITEBYTECODE", "PYTHONPYCACHEPREFIX"):
+    for name in BYTECODE_VARIABLES:
         variables.pop(name, None)
     return variables
-
-
-class Stopped(Exception):
-    """The process hung or died."""
-
-    def __init__(self, broken: Break) -> None:
-        self.broken = broken
-
-
-class WarmPytest:
-    """A running pytest with the `pytest_server` plugin."""
-
-    def __init__(self, stage: Stage, subject: Subject) -> None:
-        self._limits = subject.limits
-        self._yard = stage.yard
-        self._buffer = b""
-        self.swapped = True
-        self._socket, theirs = socket.socketpair()
-        setup = {"descriptor": theirs.fileno(), "root": str(stage.root), "memory": self._limits.memory << 20}
-        variables = environment(stage.root, subject.details["import_path"])
-        variables |= {"REDFIRST_LAB": json.dumps(setup), "TMPDIR": str(stage.temporary)}
-        variables["PYTEST_ADDOPTS"] = f"{os.environ.get('PYTEST_ADDOPTS', '')} -p redfirst.lab.faults.pytest_server"
-        log = stage.home / "pytest.log"
-        log.unlink(missing_ok=True)
-        with theirs:
-            command = [*subject.command, ROOT_OPTION, "--no-redfirst"]
-            self._process = self._yard.start(command, stage.root, variables, log, pass_fds=[theirs.fileno()])
-        try:
-            self.greeting = self._receive(self._limits.timeout + SLOWDOWN * subject.details["start_up"])
-        except Stopped as stop:
-            self.close()
-            raise Stopped(Break("error", last_words(log))) if stop.broken.kind == "crash" else stop from None
-
-    def run(self, job: Job, **request: object) -> Iterator[TestEnding]:
-        limits = {test: SLOWDOWN * seconds for test, seconds in job.tests.items()}
-        grace = self._limits.timeout * PROCESSOR_SHARE_OF_TIMEOUT + job.slack
-        patience = self._limits.timeout + job.slack
-        left, blame, self.swapped = dict(limits), True, True
-        try:
-            self._send(tests=limits, grace=grace, **request)
-            while "exit" not in (event := self._receive(patience + next(iter(left.values()), 0))):
-                if "test" in event:
-                    left.pop(event["test"], None)
-                    yield event["test"], Break(*event["broken"]) if event["broken"] else event["seconds"]
-                elif "unswappable" in event:
-                    blame, self.swapped = False, False
-                else:
-                    blame = False
-            raise Stopped(_crash(event["exit"]))
-        except Stopped as stop:
-            if stop.broken.kind == "timeout" and request.get("fork"):
-                self._stop_child()
-            if left and blame:
-                yield next(iter(left)), stop.broken
-
-    @property
-    def alive(self) -> bool:
-        return self._process.poll() is None
-
-    def close(self) -> None:
-        self._socket.close()
-        self._yard.end(self._process, patience=0.5)  # It ends its child and itself once the socket closes.
-
-    def _stop_child(self) -> None:
-        try:
-            self._send(stop=True)
-            while "exit" not in self._receive(self._limits.timeout + 10):
-                pass
-        except Stopped:
-            self.close()
-
-    def _send(self, **request: object) -> None:
-        with suppress(ConnectionError):  # The next read finds out why.
-            self._socket.sendall(json.dumps(request).encode() + b"\n")
-
-    def _receive(self, patience: float) -> dict[str, Any]:
-        self._socket.settimeout(patience)
-        while True:
-            line, newline, rest = self._buffer.partition(b"\n")
-            if newline:
-                self._buffer = rest
-                with suppress(ValueError):
-                    return dict(json.loads(line))
-                continue
-            try:
-                data = self._socket.recv(1 << 14)
-            except TimeoutError:
-                raise Stopped(Break("timeout", "hung past its time limit")) from None
-            except ConnectionError:
-                data = b""
-            if not data:
-                raise Stopped(_crash(self._yard.end(self._process, patience=self._limits.timeout)))
-            self._buffer += data
-
-
-def _crash(status: int) -> Break:
-    how = f"was ended by {signal.strsignal(-status)!r}" if status < 0 else f"exited with status {status}"
-    return Break("crash", f"the process {how}")
 
 
 class PytestBench(Bench):
@@ -138,64 +36,93 @@ class PytestBench(Bench):
 
     def __init__(self, subject: Subject) -> None:
         super().__init__(subject)
-        self._server: WarmPytest | None = None
-        self._forkable = True
-        self._swap: dict[str, object] = {}
+        self._waiting: PytestWorker | None = None
+        self._can_fork = True
+        self._swap: Sequence[str] = ()
 
     def run(self, job: Job) -> Trial:
         fresh = job.fresh or (job.fault is not None and job.fault.operator == PATCH)
         # Even for a fresh job: had pytest never started here, its failing to would be blamed on the fault.
-        if not self._server or (self._forkable and not self._server.alive):
+        if self._can_fork and not (self._waiting and self._waiting.collected):
             try:
-                self._start()
-            except Stopped as stop:
-                raise Unusable(f"pytest does not start: {stop.broken.message}") from None
-        return super().run(job._replace(fresh=fresh or not self._forkable))
-
-    def _start(self) -> None:
-        self._close_server()
-        self._server = WarmPytest(self.stage, self.subject)
-        # Threads that were started while collecting would be missing from a fork.
-        self._forkable = self._server.greeting["forkable"]
-        self.stage.mark()
+                self._waiting = self._collected(swaps=True)
+            except Stop as stop:
+                self.sandbox.turn.give_back()
+                raise Unusable(f"pytest does not start: {_broken(stop).message}") from None
+            self._can_fork = bool(self._waiting.collected and self._waiting.collected.can_fork)
+            if not self._can_fork:
+                self._waiting.close()
+            self.sandbox.mark()
+        return super().run(job._replace(fresh=fresh or not self._can_fork))
 
     @contextmanager
     def seeded(self, fault: Fault) -> Iterator[None]:
         if fault.operator == PATCH:
-            apply_patch(self.stage.root, fault.edit[2])
-            for path in filter(Path.is_file, self.stage.changed()):
-                self.stage.make_distinct(path)
+            apply_patch(self.sandbox.root, fault.edit[2])
+            for path in filter(Path.is_file, self.sandbox.changed()):
+                self.sandbox.make_distinct(path)
             yield
             return
-        with self.stage.borrowed(fault.path) as path:
+        with self.sandbox.borrowed(fault.path) as path:
             data = path.read_bytes()
             source, encoding = decode_source(data), tokenize.detect_encoding(io.BytesIO(data).readline)[0]
             # The file serves fresh processes, the tests' own children, and modules that are imported late.
             path.write_bytes(mutated(source, fault).encode(encoding))
-            self.stage.make_distinct(path)
-            self._swap = {"swap": (str(path.resolve()), *excerpts(source, fault))}
+            self.sandbox.make_distinct(path)
+            self._swap = (str(path.resolve()), *excerpts(source, fault))
             try:
                 yield
             finally:
-                self._swap = {}
+                self._swap = ()
 
     def attempt(self, job: Job) -> Iterator[TestEnding]:
-        if not job.fresh and self._server and self._server.alive:
-            yield from self._server.run(job, fork=True, **self._swap)
-            if self._server.swapped:
+        if not job.fresh and self._waiting and self._waiting.collected:
+            with suppress(Unswappable):
+                yield from self._endings(self._waiting, job, fork=True)
                 return
         try:
-            server = WarmPytest(self.stage, self.subject)
-        except Stopped as stop:
-            yield from [(test, stop.broken) for test in job.tests]
+            worker = self._collected(swaps=False)
+        except Stop as stop:
+            yield from [(test, _broken(stop)) for test in job.tests]
             return
-        with closing(server):
-            yield from server.run(job)
+        with closing(worker):
+            yield from self._endings(worker, job, fork=False)
 
-    def _close_server(self) -> None:
-        if self._server:
-            self._server.close()
+    def _collected(self, swaps: bool) -> PytestWorker:
+        subject, root = self.subject, self.sandbox.root
+        command, variables = [*subject.command, ROOT_OPTION, *PLUGIN], environment(root, subject.details["import_path"])
+        seconds = subject.limits.timeout + SLOWDOWN * subject.details["start_up"]
+        worker = PytestWorker(self.sandbox, command, root, root, variables)
+        worker.wait_until_ready(seconds)
+        worker.collect((), worker.within(seconds), fork=False, swaps=swaps, memory=subject.limits.memory << 20)
+        return worker
 
-    def close(self) -> None:
-        self._close_server()
-        super().close()
+    def _endings(self, worker: PytestWorker, job: Job, fork: bool) -> Iterator[TestEnding]:
+        assert worker.collected
+        timeout, collected = self.subject.limits.timeout, worker.collected
+        for test in (test for test in job.tests if test not in collected.tests):
+            why = next((text for node, text in collected.unloaded.items() if test.startswith(node)), "")
+            # With no error behind it, its id has changed, as one that holds the date does. That is no verdict.
+            yield test, Break("error", why) if why else None
+        left = {test: SLOWDOWN * seconds for test, seconds in job.tests.items() if test in collected.tests}
+
+        def patience() -> float:
+            return timeout + job.slack + next(iter(left.values()), 0)
+
+        grace = timeout * PROCESSOR_SHARE_OF_TIMEOUT + job.slack
+        try:
+            for result in worker.run(list(left), patience, fork, left, grace, self._swap if fork else ()):
+                del left[result.name]
+                yield ending_of(result)
+        except Stop as stop:
+            yield from [(test, _broken(stop)) for test in list(left)[:1]]
+
+
+def _broken(stop: Stop) -> Break:
+    if stop.trouble == "hung":
+        return Break("timeout", "hung past its time limit")
+    return (
+        Break("crash", f"the process ended: {stop.message}")
+        if stop.trouble == "crashed"
+        else Break("error", stop.message)
+    )

@@ -13,6 +13,7 @@ from pyroaring import BitMap
 from redfirst.core.model.suite import PASSED
 from redfirst.core.model.view import StateView
 from redfirst.engine.workspace import Workspace, read_state
+from redfirst.errors import Unusable
 from redfirst.lab.faults import jvm_bench
 from redfirst.lab.faults.bench import SLOWDOWN
 from redfirst.lab.faults.pytest_bench import ROOT_OPTION, environment
@@ -20,9 +21,8 @@ from redfirst.lab.faults.study import Program
 from redfirst.lab.progress import say
 from redfirst.languages.jvm import commands
 from redfirst.runners import registry
-from redfirst.sandbox.processes import last_words, run_logged
-from redfirst.sandbox.trees import Unusable
 from redfirst.settings import DEFAULT_STORE, Settings
+from redfirst.worker.launcher import last_words, run_logged
 
 PYTEST_RAN_ALL = (0, 1)
 

@@ -14,6 +14,8 @@ from pathlib import Path
 from pyroaring import FrozenBitMap
 
 from redfirst.core.model.code import FileVersion
+from redfirst.errors import Unusable
+from redfirst.git import apply_patch
 from redfirst.lab.faults import python_mutants
 from redfirst.lab.faults.fault import PATCH, Fault
 from redfirst.lab.faults.jvm_bench import MUTATOR
@@ -22,8 +24,7 @@ from redfirst.lab.progress import say
 from redfirst.languages.jvm import toolchain
 from redfirst.languages.python.analysis.outline import UNREADABLE
 from redfirst.runners.junit.ordering.discovery import top_level
-from redfirst.sandbox.stage import Packed
-from redfirst.sandbox.trees import Unusable, apply_patch
+from redfirst.worker.sandbox import Packed
 
 
 class PythonSeeder:
@@ -32,10 +33,10 @@ class PythonSeeder:
 
     def mutants(self, sources: Sequence[FileVersion]) -> list[Fault]:
         found = []
-        with closing(Packed(self._version.subject.archive)) as stage:
+        with closing(Packed(self._version.subject.archive, self._version.subject.origin)) as sandbox:
             for source in sources:
                 try:
-                    text = decode_source((stage.root / source.path).read_bytes())
+                    text = decode_source((sandbox.root / source.path).read_bytes())
                     found += python_mutants.mutants(source.path, text)
                 except (*UNREADABLE, OSError) as error:
                     say(f"{source.path} gets no mutants, as the lab's own Python cannot read it ({error})")
@@ -55,16 +56,16 @@ class PythonSeeder:
     def _edited_blocks(self, patch: Fault) -> FrozenBitMap | None:
         """The entries of the functions that a patch edits, unless it does more than that."""
         names: list[str] = []
-        with closing(Packed(self._version.subject.archive)) as stage:
+        with closing(Packed(self._version.subject.archive, self._version.subject.origin)) as sandbox:
             try:
-                apply_patch(stage.root, patch.edit[2])
-                patched = {file: decode_source(file.read_bytes()) for file in stage.changed()}
-                stage.restore()
+                apply_patch(sandbox.root, patch.edit[2])
+                patched = {file: decode_source(file.read_bytes()) for file in sandbox.changed()}
+                sandbox.restore()
                 for file, text in patched.items():
                     edited = python_mutants.edited_bodies(decode_source(file.read_bytes()), text)
                     if not edited:
                         return None
-                    names += [f"{file.relative_to(stage.root).as_posix()}::{name}" for name in edited]
+                    names += [f"{file.relative_to(sandbox.root).as_posix()}::{name}" for name in edited]
             except (*UNREADABLE, OSError, Unusable):
                 return None
         functions = self._version.functions
@@ -78,15 +79,15 @@ class JvmSeeder:
     def mutants(self, sources: Sequence[FileVersion]) -> list[Fault]:
         subject = self._version.subject
         agent = toolchain.agent([Path(jar) for jar in subject.details["asm"]], subject.command, say)
-        with closing(Packed(subject.archive)) as stage:
+        with closing(Packed(subject.archive, subject.origin)) as sandbox:
             families = {
                 source: files
                 for source in sources
-                if (files := _class_files(stage.root, subject.details["top"], source))
+                if (files := _class_files(sandbox.root, subject.details["top"], source))
             }
             request = "".join(json.dumps(files, separators=(",", ":")) + "\n" for files in families.values())
             done = subprocess.run(
-                agent.command(MUTATOR), cwd=stage.root, input=request, capture_output=True, errors="replace"
+                agent.command(MUTATOR), cwd=sandbox.root, input=request, capture_output=True, errors="replace"
             )
         # The user's JAVA_TOOL_OPTIONS may make the JVM print lines of its own.
         answers = [json.loads(line) for line in done.stdout.splitlines() if line.startswith(("[[", "[]"))]

@@ -9,10 +9,10 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from redfirst import git
 from redfirst.errors import UserError
 from redfirst.lab.faults.bench import Limits
 from redfirst.lab.faults.fault import OPERATORS, PATCH, Fault
-from redfirst.sandbox import trees
 
 KEYS = ("name", "versions", "command", "repository", "build", "source", "patches", "asm")
 LARGEST_PATCH = 16 * 2**20
@@ -126,7 +126,7 @@ def _checked(entry: dict[str, Any], where: str) -> dict[str, Any]:
 
 def _origin(name: str, base: Path, repository: Path) -> Origin:
     folder = (base / Path(name).expanduser()).resolve()
-    tree = trees.resolve_ref(repository, name) if name.strip(".") else None
+    tree = git.tree_at(repository, name) if name.strip(".") else None
     if folder.is_dir() and tree:
         raise UserError(f"{name!r} is both a folder and a git ref; write ./{name} or {name}^0")
     if folder.is_dir():

@@ -11,6 +11,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
+from redfirst import git
 from redfirst.core.model.code import FileVersion, Unit
 from redfirst.core.model.suite import LETTERS
 from redfirst.core.model.view import StateView
@@ -21,7 +22,7 @@ from redfirst.lab.faults.recording import BaselineRecording
 from redfirst.lab.faults.study import Options, Origin, Program
 from redfirst.lab.progress import say
 from redfirst.runners import registry
-from redfirst.sandbox import trees
+from redfirst.worker import copying
 
 STORE, ARCHIVE, DETAILS, JOURNAL = "store.db", "tree.tar.gz", "details.json", "trials.jsonl"
 
@@ -68,11 +69,11 @@ def record(program: Program, origin: Origin, options: Options, previous: Version
     with tempfile.TemporaryDirectory(prefix="redfirst-", ignore_cleanup_errors=True) as scratch:
         root = Path(scratch).resolve() / "tree"
         if origin.tree:
-            trees.check_out(origin.folder, origin.tree, root)
+            git.check_out(origin.folder, origin.tree, root)
         else:
-            trees.copy_folder(origin.folder, root, {options.work, options.out})
+            copying.Copier(origin.folder, root, lambda entry: Path(entry) in (options.work, options.out)).copy()
         import_path = _import_path(origin.folder)
-        key = _key(trees.digest(root), program.command, program.build, program.source, import_path, STORE_FORMAT)
+        key = _key(copying.digest(root), program.command, program.build, program.source, import_path, STORE_FORMAT)
         home = options.work / key
         folder = home / _key(previous and previous.subject.details["recording"])
         if options.restart:
@@ -85,7 +86,7 @@ def record(program: Program, origin: Origin, options: Options, previous: Version
                 shutil.copyfile(previous.folder / STORE, folder / STORE)
             recording = BaselineRecording(program, root, import_path, folder / STORE, options.build_timeout)
             details = recording.forward()
-            (folder / ARCHIVE).write_bytes(trees.pack(root))
+            (folder / ARCHIVE).write_bytes(copying.pack(root))
             details |= recording.backward() | {"recording": os.urandom(8).hex()}
             (folder / "details.part").write_text(json.dumps(details))
             (folder / "details.part").rename(folder / DETAILS)
@@ -97,6 +98,7 @@ def record(program: Program, origin: Origin, options: Options, previous: Version
         registry.kind_named(state.runner).language.name,
         program.command,
         archive,
+        origin.folder.resolve(),
         options.limits,
         details,
     )

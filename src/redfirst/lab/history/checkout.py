@@ -1,6 +1,5 @@
 """A private copy of one commit, in which the source can be moved to another and the tests can run."""
 
-import glob
 import json
 import os
 import shutil
@@ -10,11 +9,12 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from redfirst import git
+from redfirst.errors import Unusable
 from redfirst.lab.faults.pytest_bench import ROOT_OPTION, environment
 from redfirst.lab.history.commits import Repository
-from redfirst.sandbox import trees
-from redfirst.sandbox.processes import Yard, last_words, run_logged
-from redfirst.sandbox.trees import Unusable
+from redfirst.languages.python.record.stale import remove_bytecode
+from redfirst.worker.launcher import Launcher, last_words, run_logged
 
 RAN_TO_THE_END = (0, 1, 5)
 
@@ -49,8 +49,8 @@ class Checkout:
     def __init__(self, repository: Repository, commit: str, setup: SuiteSetup) -> None:
         self._repository, self._commit, self._setup = repository, commit, setup
         self._source = commit
-        self._yard = Yard()
-        self._home = self._yard.folder
+        self._launcher = Launcher()
+        self._home = self._launcher.folder
         self.root = self._home / "run" / (repository.folder.name or "tree")
         self._is_built = False
 
@@ -60,7 +60,7 @@ class Checkout:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._yard.close()
+        self._launcher.close()
 
     def save(self) -> None:
         """Keep the copy as it is, with what tools have stored in it. The source must not have been moved."""
@@ -76,9 +76,7 @@ class Checkout:
         for file in (self.root / path for path in paths):
             if file.is_symlink() or file.is_file():
                 file.unlink()
-            # Python matches bytecode by size and whole second, which two versions of a file can share.
-            for stale in file.parent.glob(f"__pycache__/{glob.escape(file.stem)}.*.pyc"):
-                stale.unlink()
+            remove_bytecode(str(file))
             self._prune(file.parent)
         with tempfile.TemporaryDirectory(dir=self._home) as scratch:
             other = Path(scratch, "tree")
@@ -141,10 +139,10 @@ class Checkout:
         return self._setup.limit
 
     def _check_out(self, commit: str, target: Path) -> None:
-        tree = trees.resolve_ref(self._repository.folder, commit)
+        tree = git.tree_at(self._repository.folder, commit)
         if not tree:
             raise Unusable(f"the commit {commit[:8]} has no folder {self._repository.folder.name}")
-        trees.check_out(self._repository.folder, tree, target)
+        git.check_out(self._repository.folder, tree, target)
 
     def _prune(self, folder: Path) -> None:
         """Remove folders that a move has emptied, which Python would import as namespace packages."""

@@ -1,13 +1,14 @@
 """The commits to replay, and the files that make up the source."""
 
+import os
 import re
 from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from redfirst.errors import UserError
+from redfirst import git
+from redfirst.errors import Unusable, UserError
 from redfirst.formats.tables import open_lines, refuse, shown
-from redfirst.sandbox.trees import Unusable, git
 
 MAX_CASES = 10_000
 TEST_FILES = ("**/tests/**", "test/**", "testing/**", "**/test_*.py", "**/*_test.py", "**/tests.py", "**/conftest.py")
@@ -28,9 +29,9 @@ class Repository:
         self.folder = folder.resolve()
         if not self.folder.is_dir():
             raise UserError(f"there is no folder {folder}; check --repository")
-        if (done := git(self.folder, "rev-parse", "--git-dir")).returncode:
+        if (done := git.run(self.folder, "rev-parse", "--git-dir")).returncode:
             raise UserError(
-                f"git cannot read a repository at {self.folder} ({done.stderr.strip().splitlines()[0]}); "
+                f"git cannot read a repository at {self.folder} ({git.complaint(done)[0]}); "
                 "run this in a clone, or name one with --repository"
             )
         if not self._commit("HEAD"):
@@ -91,16 +92,14 @@ class Repository:
         return place.relative_to(self.folder).as_posix()
 
     def _commit(self, ref: str) -> str:
-        if "\0" in ref:
-            return ""
-        return git(self.folder, "rev-parse", "--verify", "-q", "--end-of-options", f"{ref}^{{commit}}").stdout.strip()
+        return git.commit(self.folder, ref) or ""
 
     def _if_shallow(self) -> str:
         is_shallow = self._ask("rev-parse", "--is-shallow-repository").strip() == "true"
         return "the clone is shallow, so run `git fetch --unshallow`" if is_shallow else ""
 
     def _ask(self, *arguments: str) -> str:
-        done = git(self.folder, *arguments)
+        done = git.run(self.folder, *arguments)
         if done.returncode:
-            raise Unusable(f"git {arguments[0]} failed: {done.stderr.strip()}")
-        return done.stdout
+            raise Unusable(f"git {arguments[0]} failed: {git.complaint(done)[0]}")
+        return os.fsdecode(done.stdout)

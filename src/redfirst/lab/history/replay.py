@@ -12,13 +12,13 @@ from pathlib import Path
 from time import monotonic
 from typing import Any, NamedTuple
 
+from redfirst.errors import Unusable
 from redfirst.lab.faults.bench import SLOWDOWN
 from redfirst.lab.history.checkout import Checkout, SuiteRun, SuiteSetup, WrongCode
 from redfirst.lab.history.commits import CommitPair, Repository
 from redfirst.lab.history.scores import CaseResult, share_to_first, time_share
 from redfirst.lab.history.specificity import LEVELS, Hierarchy, nearest
-from redfirst.sandbox import trees
-from redfirst.sandbox.trees import Unusable
+from redfirst.worker import copying
 
 PACKAGE = Path(__file__).parents[2]
 SPARE_SECONDS = 120
@@ -49,7 +49,7 @@ class CommitReplay:
         self._repository, self._limit = repository, limit
         self._setup = SuiteSetup(command, build, _import_path(repository.folder))
         self._found_folders: Sequence[str] = ()
-        self._product = trees.digest(PACKAGE)
+        self._product = copying.digest(PACKAGE)
         self.folder = work / f"history-{_key(str(repository.folder), repository.source, command, list(build))}"
         self.folder.mkdir(parents=True, exist_ok=True, mode=0o700)
 

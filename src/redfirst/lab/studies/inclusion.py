@@ -14,6 +14,7 @@ from redfirst.core.hierarchy import InclusionGraph
 from redfirst.core.model.edit import Edit
 from redfirst.core.model.suite import FAILED, Failure
 from redfirst.core.triage.outcomes import causes
+from redfirst.errors import Unusable
 from redfirst.lab.faults.fault import DELETION, Break, Fault
 from redfirst.lab.faults.matrix import FaultMatrix, FaultRun, Row, sample
 from redfirst.lab.faults.pool import Pool
@@ -21,7 +22,6 @@ from redfirst.lab.faults.study import Options, Program
 from redfirst.lab.faults.versions import Version, record
 from redfirst.lab.progress import say
 from redfirst.runners import registry
-from redfirst.sandbox.trees import Unusable
 
 DECOYS = 5
 _ADDRESS = re.compile(r"0x[0-9a-f]{6,}|@[0-9a-f]{5,8}\b")

@@ -11,6 +11,7 @@ from redfirst.core.model.suite import Record, RecordedSuite
 from redfirst.core.model.view import StateView
 from redfirst.engine import importing, selection
 from redfirst.engine.workspace import Workspace
+from redfirst.errors import Unusable
 from redfirst.lab.faults.fault import DELETION
 from redfirst.lab.faults.matrix import FaultMatrix, FaultRun, sample
 from redfirst.lab.faults.pool import Pool
@@ -20,7 +21,6 @@ from redfirst.lab.progress import say
 from redfirst.lab.studies import scoring
 from redfirst.lab.studies.scoring import Chance, Score
 from redfirst.runners import registry
-from redfirst.sandbox.trees import Unusable
 from redfirst.settings import Settings
 
 GRANULARITIES = ("method", "class")

@@ -7,6 +7,7 @@ from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
+from redfirst import tree
 from redfirst.core.model.code import Unit
 from redfirst.languages.jvm.layout import LANGUAGES, Folder
 
@@ -26,10 +27,9 @@ class SourceFinder:
     @cached_property
     def _by_name(self) -> dict[str, list[Path]]:
         found: dict[str, list[Path]] = {}
-        for parent, _, names in os.walk(self._folder.sources):
-            for name in names:
-                if name.endswith(tuple(LANGUAGES.values())):
-                    found.setdefault(name, []).append(Path(parent, name))
+        for entry in tree.walk(self._folder.sources):
+            if entry.name.endswith(tuple(LANGUAGES.values())):
+                found.setdefault(entry.name, []).append(Path(entry))
         return found
 
     def source_of(self, name: str, class_file: bytes) -> str | None:

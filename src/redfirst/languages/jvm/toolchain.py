@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from redfirst.errors import UserError
 from redfirst.languages.jvm import commands
-from redfirst.languages.jvm.cache import cache_folder, check_trusted, make_cache
+from redfirst.user_cache import cache_folder, check_trusted, make_cache
 
 SOURCES = Path(__file__).parent / "agent"
 DIRECTIVES = SOURCES / "directives.json"

@@ -6,6 +6,7 @@ import os
 import sys
 import time
 
+from redfirst import tree
 from redfirst.errors import UserError
 from redfirst.languages.python.real import Real, read
 
@@ -13,11 +14,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
 
-MAX_FILES = 500_000
-SKIPPED_FOLDERS = frozenset(("__pycache__", "node_modules", "site-packages", "dist-packages"))
-SKIPPED_AT_TOP = frozenset(("build", "dist", "htmlcov"))
-ENVIRONMENT_MARKS = frozenset(("pyvenv.cfg", "conda-meta"))
-INSTALLED = ("/site-packages/", "/dist-packages/")
+INSTALLED = tuple(f"/{name}/" for name in tree.INSTALLED)
 OWN_FOLDER = os.path.dirname(os.path.dirname(os.path.dirname(os.path.abspath(__file__))))
 
 
@@ -42,7 +39,7 @@ class Project:
         self._listings: dict[str, set[str]] = {}
         self._scanned_at = time.time()
         self._foreign = tuple(_folder(Real.realpath(folder)) for folder in (os.path.dirname(os.__file__), OWN_FOLDER))
-        self._neighbours = [_folder(_repository(self._real_root))]
+        self._neighbours = [_folder(tree.repository_of(self._real_root) or self._real_root)]
         """The folders outside the root in which data files count too."""
         modules = [module for module in list(sys.modules.values()) if type(module) is type(sys)]
         self._tools = {vars(module).get("__file__") for module in modules}
@@ -68,7 +65,7 @@ class Project:
             return None
         path = slashed[len(self._prefix) : -1]
         *folders, name = path.split("/")
-        if any(map(_is_skipped, folders)) or name in SKIPPED_FOLDERS or self.is_excluded(path):
+        if any(map(tree.is_foreign, folders)) or name in tree.FOREIGN or self.is_excluded(path):
             return None
         return path or "."
 
@@ -123,7 +120,7 @@ class Project:
         is_near = slashed.startswith(tuple(self._neighbours))
         if slashed.startswith(self._foreign) or self.is_excluded(path):
             return False
-        if any(_is_skipped(folder) for folder in path.split("/")[:-1] if folder != ".."):
+        if any(tree.is_foreign(folder) for folder in path.split("/")[:-1] if folder != ".."):
             return False
         if not is_near and (not path.endswith(".py") or filename in self._tools):
             return False
@@ -139,58 +136,46 @@ class Project:
 
 def scan(root: str, extra: list[str], own: list[str], is_excluded: Callable[[str], bool] = lambda _: False) -> Project:
     """List the files under the root and the `extra` paths, without environments, hidden folders and our `own` files."""
-    own = [*own, os.path.dirname(__file__), os.path.join(OWN_FOLDER, "collector.py")]  # No recorder can record itself.
+    # No recorder can record itself.
+    own = [*own, os.path.dirname(__file__), *(os.path.join(OWN_FOLDER, name) for name in ("collector.py", "tree.py"))]
     paths: set[str] = set()
     followed = {os.path.realpath(root)}
-    pending = [(root, "")]
+
+    def add(top: str, prefix: str) -> None:
+        start = len(os.path.join(top, ""))
+
+        def path_of(entry: os.DirEntry[str]) -> str:
+            path = prefix + entry.path[start:].replace(os.sep, "/")
+            return "" if entry.path in own or is_excluded(path) else path
+
+        def enters(entry: os.DirEntry[str]) -> bool:
+            if tree.is_foreign(entry.name) or not (path := path_of(entry)) or tree.is_environment(entry):
+                return False
+            if "/" not in path and tree.is_build_output(entry.path):
+                return False
+            if entry.is_symlink():
+                target = os.path.realpath(entry.path) + os.sep
+                if any(target.startswith(seen + os.sep) or seen.startswith(target) for seen in followed):
+                    return False
+                followed.add(target[:-1])
+            return True
+
+        for entry in tree.walk(top, enters):
+            if not tree.is_folder(entry) and (path := path_of(entry)):
+                paths.add(path)
+                if len(paths) > tree.MAX_FILES:
+                    raise UserError(
+                        f"{root} holds over {tree.MAX_FILES} files; leave some out with the setting `exclude`"
+                    )
+
+    add(root, "")
     for place in extra:
         path = os.path.relpath(place, os.path.realpath(root)).replace(os.sep, "/")
         if os.path.isfile(place):
             paths.add(path)
         elif path != ".":
-            pending.append((place, path + "/"))
-    while pending:
-        folder, prefix = pending.pop()
-        try:
-            entries = list(os.scandir(folder))
-        except OSError:
-            continue
-        if prefix and any(entry.name in ENVIRONMENT_MARKS for entry in entries):
-            continue
-        for entry in entries:
-            name = entry.name
-            if entry.path in own or is_excluded(prefix + name):
-                continue
-            if not entry.is_dir():
-                paths.add(prefix + name)
-            elif not _is_skipped(name) and (prefix or not _is_build_output(entry)):
-                if entry.is_symlink():
-                    target = os.path.realpath(entry.path) + os.sep
-                    if any(target.startswith(seen + os.sep) or seen.startswith(target) for seen in followed):
-                        continue
-                    followed.add(target[:-1])
-                pending.append((entry.path, f"{prefix}{name}/"))
-        if len(paths) > MAX_FILES:
-            raise UserError(f"{root} holds over {MAX_FILES} files; leave some out with the setting `exclude`")
+            add(place, path + "/")
     return Project(root, sorted(paths), is_excluded)
-
-
-def _is_skipped(folder: str) -> bool:
-    return folder in SKIPPED_FOLDERS or folder.startswith(".") or folder.endswith((".egg-info", ".dist-info"))
-
-
-def _is_build_output(entry: os.DirEntry[str]) -> bool:
-    return entry.name in SKIPPED_AT_TOP and not os.path.exists(os.path.join(entry.path, "__init__.py"))
-
-
-def _repository(root: str) -> str:
-    """The top of the git repository that holds the root, or else the root."""
-    folder = root
-    while not os.path.exists(os.path.join(folder, ".git")):
-        if folder == os.path.dirname(folder):
-            return root
-        folder = os.path.dirname(folder)
-    return folder
 
 
 def _folder(filename: str) -> str:

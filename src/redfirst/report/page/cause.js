@@ -6,7 +6,7 @@ const TIES = {
   change: "reach the same change",
   fixture: "fail in the same set-up",
   code: "fail through the same code",
-  order: "fail because of the order",
+  order: "failed only through the order, and count as passed",
 };
 
 const causesByTest = lazy(() => new Map(data.causes.flatMap((cause) => cause.tests.map((name) => [name.toWellFormed(), cause]))));
@@ -15,7 +15,7 @@ const causeAddress = (cause) => address("cause", { test: cause.first });
 const isLoadError = (cause) => testNamed(cause.first) === undefined;
 const isProven = (cause) => cause.proof?.verdict === "proven";
 const ranThisTime = (cause) => isLoadError(cause) || cause.tests.some((name) => data.outcomes[testNamed(name)] === "f");
-const ageTag = (cause) => (cause.new ? tag("new", "new") : tag("known"));
+const ageTag = (cause) => (cause.basis === "order" ? tag("cleared") : cause.new ? tag("new", "new") : tag("known"));
 const failureCount = (cause) => (isLoadError(cause)
   ? `${counted(cause.tests.length, "file")} failed to load` : counted(cause.tests.length, "failure"));
 

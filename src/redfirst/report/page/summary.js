@@ -2,8 +2,11 @@
 
 const KINDS = { data: "data file", config: "configuration" };
 
+/** A test that failed only through the order counts as passed. */
+const failingCauses = () => data.causes.filter((cause) => cause.basis !== "order");
+
 function verdict() {
-  const { causes } = data;
+  const causes = failingCauses();
   if (!data.stamp) return { title: "No run yet", style: "" };
   if (data.unfinished) return { title: "The run did not finish", style: "incomplete" };
   if (causes.length) return { title: failuresTitle(), style: "failed" };
@@ -14,7 +17,7 @@ function verdict() {
 }
 
 function failuresTitle() {
-  const { causes } = data;
+  const causes = failingCauses();
   const fresh = causes.filter((cause) => cause.new).length;
   const all = `${counted(sum(causes, (cause) => cause.tests.length), "failure")}, ${counted(causes.length, causes.every(isProven) ? "cause" : "likely cause")}`;
   return fresh === causes.length ? all : `${all}: ${fresh ? number(fresh) : "none"} new`;
@@ -40,7 +43,7 @@ function summaryView() {
   return [
     heading(title, style), runFacts(),
     data.unfinished && html("p", { class: "card banner" }, html("b", {}, `${capitalized(data.unfinished)}.`),
-      causes.length > 0 && ` So far: ${failuresTitle()}.`, " Tests that did not run may fail; the run's own output says why it ended."),
+      failingCauses().length > 0 && ` So far: ${failuresTitle()}.`, " Tests that did not run may fail; the run's own output says why it ended."),
     causes.length > 1 && causeIndex(),
     pagedList(causes, causeCard, 10, html("div")),
     causes.length === 1 && causeTestsCard(causes[0]),

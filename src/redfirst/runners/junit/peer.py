@@ -6,11 +6,14 @@ from typing import Any, Protocol
 
 from pyroaring import FrozenBitMap
 
+from redfirst.core.model.suite import Outcome, Result
+from redfirst.engine.events import Began, Ended
 from redfirst.languages.jvm.classes import Class
 from redfirst.runners.junit.build import launch, libraries
 from redfirst.runners.junit.crediting import Crediting, FileUse
 from redfirst.runners.junit.ordering.discovery import qualified
 from redfirst.runners.junit.ordering.ranks import Ranks
+from redfirst.runners.junit.protocol.failures import failure_of
 from redfirst.runners.junit.protocol.frames import EXITED, Events, Frame
 from redfirst.runners.junit.session import Session
 
@@ -62,10 +65,21 @@ class Jvm:
     def receive(self, operation: str, fields: dict[str, Any]) -> object:
         if operation in self._handlers:
             return self._handlers[operation](**fields)
-        if self._follower and operation == "test":
-            self._follower.began(self._session, qualified(self.events.module, fields["name"]))
+        if operation == "test":
+            name = qualified(self.events.module, fields["name"])
+            self._session.run.handle(Began(name))
+            if self._follower:
+                self._follower.began(self._session, name)
+        ending = self.events.open.get(fields["number"]) if operation == "end" and fields["finished"] else None
         self.events.receive(operation, fields)
+        if ending and ending.is_test and not ending.thrown:
+            self._tell_end(ending)
         return None
+
+    def _tell_end(self, test: Frame) -> None:
+        outcome: Outcome = "failed" if test.thrown else "skipped" if test.skipped else "passed"
+        result = Result(qualified(test.module, test.name), outcome, test.seconds, None, failure_of(test, self.classes))
+        self._session.run.handle(Ended(result))
 
     def close(self) -> None:
         self.ended = time.time()
@@ -80,6 +94,7 @@ class Jvm:
 
     def _failed(self, test: Frame) -> None:
         self._session.announce(test, self.classes)
+        self._tell_end(test)
         if self._follower:
             self._follower.failed(self._session, test, self.classes)
 

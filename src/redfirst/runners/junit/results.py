@@ -1,30 +1,32 @@
 """At the end of a run: hand over the results, and say what went otherwise than asked."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 from itertools import accumulate, groupby, pairwise
 
 from pyroaring import FrozenBitMap
 
-from redfirst.core.model.findings import LastRun
+from redfirst.core.model.findings import Finding
 from redfirst.core.model.suite import Placement, Result
-from redfirst.engine import events
+from redfirst.engine import events, verdict
+from redfirst.engine.doubts import Doubts
 from redfirst.report.text import counted
-from redfirst.runners.junit import trials
 from redfirst.runners.junit.build import launch
 from redfirst.runners.junit.contexts import take_contexts
 from redfirst.runners.junit.ordering.discovery import CONTEXT, SET_UP, qualified, split, top_level
-from redfirst.runners.junit.ordering.order_check import first_inversion
+from redfirst.runners.junit.ordering.inversions import first_inversion
 from redfirst.runners.junit.peer import Jvm
 from redfirst.runners.junit.protocol.failures import failure_of
 from redfirst.runners.junit.protocol.frames import EXITED, Frame, verdicts
 from redfirst.runners.junit.session import Session
+from redfirst.runners.junit.tester import JunitTester
+from redfirst.worker.trials import SandboxTrials
 
 # JUnit reports a class that it cannot run as a test of one of these names.
 STAND_INS = ("#initializationError", "#warning")
 
 
-def finish(session: Session, jvms: Sequence[Jvm], status: int) -> LastRun:
-    """Triage and save."""
+def conclude(session: Session, jvms: Sequence[Jvm], status: int) -> None:
     run, workspace = session.run, session.workspace
     placements = _take_results(session, jvms)
     _take_setup_seconds(session, jvms)
@@ -43,16 +45,26 @@ def finish(session: Session, jvms: Sequence[Jvm], status: int) -> LastRun:
         run.handle(events.Stopped("crash"))
     elif status and not session.has_new_failure and (not session.failed or _skipped_modules(session)):
         run.handle(events.Stopped("build"))
-    last = run.conclude()
-    if session.command and not session.interrupted:
-        run.check_order(trials.for_order_check(session))
+    run.conclude()
+
+
+def check_order(session: Session) -> Sequence[Finding]:
+    run, workspace = session.run, session.workspace
+    if session.interrupted or not (doubts := Doubts(run)).groups:
+        return ()
+    launches = [*session.launches.values()]
+    tester_for = partial(JunitTester, workspace, launches=launches)
+    with SandboxTrials(workspace.root, workspace.store_path, tester_for, workspace.settings.order_check) as trials:
+        return verdict.check_order(run, doubts, trials)
+
+
+def save(session: Session) -> None:
     for ranks in session.ranks.values():
         ranks.note_dormant()
-    run.save()
-    if not workspace.settings.readonly:
+    session.run.save()
+    if not session.workspace.settings.readonly:
         for captured in session.launches.values():
             launch.save(captured, session.built_from)
-    return last
 
 
 def _skipped_modules(session: Session) -> bool:
@@ -67,7 +79,7 @@ def _unreached(session: Session, offered: Sequence[str]) -> list[str]:
     return [n for n in run.planned if n not in run.results and (n in found or top_level(n) in waiting)]
 
 
-def doubts(session: Session, jvms: Sequence[Jvm]) -> Iterator[str]:
+def caveats(session: Session, jvms: Sequence[Jvm]) -> Iterator[str]:
     """Why the order or the record of this run is not what the user would assume."""
     testing = [jvm for jvm in jvms if jvm.events.tests]
     if any(jvm.events.overlapped for jvm in testing):
@@ -104,8 +116,8 @@ def _take_results(session: Session, jvms: Sequence[Jvm]) -> dict[str, Placement]
     homes = {test: jvm for jvm in jvms for test in jvm.events.tests}
     contexts = take_contexts(session, jvms)
     placements = {}
-    for verdict in verdicts(list(homes)):
-        first = verdict.frames[0]
+    for settled in verdicts(list(homes)):
+        first = settled.frames[0]
         ranks = session.ranks.get(first.module)
         if "#" not in first.name:  # JUnit 4 ignores a class without naming its tests.
             for name in ranks.of_test if ranks else ():
@@ -117,14 +129,14 @@ def _take_results(session: Session, jvms: Sequence[Jvm]) -> dict[str, Placement]
             continue
         name = qualified(first.module, first.name)
         key = first.module, first.name
-        ran = [jvm.ran[key] for jvm in set(map(homes.__getitem__, verdict.frames)) if key in jvm.ran]
-        failure = failure_of(verdict.failed, homes[verdict.failed or first].classes)
+        ran = [jvm.ran[key] for jvm in set(map(homes.__getitem__, settled.frames)) if key in jvm.ran]
+        failure = failure_of(settled.failed, homes[settled.failed or first].classes)
         every = FrozenBitMap().union(*ran) if ran else _header(first.name, homes[first]) if first.skipped else None
-        session.run.handle(Result(name, verdict.outcome, verdict.seconds, every, failure))
+        session.run.handle(Result(name, settled.outcome, settled.seconds, every, failure))
         if ranks:
             placements[name] = ranks.placement(first.name)
             # Of the suites that hold a test, a replay uses one: where it failed, or else the first.
-            shown = verdict.failed or first
+            shown = settled.failed or first
             if scopes := _classes_around(shown, homes[shown]):
                 earlier = [scope for scope in placements[name].scopes if scope.endswith(CONTEXT) and not ran]
                 context = [contexts[name]] if name in contexts else earlier

@@ -7,18 +7,18 @@ import subprocess
 import sys
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
-from itertools import pairwise
+from itertools import count, pairwise
 from pathlib import Path
 from typing import NamedTuple
 
 from redfirst import settings
 from redfirst.collector import BulkLoading
-from redfirst.core.model.findings import LastRun
-from redfirst.core.model.suite import NO_PLACEMENT, Result
+from redfirst.core.model.findings import Finding, LastRun, LikelyCause
+from redfirst.core.model.suite import NO_PLACEMENT
 from redfirst.core.planning.plan import Plan
+from redfirst.engine import old_folders
 from redfirst.engine.details import details_of
 from redfirst.engine.run import Run
-from redfirst.engine.runner import Stage, Tester
 from redfirst.engine.workspace import Notify, RunnerKind, Workspace
 from redfirst.errors import UserError
 from redfirst.languages.jvm import commands, layout, toolchain
@@ -35,6 +35,8 @@ from redfirst.runners.junit.peer import Follower, Jvm
 from redfirst.runners.junit.protocol.server import serving
 from redfirst.runners.junit.session import Session
 from redfirst.runners.junit.tester import JunitTester
+from redfirst.worker.sandbox import Sandbox
+from redfirst.worker.trials import Tester
 
 KIND = RunnerKind("jvm", JVM)
 REPLAY_INTERLEAVES = True
@@ -60,11 +62,50 @@ def start(command: Sequence[str], options: Mapping[str, object], notify: Notify)
 
 def open_workspace(command: Sequence[str], options: Mapping[str, object], notify: Notify) -> Workspace:
     root = find_root(command, Path.cwd())
+    return _opened(root, settings.load(root, options), notify)
+
+
+def _opened(root: Path, chosen: settings.Settings, notify: Notify) -> Workspace:
+    if not chosen.readonly:
+        old_folders.clean(root, chosen.store_under(root))
     with BulkLoading():
-        return Workspace.for_run(root, settings.load(root, options), KIND, notify)
+        return Workspace.for_run(root, chosen, KIND, notify)
 
 
 def build(workspace: Workspace, command: Sequence[str], follower: Follower | None = None) -> Built:
+    """Only the build can give its own status and reports. So if our order changed an outcome, it runs again."""
+    earlier: list[LikelyCause] = []
+    for repeats in count():
+        status, session, jvms = _build_once(workspace, command, follower)
+        if session is None:
+            return Built(status)
+        chosen = workspace.settings
+        is_last = chosen.order == "untreated" and repeats > 0
+        last, found = _concluded(session, jvms, status, may_check=not is_last)
+        if not found:
+            if last:
+                last.causes += [cause for cause in earlier if set(cause.tests).isdisjoint(session.run.failed)]
+            return Built(status, last and _saved(session), session, jvms)
+        session.run.give_up()
+        # The pair is kept once. If that was not enough, or the order was asked for by name, the suite's own serves.
+        keeps_pair = chosen.order == "smart" and not repeats
+        earlier += [cause for cause in session.run.last.causes if cause.basis == "order"]
+        first = found[0]
+        workspace.notify(
+            f"{first.test} ends otherwise in the suite's own order, because of {', '.join(first.others)}; "
+            f"the build runs again {'with that pair kept' if keeps_pair else 'in that order'}"
+        )
+        pairs = workspace.state.notes.pairs
+        workspace = _opened(
+            workspace.root, chosen if keeps_pair else chosen._replace(order="untreated"), workspace.notify
+        )
+        workspace.set_notes(workspace.state.notes._replace(pairs=pairs))
+    raise AssertionError("the count has no end")
+
+
+def _build_once(
+    workspace: Workspace, command: Sequence[str], follower: Follower | None
+) -> tuple[int, Session | None, Sequence[Jvm]]:
     program = shutil.which(command[0])
     if program is None:
         raise UserError(f"cannot run {command[0]}: there is no such program, or it is not executable")
@@ -81,12 +122,12 @@ def build(workspace: Workspace, command: Sequence[str], follower: Follower | Non
     with ExitStack() as stack:
         try:
             agent = toolchain.agent(workspace.settings.asm, command, workspace.notify)
-            session = Session(Run(workspace), agent, command, earlier_texts)
+            session = Session(Run(workspace, command), agent, command, earlier_texts)
             wanted = session.settings() | {"first_modules": modules.for_maven(workspace.root, command, first)}
             option = stack.enter_context(serving(agent, wanted, meet, session.notice))
         except (UserError, OSError) as error:
             workspace.notify(f"{error}; the build runs unordered and unrecorded")
-            return Built(wait(_start(command, environment)))
+            return wait(_start(command, environment)), None, ()
         if chosen.affected or chosen.budget or chosen.shard:
             environment[commands.GRADLE_PARTIAL] = "1"
         attached = commands.attached(modules.for_gradle(workspace.root, command, first), environment, option)
@@ -94,7 +135,7 @@ def build(workspace: Workspace, command: Sequence[str], follower: Follower | Non
     if not session.ranks and not any(jvm.events.tests for jvm in jvms):
         cause = "the build ended before any test ran" if status else "no test was seen to run"
         workspace.notify(f"nothing was recorded: {cause}; earlier records are kept")
-    return Built(status, finish(session, jvms, status), session, jvms)
+    return status, session, jvms
 
 
 def as_run(workspace: Workspace, plan: Plan) -> list[str]:
@@ -141,7 +182,7 @@ def replay(workspace: Workspace, names: Sequence[str], command: Sequence[str]) -
     _refuse_command(command)
     prepare(workspace)
     agent = toolchain.agent(workspace.settings.asm, (), workspace.notify)
-    run = Run(workspace)
+    run = Run(workspace, last_arguments(workspace))
     session = Session(run, agent, ())
     placements = trials.placements(workspace, names)
     run.order({name: placements.get(name, NO_PLACEMENT) for name in names}, as_listed=True)
@@ -168,17 +209,13 @@ def replay(workspace: Workspace, names: Sequence[str], command: Sequence[str]) -
     return status if session.interrupted else int(bool(status or missing or "failed" in outcomes))
 
 
-def trial(
-    workspace: Workspace, names: Sequence[str], command: Sequence[str], seconds: float | None = None
-) -> list[Result]:
-    """Run exactly these tests in a fresh JVM, quietly, recording and saving nothing."""
-    _refuse_command(command)
-    return trials.trial(workspace, names, seconds)
+def last_arguments(workspace: Workspace) -> Sequence[str]:
+    return [word for each in launch.launches(workspace.root) for word in (*each.build, *each.arguments)]
 
 
-def tester(workspace: Workspace, command: Sequence[str], stage: Stage) -> Tester:
+def tester(workspace: Workspace, command: Sequence[str], sandbox: Sandbox) -> Tester:
     _refuse_command(command)
-    return JunitTester(workspace, stage)
+    return JunitTester(workspace, sandbox)
 
 
 def _refuse_command(command: Sequence[str]) -> None:
@@ -186,16 +223,32 @@ def _refuse_command(command: Sequence[str]) -> None:
         raise UserError("JUnit tests are run as the last build ran them; leave out what follows --")
 
 
-def finish(session: Session, jvms: Sequence[Jvm], status: int = 0) -> LastRun | None:
-    """Triage, save, and print the summary. `status` is the build's."""
-    workspace = session.workspace
+def finish(session: Session, jvms: Sequence[Jvm], may_check: bool = False) -> LastRun | None:
+    """For tests that ran outside a build: triage, save, and print the summary."""
+    return _concluded(session, jvms, 0, may_check)[0] and _saved(session)
+
+
+def _concluded(
+    session: Session, jvms: Sequence[Jvm], status: int, may_check: bool
+) -> tuple[LastRun | None, Sequence[Finding]]:
+    """The run, and what the order check found. `status` is the build's."""
     try:
-        for doubt in results.doubts(session, jvms):
-            workspace.notify(doubt)
-        last = results.finish(session, jvms, status)
-        details = details_of(workspace, last)
+        for caveat in results.caveats(session, jvms):
+            session.workspace.notify(caveat)
+        results.conclude(session, jvms, status)
+        return session.run.last, results.check_order(session) if may_check else ()
     except Exception as error:  # Whatever goes wrong here, the tests' verdict stands.
-        workspace.notify(f"this run was not triaged or saved: {error!r}")
+        session.workspace.notify(f"this run was not triaged or saved: {error!r}")
+        return None, ()
+
+
+def _saved(session: Session) -> LastRun | None:
+    last = session.run.last
+    try:
+        results.save(session)
+        details = details_of(session.workspace, last)
+    except Exception as error:
+        session.workspace.notify(f"this run was not triaged or saved: {error!r}")
         return None
     for line in terminal.summary(last, shutil.get_terminal_size().columns, details):
         print(line)

@@ -1,11 +1,9 @@
 """The `Tester` for JUnit: it swaps the variant's classes into a copy of the built project, and starts a JVM there."""
 
 import os
-import pickle
 import re
 import shutil
 import subprocess
-import sys
 import time
 from collections.abc import Collection, Sequence
 from contextlib import suppress
@@ -13,13 +11,13 @@ from pathlib import Path
 
 from redfirst.core.model.suite import Result
 from redfirst.core.proof.trials import Attempt, Observation, TrialsEnded
-from redfirst.engine.runner import Stage
 from redfirst.engine.workspace import Workspace
 from redfirst.errors import UserError
 from redfirst.languages.jvm import layout, toolchain
 from redfirst.runners.junit import replaying
 from redfirst.runners.junit.build.launch import Launch
 from redfirst.runners.junit.trials import by_launch, placements
+from redfirst.worker.sandbox import Sandbox
 
 PACKAGE = re.compile(rb"^\s*package\s+([\w.]+)\s*;", re.MULTILINE)
 BUILD_FILES = ("pom.xml", ".gradle", ".gradle.kts", "gradle.properties", "build.xml", ".versions.toml")
@@ -27,16 +25,20 @@ OTHER_LANGUAGES = (".kt", ".groovy", ".scala")
 
 
 class JunitTester:
-    def __init__(self, workspace: Workspace, stage: Stage) -> None:
+    def __init__(self, workspace: Workspace, sandbox: Sandbox, launches: Sequence[Launch] = ()) -> None:
+        """Without `launches`, the JVMs start as they did in the last build that was saved."""
+        self._launches = launches
         self._workspace = workspace
-        self._stage = stage
+        self._sandbox = sandbox
         self._agent = toolchain.agent(workspace.settings.asm, (), workspace.notify)
         self._compiled: dict[object, dict[Path, bytes] | str] = {}
 
     def run(self, attempt: Attempt) -> Observation:
         started = time.monotonic()
+        self._sandbox.show(attempt.variant, attempt.executable)
         try:
-            parts = [(home.moved(self._stage.root), tests) for home, tests in by_launch(self._workspace, attempt.tests)]
+            homes = by_launch(self._workspace, attempt.tests, self._launches)
+            parts = [(home.moved(self._sandbox.root), tests) for home, tests in homes]
             if attempt.variant and (problem := self._build(attempt, [home for home, _ in parts])):
                 return Observation(trouble="did not load", message=problem)
         except UserError as error:
@@ -52,26 +54,18 @@ class JunitTester:
         return observation._replace(seconds=time.monotonic() - started)
 
     def _replay(self, home: Launch, tests: Sequence[str], seconds: float | None) -> replaying.Replayed:
-        stage, records = self._stage, self._workspace.state.records
-        known = placements(self._workspace, tests)
-        options = [f"-Djava.io.tmpdir={stage.temporary}"]
-        if sum(records[name].duration or 0 for name in known) < toolchain.BRIEF_SECONDS:
-            options.append(toolchain.QUICK_START[0])
-        request = (home, tests, known), {"timeout": seconds, "agent": self._agent, "options": options}
-        command = [sys.executable, "-P", "-m", "redfirst.runners.junit.trial_process"]
-        variables = {**os.environ, "TMPDIR": str(stage.temporary)}
-        process = stage.start(command, Path.cwd(), variables, stage.temporary / "trial.log")
-        answer = process.communicate(pickle.dumps(request))[0]
-        if stage.end(process):
-            return replaying.Replayed([], stopped_in=tests[0])
-        replayed: replaying.Replayed = pickle.loads(answer)
-        return replayed
+        known, records = placements(self._workspace, tests), self._workspace.state.records
+        is_brief = sum(records[name].duration or 0 for name in known) < toolchain.BRIEF_SECONDS
+        options = toolchain.QUICK_START[:is_brief]
+        return replaying.run_tests(self._sandbox, self._agent, home, tests, known, seconds, options)
 
     def _build(self, attempt: Attempt, launches: Sequence[Launch]) -> str:
         """Do for the variant's files what the build would do. Returns the compiler's complaint, if it has one."""
-        root = self._stage.root
+        root = self._sandbox.root
         path = list(dict.fromkeys(entry for each in launches for entry in each.paths()))
         folders = layout.folders_of(root, path)
+        for each in folders:
+            self._sandbox.own_all(each.path)
         sources: dict[str, layout.Folder] = {}
         for name in sorted({*attempt.variant, *attempt.edited}):
             if not name.endswith(".java"):
@@ -108,23 +102,30 @@ class JunitTester:
     def _compile(
         self, sources: dict[str, layout.Folder], path: Sequence[str], like: Launch, seconds: float | None
     ) -> dict[Path, bytes] | str:
-        stage = self._stage
-        files = {stage.root / name: folder for name, folder in sources.items() if (stage.root / name).is_file()}
+        sandbox = self._sandbox
+        files = {sandbox.root / name: folder for name, folder in sources.items() if (sandbox.root / name).is_file()}
         if not files:
             return {}
-        output, log, arguments = stage.temporary / "classes", stage.temporary / "javac.log", stage.temporary / "javac"
+        output, log, arguments = (
+            sandbox.temporary / "classes",
+            sandbox.temporary / "javac.log",
+            sandbox.temporary / "javac",
+        )
         output.mkdir()
         javac = shutil.which("javac", path=Path(like.java).parent) or toolchain.jdk_program("javac")
         words = ["-g", "-nowarn", "-implicit:none", "-encoding", _encoding(files), "-sourcepath", str(output)]
         words += ["-cp", os.pathsep.join(path), "-d", str(output), *map(str, files), *self._options(sources.values())]
-        quoted = ('"{}"'.format(word.replace("\\", "\\\\").replace('"', '\\"')) for word in words)
-        arguments.write_bytes(os.fsencode("\n".join(quoted)))
-        command = [javac, *(f"-J{option}" for option in toolchain.QUICK_START), f"@{arguments}"]
-        process = stage.start(command, stage.root, os.environ, log)
+        command = [
+            javac,
+            *(f"-J{option}" for option in toolchain.QUICK_START),
+            replaying.argument_file(arguments, words),
+        ]
+        process = sandbox.launcher.start(sandbox.confined(command), sandbox.root, os.environ, log)
         with suppress(subprocess.TimeoutExpired):
-            process.communicate(timeout=seconds and seconds + replaying.START_SECONDS)
-        if stage.end(process):
-            lines = log.read_text(errors="replace").replace(f"{stage.root}{os.sep}", "").splitlines()
+            process.wait(seconds and seconds + replaying.START_SECONDS)
+        sandbox.launcher.kill(process.pid)
+        if process.returncode:
+            lines = log.read_text(errors="replace").replace(f"{sandbox.root}{os.sep}", "").splitlines()
             return next((line for line in lines if "error" in line), "javac failed")[:300]
         by_class = {output / _package(file) / file.stem: folder for file, folder in files.items()}
         by_package = {name.parent: folder for name, folder in by_class.items()}

@@ -1,86 +1,67 @@
 """What the plugin starts once the tests have run: the trials of the order check, and proofs."""
 
+import os
 import subprocess
 import sys
-import tempfile
-from collections.abc import Sequence
-from contextlib import chdir
+from collections.abc import Callable, Sequence
+from pathlib import PurePath
 
-import pytest
-
-from redfirst.core.model.suite import Result
+from redfirst import tree
+from redfirst.core.model.findings import Finding
+from redfirst.engine import verdict
+from redfirst.engine.doubts import Doubts
 from redfirst.engine.run import Run
 from redfirst.engine.workspace import Workspace
-from redfirst.options import OPTIONS
-from redfirst.runners.pytest import runner
-from redfirst.runners.pytest.trials import last_command
+from redfirst.languages.python.project import Project
+from redfirst.runners.pytest.invocation import Invocation
+from redfirst.runners.pytest.tester import PytestTester
+from redfirst.worker.sandbox import Sandbox
+from redfirst.worker.trials import SandboxTrials
 
-# These choose tests, stop early or wait for the user, so a trial must go without them.
-DROPPED = (
-    "--lf",
-    "--last-failed",
-    "--ff",
-    "--failed-first",
-    "--nf",
-    "--new-first",
-    "-x",
-    "--exitfirst",
-    "--pdb",
-    "--trace",
-)
-# By plugin, the option that keeps a trial from overwriting the run's own report.
-NO_REPORTS = {"pytest_cov": "--no-cov", "junitxml": "--junitxml="}
+CLOCK_TICK = 0.02
 
 
-def check_order(config: pytest.Config, run: Run, processes: Sequence[Sequence[str]]) -> None:
-    def trial(names: Sequence[str], seconds: float) -> list[Result]:
-        modules = dict.fromkeys(str(config.rootpath / name.partition("::")[0]) for name in names)
-        with tempfile.TemporaryDirectory(prefix="redfirst-") as scratch, chdir(config.invocation_params.dir):
-            apart = [f"--rootdir={config.rootpath}", f"--basetemp={scratch}/tmp", f"--override-ini=cache_dir={scratch}"]
-            command = [*_command(config, with_paths=False), *apart, "--tb=no", "--maxfail=0", *modules]
-            return runner.trial(run.workspace, names, command, seconds)
+def check_order(run: Run, doubts: Doubts, project: Project, invocation: Invocation) -> Sequence[Finding]:
+    workspace = run.workspace
 
-    run.check_order(trial, processes)
-    last = run.workspace.state.last_run
-    pairs = [{cause.read_first, *cause.other_tests} for cause in (last.causes if last else ()) if cause.needs_others]
-    if len(processes) > 1 and any(not any(map(pair.issubset, processes)) for pair in pairs):
-        run.workspace.notify(
-            "xdist gave a test and the one that it needs to different workers, which no order can prevent; "
-            "keep them together with --dist loadfile, or with an xdist_group mark and --dist loadgroup"
-        )
+    def tester_for(sandbox: Sandbox) -> PytestTester:
+        return PytestTester(sandbox, workspace.state.records, *invocation)
+
+    seconds, is_left_out = workspace.settings.order_check, _made_since(run.last.stamp, project)
+    with SandboxTrials(workspace.root, workspace.store_path, tester_for, seconds, is_left_out=is_left_out) as trials:
+        return verdict.check_order(run, doubts, trials)
 
 
-def remember_command(config: pytest.Config, workspace: Workspace, stamp: float) -> None:
-    last_command.save(workspace, stamp, config.invocation_params.dir, _command(config, with_paths=True))
+def _made_since(stamp: float, project: Project) -> Callable[[os.DirEntry[str]], bool]:
+    """A file that one test has left behind may be what failed another, so trials start without such files."""
+    known = {str(place) for path in map(PurePath, project.paths) for place in (path, *path.parents)}
+    root = os.path.join(os.path.realpath(project.root), "")
+
+    def is_made(entry: os.DirEntry[str]) -> bool:
+        path = entry.path.removeprefix(root)
+        if path == entry.path or path in known or (os.path.dirname(path) or ".") not in known:
+            return False
+        is_listed = not entry.name.startswith(".") and not project.is_excluded(path.replace(os.sep, "/"))
+        is_listed = is_listed and not (entry.is_dir() and (tree.is_foreign(entry.name) or tree.is_environment(entry)))
+        return is_listed and entry.stat(follow_symlinks=False).st_ctime >= stamp - CLOCK_TICK
+
+    return is_made
 
 
-def prove(workspace: Workspace) -> None:
+def run_in_own_order(invocation: Invocation) -> int:
+    command = [*invocation.command, "--redfirst-order=untreated", "--redfirst-order-check=0"]
+    return _finished(subprocess.Popen(command, cwd=invocation.folder, env=invocation.variables))
+
+
+def prove(workspace: Workspace, invocation: Invocation) -> None:
     """The command saves its proofs, and the summary then shows them."""
     options = [f"--store={workspace.store_path}", f"--prove-time={workspace.settings.prove_time}"]
-    command = [sys.executable, "-m", "redfirst", "prove", *options]
-    with subprocess.Popen(command, cwd=workspace.root, stdout=subprocess.DEVNULL, stdin=subprocess.DEVNULL) as process:
-        try:
-            process.wait()
-        except KeyboardInterrupt:
-            process.wait()  # It had Ctrl-C too, and is saving its best answer so far.
+    command, quiet = [sys.executable, "-m", "redfirst", "prove", *options], subprocess.DEVNULL
+    _finished(subprocess.Popen(command, cwd=workspace.root, env=invocation.variables, stdout=quiet, stdin=quiet))
 
 
-def _command(config: pytest.Config, with_paths: bool) -> list[str]:
-    """This run's command, without the options of ours that a trial sets for itself."""
-    words = [str(word) for word in config.invocation_params.args]
-    kept: list[str] = []
-    is_value = False
-    for word in words:
-        is_ours = word.startswith("--redfirst")
-        if not (is_value or is_ours or word in DROPPED or (not with_paths and _is_test_path(config, word, kept))):
-            kept.append(word)
-        is_value = is_ours and "=" not in word and bool(OPTIONS.get(word.removeprefix("--redfirst-"), [""])[0])
-    quiet = [flag for plugin, flag in NO_REPORTS.items() if config.pluginmanager.has_plugin(plugin)]
-    return [sys.executable, "-m", "pytest", *kept, *quiet]
-
-
-def _is_test_path(config: pytest.Config, word: str, before: Sequence[str]) -> bool:
-    """The same word may also be an option's value, as in `--cov src src`."""
-    given = config.option.file_or_dir or ()
-    repeats = list(map(str, config.invocation_params.args)).count(word) - given.count(word)
-    return word in given and not (repeats and before and before[-1].startswith("-") and "=" not in before[-1])
+def _finished(process: "subprocess.Popen[bytes]") -> int:
+    try:
+        return process.wait()
+    except KeyboardInterrupt:
+        return process.wait()  # It had Ctrl-C too, and is saving what it has.

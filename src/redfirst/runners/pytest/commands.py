@@ -47,7 +47,3 @@ def flags_for(options: Mapping[str, object]) -> list[str]:
 def found(command: Sequence[str]) -> list[str]:
     """The command with its program's full name. Windows itself looks only for an .exe, and misses a .cmd."""
     return [shutil.which(command[0]) or command[0], *command[1:]]
-
-
-def cannot_start(command: Sequence[str], error: OSError) -> UserError:
-    return UserError(f"cannot start {command[0]} ({error.strerror}); check that it is installed and on PATH")

@@ -1,12 +1,13 @@
 """All that redfirst uses of pytest's private API. A new release of pytest can break only this module."""
 
 import ast
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from types import CodeType
 from typing import Any
 
 import pytest
+from _pytest import junitxml
 from _pytest.assertion import rewrite
 from _pytest.runner import collect_one_node
 
@@ -52,3 +53,39 @@ def intercept_test_modules(
         return code if code and code.co_filename == str(source) else None
 
     patches.setattr(rewrite, "_read_pyc", read_pyc)
+
+
+def tear_down_fixtures(session: pytest.Session) -> None:
+    session._setupstate.teardown_exact(None)
+
+
+def go_on_after_failures(session: pytest.Session) -> None:
+    """Take back the order to stop, which pytest's own setter refuses to do."""
+    session._shouldfail = False
+
+
+def replace_reports(
+    session: pytest.Session, replacements: Mapping[str, Sequence[pytest.TestReport]], deaf: Iterable[object]
+) -> None:
+    """Withdraw what was reported of these tests, by id, and report them anew to all plugins but the `deaf`."""
+    config, plugins = session.config, session.config.pluginmanager
+    terminal: Any = plugins.get_plugin("terminalreporter")
+    for category, reports in list(terminal.stats.items()) if terminal else ():
+        reports[:] = [r for r in reports if not (isinstance(r, pytest.TestReport) and r.nodeid in replacements)]
+        if not reports:
+            del terminal.stats[category]
+    if xml := config.stash.get(junitxml.xml_key, None):
+        for case in [case for case in xml.node_reporters_ordered if str(case.id) in replacements]:
+            xml.node_reporters_ordered.remove(case)
+            tags = [child.tag for child in case.to_xml() if child.tag in xml.stats]
+            for tag in tags or ["passed"]:
+                xml.stats[tag] -= 1
+    hook = plugins.subset_hook_caller("pytest_runtest_logreport", [terminal, session, *deaf])
+    for report in (report for reports in replacements.values() for report in reports):
+        hook(report=report)
+        if terminal:
+            terminal.stats.setdefault(config.hook.pytest_report_teststatus(report=report, config=config)[0], []).append(
+                report
+            )
+    if terminal:
+        terminal._set_main_color()

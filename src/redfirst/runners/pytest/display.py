@@ -77,7 +77,7 @@ class Display:
         last = self.last
         folded: set[str] = set()
         if last and self.fold:
-            folded = {test for cause in last.causes for test in cause.tests if test != cause.read_first}
+            folded = {test for cause in last.failures for test in cause.tests if test != cause.read_first}
             folded.intersection_update(last.outcomes)
             unfolded = terminalreporter.getreports
 
@@ -93,7 +93,7 @@ class Display:
             vars(terminalreporter).pop("getreports", None)
         if last:
             if terminal.has_news(last):
-                terminalreporter.write_sep("=", terminal.title(last), red=True)
+                terminalreporter.write_sep("=", terminal.title(last), red=last.state != "passed")
             for line in terminal.causes(last, details=self.details):
                 terminalreporter.write_line(line, bold=line.startswith("read first"))
             if folded:

@@ -24,9 +24,8 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     for name in options.OPTIONS:
         if name not in options.JVM_ONLY:
             group.addoption(f"--redfirst-{name}", dest=f"redfirst_{name}", **options.argument(name))
-    # For `redfirst replay` and `recheck`: JSON files of the tests to run, and for their outcomes.
+    # For `redfirst replay`: a JSON file of the tests to run.
     group.addoption("--redfirst-replay", help=argparse.SUPPRESS)
-    group.addoption("--redfirst-outcomes", help=argparse.SUPPRESS)
 
 
 def _start(config: pytest.Config, options: argparse.Namespace) -> None:

@@ -1,20 +1,23 @@
 """The `Runner` for pytest. It starts pytest with the plugin inside, and does not import pytest itself."""
 
 import json
+import os
 import subprocess
 import tempfile
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from redfirst import settings
-from redfirst.core.model.suite import Failure, Result
 from redfirst.core.planning.plan import Plan
-from redfirst.engine.runner import Stage, Tester
 from redfirst.engine.workspace import Notify, Workspace
 from redfirst.errors import UserError
 from redfirst.runners.pytest import commands
-from redfirst.runners.pytest.files import PYTEST, PythonFiles, open_project
-from redfirst.runners.pytest.trials.tester import PytestTester
+from redfirst.runners.pytest.tester import PytestTester
+from redfirst.runners.python import last_command
+from redfirst.runners.python.files import PYTEST, PythonFiles, open_project
+from redfirst.worker.launcher import cannot_start
+from redfirst.worker.sandbox import Sandbox
+from redfirst.worker.trials import Tester
 
 KIND = PYTEST
 REPLAY_INTERLEAVES = False
@@ -26,7 +29,7 @@ def recognises(command: Sequence[str]) -> bool:
 
 def start(command: Sequence[str], options: Mapping[str, object], notify: Notify) -> int:
     settings.load(Path.cwd(), options)  # So that a wrong value is reported under the name that was typed.
-    return _start(_with(command, commands.flags_for(options)), None, quiet=False).returncode
+    return _start(_with(command, commands.flags_for(options)), None)
 
 
 def root_to_prove(command: Sequence[str]) -> Path | None:
@@ -56,42 +59,27 @@ def replay(workspace: Workspace, names: Sequence[str], command: Sequence[str]) -
         if on
     ]
     with tempfile.TemporaryDirectory(prefix="redfirst-") as scratch:
-        return _exactly(workspace, names, command, flags, Path(scratch), quiet=False).returncode
+        return _exactly(workspace, names, command, flags, Path(scratch))
 
 
-def trial(
-    workspace: Workspace, names: Sequence[str], command: Sequence[str], seconds: float | None = None
-) -> list[Result]:
-    with tempfile.TemporaryDirectory(prefix="redfirst-") as scratch:
-        file = Path(scratch, "outcomes.json")
-        flags = ["--redfirst-readonly", f"--redfirst-outcomes={file}", "--maxfail=0"]
-        done = _exactly(workspace, names, command, flags, Path(scratch), quiet=True, seconds=seconds)
-        rows = json.loads(file.read_text("utf-8")) if file.exists() else []
-    if not rows:
-        output = "\n".join((done.stdout + done.stderr).strip().splitlines()[-15:])
-        raise UserError(f"pytest ran no test; give the command that runs them after --. It printed:\n{output}")
-    return [Result(name, outcome, failure=Failure(message) if message else None) for name, outcome, message in rows]
+def last_arguments(workspace: Workspace) -> Sequence[str]:
+    return last_command.load(workspace, ())[1]
 
 
-def tester(workspace: Workspace, command: Sequence[str], stage: Stage) -> Tester:
-    return PytestTester(workspace, command, stage)
+def tester(workspace: Workspace, command: Sequence[str], sandbox: Sandbox) -> Tester:
+    folder, words = (Path.cwd(), command) if command else last_command.load(workspace, commands.default())
+    return PytestTester(sandbox, workspace.state.records, words, folder, os.environ)
 
 
 def _exactly(
-    workspace: Workspace,
-    names: Sequence[str],
-    command: Sequence[str],
-    flags: list[str],
-    scratch: Path,
-    quiet: bool,
-    seconds: float | None = None,
-) -> "subprocess.CompletedProcess[str]":
+    workspace: Workspace, names: Sequence[str], command: Sequence[str], flags: list[str], scratch: Path
+) -> int:
     file = scratch / "order.json"
     file.write_text(json.dumps(list(names)), "utf-8")
     flags = [*flags, f"--redfirst-replay={file}", f"--redfirst-store={workspace.store_path}"]
     flags += [f"--redfirst-source={workspace.root / path}" for path in workspace.state.notes.source]
     if command:
-        return _start(_with(command, flags), None, quiet, seconds)
+        return _start(_with(command, flags), None)
     modules = [
         module
         for module in dict.fromkeys(name.partition("::")[0] for name in names)
@@ -104,33 +92,21 @@ def _exactly(
     return _start(
         _with([*commands.default(), f"--rootdir={workspace.root}", *(f"./{module}" for module in modules)], flags),
         workspace.root,
-        quiet,
-        seconds,
     )
 
 
-def _start(
-    command: list[str], folder: Path | None, quiet: bool, seconds: float | None = None
-) -> "subprocess.CompletedProcess[str]":
-    pipe = subprocess.PIPE if quiet else None
+def _start(command: list[str], folder: Path | None) -> int:
+    """Run the user's own command, on the user's terminal."""
     try:
-        process = subprocess.Popen(
-            commands.found(command), cwd=folder, stdout=pipe, stderr=pipe, text=True, errors="replace"
-        )
+        process = subprocess.Popen(commands.found(command), cwd=folder)
     except OSError as error:
-        raise commands.cannot_start(command, error) from None
-    with process:
-        try:
-            output, errors = process.communicate(timeout=seconds)
-        except subprocess.TimeoutExpired:
-            process.kill()
-            raise TimeoutError from None
-        except KeyboardInterrupt:
-            # pytest shares our terminal on every system, so it had Ctrl-C too, and is saving what it has.
-            process.communicate()
-            raise
-    status = process.returncode
-    return subprocess.CompletedProcess(command, 128 - status if status < 0 else status, output, errors)
+        raise UserError(str(cannot_start(command, error.strerror))) from None
+    try:
+        status = process.wait()
+    except KeyboardInterrupt:
+        process.wait()  # pytest shares our terminal on every system, so it had Ctrl-C too, and is saving what it has.
+        raise
+    return 128 - status if status < 0 else status
 
 
 def _with(command: Sequence[str], flags: Sequence[str]) -> list[str]:

@@ -1,9 +1,8 @@
 """The process that keeps the store: it wires up the run, and at the end triages and saves."""
 
 import hashlib
-import json
+import sys
 from collections.abc import Callable, Container, Generator
-from pathlib import Path
 
 import pytest
 
@@ -14,19 +13,23 @@ from redfirst.core.planning.plan import Plan
 from redfirst.engine import events
 from redfirst.engine.demands import idle_settings
 from redfirst.engine.details import details_of
+from redfirst.engine.doubts import Doubts
 from redfirst.engine.workspace import Workspace, read_state
 from redfirst.errors import UserError
 from redfirst.report.headline import headline
-from redfirst.runners.pytest import without_rewriting
+from redfirst.runners.pytest import compat, without_rewriting
+from redfirst.runners.pytest.amending import Amending
 from redfirst.runners.pytest.collect.ordering import Deadline, Ordering, Replay
+from redfirst.runners.pytest.collect.placement import name_of
 from redfirst.runners.pytest.collect.skipping import unneeded_modules
 from redfirst.runners.pytest.display import Display
-from redfirst.runners.pytest.guard import Guard
-from redfirst.runners.pytest.handler import MessageHandler
-from redfirst.runners.pytest.messages import Collected, Message
+from redfirst.runners.pytest.invocation import Invocation
 from redfirst.runners.pytest.record.failures import Failures
 from redfirst.runners.pytest.record.observer import Observer
 from redfirst.runners.pytest.record.recording import Recording
+from redfirst.runners.python.guard import Guard
+from redfirst.runners.python.handler import MessageHandler
+from redfirst.runners.python.messages import Collected, Message
 
 WANTS_EARLY = pytest.StashKey[Callable[[Workspace, Container[str]], bool]]()
 """Lets watch turn `--early` on for a run, given the test files that need no import."""
@@ -41,6 +44,7 @@ class SessionPlugin:
         guard: Guard,
         recording: Recording | None,
         stop_recording: Callable[[], None],
+        invocation: Invocation,
     ) -> None:
         self._config = config
         self._handler = handler
@@ -53,6 +57,11 @@ class SessionPlugin:
         self._failures = Failures(handler.files.project, handler.files.cache)
         self._load_errors: dict[str, Failure] = {}
         self._records = recording is not None
+        self._invocation = invocation
+        self._amending = Amending(lambda name: name in display.known)
+        self._observer: Observer | None = None
+        self._has_concluded = False
+        self._to_run_again: pytest.Session | None = None
         self._stood_down = False
         self._was_interrupted = False
         self.has_finished = False
@@ -63,6 +72,7 @@ class SessionPlugin:
         if any(filters := [getattr(self._config.option, name, None) for name in ("keyword", "markexpr", "deselect")]):
             self._handler.filter = hashlib.sha256(ascii(filters).encode()).hexdigest()[:16]
         self._ask_git()
+        self._config.pluginmanager.register(self._amending, "redfirst-amending")
         with self._guard, without_rewriting(), collector.Paused():
             is_selecting = self._workspace.settings.affected and not self._config.option.redfirst_replay
             unneeded = unneeded_modules(self._workspace, self._handler.filter) if is_selecting else {}
@@ -73,6 +83,7 @@ class SessionPlugin:
                     self._config, self._handler, self._guard, self._receive, self._records, unneeded
                 )
                 self._config.pluginmanager.register(controller, "redfirst-controller")
+                self._amending.name_of = controller.name_of
                 self._stop_recording()
                 if self._workspace.settings.early:
                     self._display.notify("--early is off under xdist, whose workers must all collect first")
@@ -87,10 +98,10 @@ class SessionPlugin:
             and not self._config.option.redfirst_replay
         ):
             with without_rewriting():
-                from redfirst.engine import git
+                from redfirst.engine import base
             try:
-                self._handler.earlier_texts = git.edited_files(workspace.root, workspace.settings.base)
-            except git.NoHistoryError as reason:
+                self._handler.earlier_texts = base.edited_files(workspace.root, workspace.settings.base)
+            except base.NoHistoryError as reason:
                 self._display.notify(f"with no record, the order would come from the git diff, but {reason}")
             except UserError as error:
                 raise pytest.UsageError(f"redfirst: {error}") from None
@@ -98,6 +109,7 @@ class SessionPlugin:
     def _watch(self, unneeded: dict[str, list[str]]) -> None:
         config, notify, settings = self._config, self._display.notify, self._workspace.settings
         observer = Observer(self._recording, self._failures, self._guard, lambda m, _: self._receive(None, m))
+        self._observer = observer
 
         def plan(collected: Collected) -> Plan:
             self._receive(None, {**observer.outside_tests(), "collected": collected})
@@ -153,17 +165,46 @@ class SessionPlugin:
         if when == "runtest" and self._records:
             self._handler.warned.add(nodeid)
 
+    def pytest_runtest_logstart(self, nodeid: str) -> None:
+        self._run.handle(events.Began(self._amending.name_of(nodeid)))
+
+    @pytest.hookimpl(wrapper=True, trylast=True)
+    def pytest_runtestloop(self, session: pytest.Session) -> Generator[None, object, object]:
+        """`-x` must not stop the run at a failure that our order caused."""
+        try:
+            return (yield)
+        except session.Failed:
+            if not self._observer or not self._is_cleared(session):
+                raise
+        done = set(self._handler.ran_by[None])
+        rest = [item for item in session.items if name_of(item) not in done]
+        for item, following in zip(rest, [*rest[1:], None], strict=False):
+            item.config.hook.pytest_runtest_protocol(item=item, nextitem=following)
+            if session.shouldfail and not self._is_cleared(session):
+                raise session.Failed(session.shouldfail)
+            if session.shouldstop:
+                raise session.Interrupted(session.shouldstop)
+        return True
+
+    def _is_cleared(self, session: pytest.Session) -> bool:
+        """Whether the run may go on, since too few of its failures are real. It is then no longer recorded."""
+        compat.tear_down_fixtures(session)
+        self._conclude(session, pytest.ExitCode.TESTS_FAILED)
+        if self._run.amended and session.testsfailed < self._config.option.maxfail:
+            compat.go_on_after_failures(session)
+            self._has_concluded = False
+        return not self._has_concluded
+
     @pytest.hookimpl(wrapper=True, trylast=True)
     def pytest_sessionfinish(self, session: pytest.Session, exitstatus: int) -> Generator[None, None, None]:
-        # A trial may write the same report files as this run does, so trials come before other plugins write theirs.
-        is_interrupted = exitstatus == pytest.ExitCode.INTERRUPTED
+        # The order check comes before other plugins write their reports.
+        is_interrupted = exitstatus == pytest.ExitCode.INTERRUPTED and self._observer
         if not is_interrupted:
             self._conclude(session, exitstatus)
         try:
             yield
         finally:
-            if is_interrupted:  # Only now has pytest torn down the fixtures that were up.
-                self._conclude(session, exitstatus)
+            self._conclude(session, exitstatus)  # After an interrupt, pytest has only now torn the fixtures down.
             self._save()
         plan = self._handler.plan
         has_others = plan and (plan.elsewhere or (self._display.last and self._display.last.skipped))
@@ -171,32 +212,60 @@ class SessionPlugin:
             session.exitstatus = pytest.ExitCode.OK  # Other shards have all the tests, or none is affected.
 
     def _conclude(self, session: pytest.Session, exitstatus: int) -> None:
-        run, option = self._run, self._config.option
-        self.has_finished = True
+        if self._has_concluded:
+            return
+        run, self._has_concluded, self.has_finished = self._run, True, True
         self._stop_recording()
+        if self._observer:
+            self._observer.stop_recording()
         self._display.hold()
         if self._guard.tripped:
             return
         with self._guard, collector.Paused():
-            for name, failure in self._load_errors.items():
-                run.handle(events.LoadFailed(name or ".", failure))
+            while self._load_errors:
+                name = next(iter(self._load_errors))
+                run.handle(events.LoadFailed(name or ".", self._load_errors.pop(name)))
+                run.handle(events.Stopped("collection"))
             run.handle(events.Stopped(self._ending(session, exitstatus)))
-            last = self._display.last = self._handler.finish()
-            self._handler.files.settle(self._handler.is_whole())
-            if self._handler.recorded_nothing():
+            is_first = self._display.last is None
+            self._display.last = self._handler.finish()
+            if is_first and self._handler.recorded_nothing():
                 self._display.notify(
                     "the tests ran no code under test; name it with --redfirst-source=PATH, "
                     "or reinstall the package if the tests use an outdated copy"
                 )
-            is_ours = not (option.redfirst_replay or self._stood_down or last.ending)
-            if is_ours and last.causes and not getattr(option, "usepdb", False):
-                with without_rewriting():
-                    from redfirst.runners.pytest import afterwards
-                afterwards.check_order(self._config, run, list(self._handler.ran_by.values()))
+            self._check_order(session)
+            self._handler.files.settle(self._handler.is_whole())
+
+    def _check_order(self, session: pytest.Session) -> None:
+        run, option, processes = self._run, self._config.option, list(self._handler.ran_by.values())
+        if option.redfirst_replay or self._stood_down or run.last.ending or getattr(option, "usepdb", False):
+            return
+        doubts = Doubts(run, processes)
+        if not doubts.groups:
+            return
+        with without_rewriting():
+            from redfirst.runners.pytest import afterwards
+        if found := afterwards.check_order(run, doubts, self._handler.files.project, self._invocation):
+            self._amending.amend(session, [run.results[finding.test] for finding in found])
+            if session.exitstatus == pytest.ExitCode.INTERRUPTED:
+                if session.testsfailed < option.maxfail and not self._observer:
+                    self._to_run_again = session
+                    self._display.notify(
+                        "xdist's workers stopped at that failure, so the suite now runs in its own order"
+                    )
+            elif session.exitstatus in (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED):
+                session.exitstatus = pytest.ExitCode.TESTS_FAILED if session.testsfailed else pytest.ExitCode.OK
+
+    @pytest.hookimpl(trylast=True)
+    def pytest_unconfigure(self) -> None:
+        if self._to_run_again:
+            from redfirst.runners.pytest import afterwards
+
+            sys.stdout.flush()
+            self._to_run_again.exitstatus = afterwards.run_in_own_order(self._invocation)
 
     def _ending(self, session: pytest.Session, exitstatus: int) -> Ending:
-        if self._load_errors:
-            return "collection"
         # xdist and --sw also interrupt a run that has had its fill of failures.
         has_had_its_fill = (
             session.shouldstop or session.shouldfail or self._config.option.maxfail
@@ -218,19 +287,15 @@ class SessionPlugin:
                 run.save()
                 if workspace.writable:
                     self._handler.files.remember_digests()
-                    last = self._proved(last) if last.causes else last
-                elif workspace.settings.prove and last.causes:
+                    last = self._proved(last)
+                elif workspace.settings.prove and last.failures:
                     workspace.notify("nothing was proven, because this run was not saved")
                 self._display.last, self._display.details = last, details_of(workspace, last)
-        if self._config.option.redfirst_outcomes:
-            results = [[r.name, r.outcome, r.failure and r.failure.message] for r in run.results.values()]
-            Path(self._config.option.redfirst_outcomes).write_text(json.dumps(results), "utf-8")
 
     def _proved(self, last: LastRun) -> LastRun:
+        if not self._workspace.settings.prove or last.ending == "interrupt" or not any(c.new for c in last.failures):
+            return last
         with without_rewriting():
             from redfirst.runners.pytest import afterwards
-        afterwards.remember_command(self._config, self._workspace, last.stamp)
-        if not self._workspace.settings.prove or last.ending == "interrupt" or not any(c.new for c in last.causes):
-            return last
-        afterwards.prove(self._workspace)
+        afterwards.prove(self._workspace, self._invocation)
         return read_state(self._workspace.store_path).last_run or last  # A proof may have split a cause.

@@ -18,12 +18,14 @@ from redfirst.options import OPTIONS
 from redfirst.report import terminal
 from redfirst.runners.pytest import without_rewriting
 from redfirst.runners.pytest.display import Display
-from redfirst.runners.pytest.files import PYTEST, PythonFiles, open_project
-from redfirst.runners.pytest.guard import Guard
-from redfirst.runners.pytest.handler import MessageHandler
+from redfirst.runners.pytest.invocation import Invocation
 from redfirst.runners.pytest.record.failures import Failures
 from redfirst.runners.pytest.record.recording import Recording
 from redfirst.runners.pytest.session import SessionPlugin
+from redfirst.runners.python import last_command
+from redfirst.runners.python.files import PYTEST, PythonFiles, open_project
+from redfirst.runners.python.guard import Guard
+from redfirst.runners.python.handler import MessageHandler
 
 RUNS_NO_TESTS = (
     "collectonly",
@@ -54,6 +56,7 @@ class Startup:
     def __init__(self, config: pytest.Config, options: argparse.Namespace, settings: configuration.Settings) -> None:
         self._config = config
         self._settings = settings
+        self._invocation = Invocation.of(config)
         self._display = Display(config)
         self._display.fold = settings.fold
         self._guard = Guard(self._display.notify)
@@ -104,7 +107,7 @@ class Startup:
             self._stop_recording()
         assert self._handler
         self._session = session_plugin = SessionPlugin(
-            config, self._handler, self._display, self._guard, self._recording, self._stop_recording
+            config, self._handler, self._display, self._guard, self._recording, self._stop_recording, self._invocation
         )
         config.pluginmanager.register(session_plugin, "redfirst-session_plugin")
 
@@ -113,8 +116,12 @@ class Startup:
         workspace = Workspace.for_run(self._config.rootpath, self._settings, PYTEST, self._display.notify)
         files = PythonFiles(workspace, self._project, self._cache)
         files.refresh(self._config.inipath, is_under_test=True)
-        self._handler = MessageHandler(files)
+        self._handler = MessageHandler(files, [*self._invocation.command, *self._config.getini("addopts")])
         self._handler.run.begin()
+        if workspace.writable:
+            last_command.save(
+                workspace, self._handler.run.last.stamp, self._invocation.folder, self._invocation.command
+            )
         self._display.known = {name for name, record in workspace.state.records.items() if record.is_failing}
         return not files.is_settled(self._selection) and workspace.writable
 

@@ -7,17 +7,18 @@ import pytest
 
 from redfirst.core.model.suite import Failure, Result
 from redfirst.core.planning.plan import Plan
+from redfirst.engine.events import Ended
 from redfirst.engine.workspace import Workspace
 from redfirst.languages.python.analysis.cache import Cache
 from redfirst.languages.python.project import Project
 from redfirst.runners.pytest.collect.ordering import Ordering
-from redfirst.runners.pytest.files import PYTEST, PythonFiles
-from redfirst.runners.pytest.guard import Guard
-from redfirst.runners.pytest.handler import MessageHandler
-from redfirst.runners.pytest.messages import ATTRIBUTE, VERSION, Collected, Message
 from redfirst.runners.pytest.record.failures import Failures
 from redfirst.runners.pytest.record.observer import Observer
 from redfirst.runners.pytest.record.recording import Recording
+from redfirst.runners.python.files import PYTEST, PythonFiles
+from redfirst.runners.python.guard import Guard
+from redfirst.runners.python.handler import MessageHandler
+from redfirst.runners.python.messages import ATTRIBUTE, VERSION, Collected, Message
 
 DEALT_PER_WORKER = 25
 
@@ -71,10 +72,14 @@ class Controller:
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_handlecrashitem(self, crashitem: str) -> None:
+        result = Result(self.name_of(crashitem), "failed", failure=Failure("its worker crashed"))
+        for event in (Ended(result), result):
+            self._run.handle(event)
+
+    def name_of(self, nodeid: str) -> str:
         # Only loadgroup appends to ids, and its suffix comes after any parameters.
-        name, _, group = crashitem.rpartition("@")
-        has_group = self._input["dist"] == "loadgroup" and name and "]" not in group
-        self._run.handle(Result(name if has_group else crashitem, "failed", failure=Failure("its worker crashed")))
+        name, _, group = nodeid.rpartition("@")
+        return name if self._input["dist"] == "loadgroup" and name and "]" not in group else nodeid
 
 
 class Worker:

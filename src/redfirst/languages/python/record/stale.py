@@ -30,6 +30,15 @@ def remove_stale_bytecode(project: Project) -> None:
                             os.unlink(entry)
 
 
+def remove_bytecode(source: str) -> None:
+    """Remove each .pyc of a file that is known to have changed."""
+    folder, prefix = os.path.dirname(cache_from_source(source)), os.path.basename(source).removesuffix("py")
+    with suppress(OSError):
+        for name in os.listdir(folder):
+            if name.startswith(prefix) and name.endswith(".pyc"):
+                os.unlink(os.path.join(folder, name))
+
+
 def _may_be_stale(bytecode: os.DirEntry[str], source: os.stat_result) -> bool:
     # Tools can put the time of modification back, but not the time of change.
     if max(source.st_mtime_ns, source.st_ctime_ns) < bytecode.stat().st_mtime_ns:

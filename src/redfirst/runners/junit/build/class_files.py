@@ -10,6 +10,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from redfirst import tree
 from redfirst.core.model.code import Unit, unit_from_row
 from redfirst.engine.workspace import Workspace
 from redfirst.errors import UserError
@@ -75,13 +76,11 @@ class Classes:
 
     def _families(self, folder: Folder) -> Iterator[Family]:
         members: dict[str, list[str]] = {}
-        for parent, children, files in os.walk(folder.path):
-            children[:] = [child for child in children if not child.startswith(".") and "-" not in child]
-            package = Path(parent).relative_to(folder.path).as_posix().removeprefix(".")
-            for file in files:
-                if file.endswith(".class") and not file.endswith("-info.class"):
-                    name = f"{package}/{file[:-6]}".lstrip("/")
-                    members.setdefault(NESTED.sub("", name), []).append(name)
+        start = len(os.path.join(folder.path, ""))
+        for entry in tree.walk(folder.path, _is_package):
+            if entry.name.endswith(".class") and not entry.name.endswith("-info.class"):
+                name = entry.path[start:].removesuffix(".class").replace(os.sep, "/")
+                members.setdefault(NESTED.sub("", name), []).append(name)
         finder = SourceFinder(folder)
         by_source: dict[str, dict[str, bytes]] = {}
         for top, names in sorted(members.items()):
@@ -140,3 +139,7 @@ class Classes:
             self._workspace.notify(
                 f"{folder.name} is now compiled for Java {now}, not {earlier}, so unedited methods may count as changed"
             )
+
+
+def _is_package(folder: os.DirEntry[str]) -> bool:
+    return not folder.name.startswith(".") and "-" not in folder.name and not folder.is_symlink()

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 from redfirst.core.align import align
 from redfirst.core.model.code import Unit
-from redfirst.engine.git import NoHistoryError, edited_files
+from redfirst.engine.base import NoHistoryError, edited_files
 from redfirst.engine.workspace import Workspace
 
 

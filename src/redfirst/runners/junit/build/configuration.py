@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from redfirst import tree
 from redfirst.core.model.code import Unit
 from redfirst.engine.workspace import Workspace
 from redfirst.languages.jvm import commands, keys
@@ -53,13 +54,19 @@ def fingerprint(root: Path, command: Sequence[str]) -> str:
 
 def _files(root: Path, command: Sequence[str]) -> Iterator[str]:
     tool = commands.tool_of(command) or "java"
-    for parent, children, names in os.walk(root) if tool in FILES else ():
-        folder = Path(parent).relative_to(root)
-        is_code = tool == "gradle" and not set(BUILD_CODE).isdisjoint(folder.parts)
-        skipped = (*OUTPUT_FOLDERS, "node_modules", "" if is_code else "src")
-        children[:] = sorted(name for name in children if name not in skipped and (name[0] != "." or name == ".mvn"))
-        chosen = (name for name in sorted(names) if name[0] != "." and (is_code or name.endswith(FILES[tool])))
-        yield from ((folder / name).as_posix() for name in chosen if not name.startswith("dependency-reduced-"))
+
+    def is_code(entry: os.DirEntry[str]) -> bool:
+        return tool == "gradle" and not set(BUILD_CODE).isdisjoint(Path(entry).relative_to(root).parent.parts)
+
+    def enters(folder: os.DirEntry[str]) -> bool:
+        skipped = (*OUTPUT_FOLDERS, "node_modules", "" if is_code(folder) else "src")
+        is_hidden = folder.name[0] == "." and folder.name != ".mvn"
+        return folder.name not in skipped and not is_hidden and not folder.is_symlink()
+
+    for entry in tree.walk(root, enters) if tool in FILES else ():
+        is_own = not entry.name.startswith((".", "dependency-reduced-")) and not tree.is_folder(entry)
+        if is_own and (entry.name.endswith(FILES[tool]) or is_code(entry)):
+            yield Path(entry).relative_to(root).as_posix()
 
 
 def _options(command: Sequence[str]) -> list[str]:

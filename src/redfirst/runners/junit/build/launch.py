@@ -67,15 +67,13 @@ class Launch(NamedTuple):
         """`parameters` are the JUnit Platform's, or None under another runner."""
         return self if parameters is None else self._replace(platform=True, parameters=self.parameters | parameters)
 
-    def command(self, options: Sequence[str], overrides: Path | None = None) -> list[str]:
+    def command(self, options: Sequence[str]) -> list[str]:
         """The JVM and its options, without the class path or a main class."""
-        # A class on the class path cannot override one in a module, so with overrides there are no modules.
-        arguments = [word for word in self.arguments if not (overrides and word.startswith(MODULE_ARGUMENTS))]
-        return [self.java if Path(self.java).exists() else jdk_program("java"), *arguments, *options]
+        return [self.java if Path(self.java).exists() else jdk_program("java"), *self.arguments, *options]
 
-    def paths(self, overrides: Path | None = None) -> list[str]:
+    def paths(self) -> list[str]:
         """The class path, with fresh class folders in place of the jars that the build made of them."""
-        entries = [str(overrides)] if overrides else []
+        entries = []
         for entry in self.class_path:
             entries += [str(folder.path) for folder in folders_of(Path(self.root), [entry])] or [entry]
         return list(dict.fromkeys(entries))

@@ -13,8 +13,8 @@ from pyroaring import FrozenBitMap
 from redfirst.core.model.code import FileVersion, Unit
 from redfirst.engine.workspace import Workspace
 from redfirst.languages.jvm import keys
-from redfirst.languages.jvm.cache import cache_folder
 from redfirst.languages.jvm.layout import folders_of
+from redfirst.user_cache import cache_folder
 
 VERSIONED = re.compile(r"(.+?)-(\d.*)")
 # The build tools choose these for themselves.

@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from redfirst.languages.jvm.cache import cache_folder, is_trusted
+from redfirst.user_cache import cache_folder, is_trusted
 
 OWNER_FILE = "root"
 

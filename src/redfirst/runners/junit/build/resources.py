@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from redfirst import tree
 from redfirst.core.model.code import FileVersion, Unit
 from redfirst.engine.workspace import Workspace
 from redfirst.languages.jvm import keys
@@ -72,10 +73,10 @@ class Resources:
         return [key for key, version in self._workspace.files.items() if version.digest.startswith(DIGEST)]
 
     def _files_under(self, top: Path) -> Iterator[str]:
-        for parent, children, names in os.walk(top):
-            children[:] = [name for name in children if not name.startswith(".")]
-            paths = (Path(parent, name).relative_to(self._workspace.root) for name in names if name[0] != ".")
-            yield from (path.as_posix() for path in paths if is_input(path))
+        for entry in tree.walk(top, lambda folder: folder.name[0] != "." and not folder.is_symlink()):
+            path = Path(entry).relative_to(self._workspace.root)
+            if entry.name[0] != "." and not tree.is_folder(entry) and is_input(path):
+                yield path.as_posix()
 
     def _refresh(self, wanted: Iterable[str]) -> None:
         for key in dict.fromkeys(wanted):

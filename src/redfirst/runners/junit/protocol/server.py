@@ -13,11 +13,11 @@ from io import BufferedReader
 from pathlib import Path
 from typing import Any, Protocol
 
-from redfirst.languages.jvm.cache import user_id
 from redfirst.languages.jvm.commands import quoted
 from redfirst.languages.jvm.toolchain import DIRECTIVES, Agent
+from redfirst.user_cache import user_id
 
-VERSION = 2
+VERSION = 3
 """Of the messages. `Channel.VERSION` in the agent must equal it."""
 
 # How long a JVM that outlives its build may hold up our exit.

@@ -40,6 +40,7 @@ class JunitRecipe:
             raise UserError(f"cannot run {command[0]}: there is no such program, or it is not executable")
         self.root = commands.find_root(command, Path.cwd())
         self.command: Sequence[str] = ()
+        self.is_fresh = fresh
         self._compiles = commands.tool_of(command) != "java"
         self._job = json.dumps({"command": list(command), "options": options, "fresh": fresh})
 

@@ -30,7 +30,8 @@ from redfirst.runners.junit.session import Session
 from redfirst.runners.junit.watch.modules import BuiltModule, learned
 from redfirst.runners.junit.watch.recipe import describes_build
 from redfirst.runners.junit.watch.waiting import WaitingJvm, can_wait
-from redfirst.runners.standby.pipe import Pipe, Request
+from redfirst.worker.inside.protocol import Pipe
+from redfirst.worker.recipe import Request, send_result
 
 MAX_WAITING = 3
 INTERRUPTED = 130
@@ -103,7 +104,7 @@ class _Standby:
         if built.session and (built.session.ranks or not built.status):
             self._reporter.start(built.session)
         sys.stdout.flush()
-        self._pipe.send_result(built.status, workspace.root, workspace.store_path, built.last)
+        send_result(self._pipe, built.status, workspace.root, workspace.store_path, built.last)
         return built.status
 
     def dismiss(self) -> None:
@@ -117,7 +118,7 @@ class _Standby:
         self, workspace: Workspace, modules: Sequence[BuiltModule], request: Request
     ) -> runner.Built | None:
         agent = toolchain.agent(workspace.settings.asm, self._command, workspace.notify)
-        session = Session(Run(workspace), agent, self._command)
+        session = Session(Run(workspace, self._command), agent, self._command)
         allowed = [module.tests(session.visible(module.launch.class_path)) for module in modules]
         if None in allowed:
             return None
@@ -140,9 +141,9 @@ class _Standby:
                 status = waiting.run(session, jvms[-1]) or status
         if jvms:
             self._pipe.send("remember", recent=[jvm.events.module for jvm in jvms])
-        last = runner.finish(session, jvms)
+        last = runner.finish(session, jvms, may_check=request.scope != "named")
         is_short = not session.run.results.keys() >= {name for names in plans for name in names}
-        return runner.Built(status or int(is_short or bool(last and last.causes)), last, session, jvms)
+        return runner.Built(status or int(is_short or bool(last and last.failures)), last, session, jvms)
 
 
 def _planned(session: Session, module: BuiltModule, allowed: set[str], request: Request) -> list[str]:

@@ -17,7 +17,7 @@ from redfirst.runners.pytest import compat
 from redfirst.runners.pytest.collect.declared import constrained
 from redfirst.runners.pytest.collect.ordering import Ordering
 from redfirst.runners.pytest.collect.placement import placements
-from redfirst.runners.pytest.guard import Guard
+from redfirst.runners.python.guard import Guard
 
 MAX_TESTS = 20
 MAX_FILES = 5

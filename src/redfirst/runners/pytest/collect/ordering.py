@@ -13,8 +13,8 @@ from redfirst.languages.python.project import Project
 from redfirst.languages.python.real import Real
 from redfirst.runners.pytest.collect.declared import constrained
 from redfirst.runners.pytest.collect.placement import name_of, placements
-from redfirst.runners.pytest.guard import Guard
-from redfirst.runners.pytest.messages import Collected
+from redfirst.runners.python.guard import Guard
+from redfirst.runners.python.messages import Collected
 
 
 class Ordering:

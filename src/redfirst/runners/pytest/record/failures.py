@@ -3,13 +3,12 @@
 import traceback
 from contextlib import suppress
 
-import pytest
-
 from redfirst.core.model.suite import Failure
 from redfirst.languages.python.analysis.cache import Cache
 from redfirst.languages.python.analysis.outline import UNREADABLE, Outline
 from redfirst.languages.python.project import Project
 from redfirst.languages.python.real import Real, read
+from redfirst.worker.inside.outcomes import is_assertion, message_of, unwrapped
 
 MAX_FRAMES = 40
 
@@ -21,19 +20,18 @@ class Failures:
         self._outlines: dict[str, Outline | None] = {}
 
     def describe(self, error: BaseException, fixture: str = "") -> Failure:
-        if isinstance(error, pytest.Collector.CollectError) and error.__cause__:
-            error = error.__cause__
+        error = unwrapped(error)
         frames = [(frame.f_code.co_filename, line) for frame, line in traceback.walk_tb(error.__traceback__)]
         if isinstance(error, SyntaxError) and error.filename:
             frames.append((error.filename, error.lineno or 0))
         places = [(path, line or 0) for name, line in frames if (path := self._project.path_of(name))]
         places = list(dict.fromkeys(reversed(places)))[:MAX_FRAMES][::-1]
         return Failure(
-            self.relative(_message(error)),
+            self.relative(message_of(error)),
             "{}:{}".format(*places[-1]) if places else "",
             [f"{path}::{outline.unit_at(line)}" for path, line in places if (outline := self._outline(path))],
             fixture,
-            not isinstance(error, AssertionError | pytest.fail.Exception),
+            not is_assertion(error),
         )
 
     def relative(self, text: str) -> str:
@@ -46,11 +44,3 @@ class Failures:
                 filename = self._project.filename(path)
                 self._outlines[path] = self._cache.outline(filename, read(filename)) if path.endswith(".py") else None
         return self._outlines[path]
-
-
-def _message(error: BaseException) -> str:
-    try:
-        text = str(error)
-    except Exception:
-        text = ""
-    return f"{type(error).__name__}: {text}" if text else type(error).__name__

@@ -6,15 +6,15 @@ from typing import Any
 import pytest
 
 from redfirst.core.model.suite import Failure, Outcome
-from redfirst.core.triage.outcomes import SEVERITY
 from redfirst.languages.python import keys
 from redfirst.languages.python.real import Real
 from redfirst.runners.pytest import compat
 from redfirst.runners.pytest.collect.placement import habits, name_of
-from redfirst.runners.pytest.guard import Guard
-from redfirst.runners.pytest.messages import Message
 from redfirst.runners.pytest.record.failures import Failures
 from redfirst.runners.pytest.record.recording import Recording
+from redfirst.runners.python.guard import Guard
+from redfirst.runners.python.messages import Message
+from redfirst.worker.inside.outcomes import Tally
 
 
 class Interval:
@@ -44,15 +44,14 @@ class Observer:
         self._instances: dict[pytest.FixtureDef[Any], str] = {}
         self._broken: dict[pytest.FixtureDef[Any], BaseException] = {}
         self._item: pytest.Item | None = None
-        self._calls: list[pytest.CallInfo[None]] = []
+        self._tally = Tally()
         self._fixtures: list[str] = []
-        self._outcome: Outcome | None = None
-        self._failure: Failure | None = None
-        self._was_rerun = False
-        self._xfailed = False
         self._is_recorded = True
         self.unrecorded: Container[str] = ()
         """The tests whose record still holds."""
+
+    def stop_recording(self) -> None:
+        self._recording = None
 
     def outside_tests(self) -> Message:
         """The news, with all that ran since the last test counted as run at import."""
@@ -62,8 +61,7 @@ class Observer:
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_runtest_protocol(self, item: pytest.Item) -> Generator[None, object, object]:
-        self._item, self._fixtures, self._outcome, self._failure, self._was_rerun = item, [], None, None, False
-        self._xfailed = False
+        self._item, self._fixtures, self._tally = item, [], Tally()
         with self._guard:
             was_recorded, self._is_recorded = (
                 self._is_recorded,
@@ -124,7 +122,7 @@ class Observer:
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_makereport(self, item: pytest.Item, call: "pytest.CallInfo[None]") -> None:
-        self._calls.append(call)  # Only its report tells whether it failed, and other plugins may yet fill it in.
+        self._tally.called(call)
         if self._instances and call.when == "teardown":
             with self._guard:
                 # Those that it declares, of which one may have failed, and those that it asked for as it ran.
@@ -133,43 +131,29 @@ class Observer:
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
-        outcome: str = report.outcome
-        if outcome == "passed" and report.when == "setup":
-            return
         with self._guard:
-            if outcome == "rerun":
-                self._was_rerun = True
-            elif outcome == "failed":
-                self._outcome = "failed"
-                self._failure = self._failure or self._failure_in(report)
-            elif report.when == "call" or outcome == "skipped":
-                self._xfailed |= report.when == "call" and hasattr(report, "wasxfail")
-                ended: Outcome = "passed" if outcome == "passed" else "skipped"
-                self._outcome = max(self._outcome, ended, key=SEVERITY.index) if self._outcome else ended
-            if report.when == "teardown":
-                self._calls = []
-                if self._outcome and self._item:
-                    self._finish(self._item, self._outcome, report)
+            self._tally.reported(report)
+            if report.when == "teardown" and self._item and (outcome := self._tally.outcome):
+                self._finish(self._item, outcome, report)
 
-    def _failure_in(self, report: pytest.TestReport) -> Failure:
-        calls = (call for call in reversed(self._calls) if call.when == report.when and call.start == report.start)
-        excinfo = next((call.excinfo for call in calls), None)
-        if excinfo is None:
-            return Failure(self._failures.relative(report.longreprtext.strip()))
-        fixtures = (f"{f.baseid}::{f.argname}" for f, raised in self._broken.items() if raised is excinfo.value)
-        return self._failures.describe(excinfo.value, next(fixtures, ""))
+    def _failure(self) -> Failure | None:
+        error, report = self._tally.error, self._tally.failed_report
+        if error is None:
+            return Failure(self._failures.relative(report.longreprtext.strip())) if report else None
+        fixtures = (f"{f.baseid}::{f.argname}" for f, raised in self._broken.items() if raised is error)
+        return self._failures.describe(error, next(fixtures, ""))
 
     def _finish(self, item: pytest.Item, outcome: Outcome, report: pytest.TestReport) -> None:
         interval = self._close(reopen=True, with_hits=self._is_recorded)
         message = self._news()
         message["finished"] = {
             "name": name_of(item),
-            "outcome": "flaky" if self._was_rerun and outcome == "passed" else outcome,
+            "outcome": outcome,
             "seconds": interval.seconds,
             "hits": interval.hits if self._recording and self._is_recorded else None,
             "fixtures": self._fixtures,
-            "failure": tuple(self._failure) if self._failure and outcome == "failed" else None,
-            "xfailed": self._xfailed and outcome == "skipped",
+            "failure": tuple(failure) if (failure := self._failure()) else None,
+            "xfailed": self._tally.xfailed,
         }
         self._deliver(message, report)
 

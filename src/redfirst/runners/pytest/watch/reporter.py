@@ -12,16 +12,14 @@ from redfirst.engine.planning import spared_by_affected, with_demands
 from redfirst.engine.workspace import Workspace
 from redfirst.languages.python.real import Real
 from redfirst.runners.pytest.session import WANTS_EARLY
-from redfirst.runners.pytest.watch.gate import Gate
-from redfirst.runners.pytest.watch.preload import is_library, loaded_files
-from redfirst.runners.standby.pipe import Request
+from redfirst.runners.python.gate import Gate
+from redfirst.runners.python.preload import is_library, loaded_files
+from redfirst.worker.inside.redirect import CHANGES, WRITING
+from redfirst.worker.recipe import Request, send_result
 
 MAX_MESSAGE = 4000
 LEAST_FILES_FOR_EARLY = 3
 LEAST_TESTS_FOR_EARLY = 100
-WRITING = os.O_WRONLY | os.O_RDWR
-# For each audit event that changes files, how many of its first arguments name one.
-CHANGES = {"open": 1, "os.rename": 2, "os.remove": 1, "os.truncate": 1, "os.utime": 1, "sqlite3.connect": 1}
 SYNTAX_ERRORS = ("SyntaxError", "IndentationError", "TabError")
 SET_FOR_EACH_RUN = ("PYTEST_", "REDFIRST_")
 
@@ -80,7 +78,7 @@ class Reporter:
             last = getattr(config.pluginmanager.get_plugin("redfirst-display"), "last", None)
             self._flush()
             status = int(self._session.exitstatus)
-            self._gate.pipe.send_result(status, config.rootpath, config.option.redfirst_store, last)
+            send_result(self._gate.pipe, status, config.rootpath, config.option.redfirst_store, last)
 
     def check_environment(self) -> None:
         """Start again if the project has set a variable that a package read when it was imported ahead."""
@@ -101,7 +99,7 @@ class Reporter:
         modules = {module for module in modules if any(map((root / module).is_relative_to, places))}
         collected = [record for record in records if record.placement.module in modules]
         is_much = len(modules) >= LEAST_FILES_FOR_EARLY and len(collected) >= LEAST_TESTS_FOR_EARLY
-        if workspace.settings.early or (is_much and self._is_selecting and not self._gate.is_fresh):
+        if workspace.settings.early or (is_much and self._is_selecting and not self._gate.forks.is_fresh):
             spared = spared_by_affected(workspace, with_demands(workspace, records)) if self._is_selecting else set()
             self._expected = sum(record.name not in spared for record in collected)
         return bool(self._expected)
@@ -148,7 +146,7 @@ class Reporter:
 
     def _audit(self, event: str, arguments: tuple[Any, ...]) -> None:
         if event in CHANGES and (event != "open" or arguments[2] & WRITING):
-            for name in arguments[: CHANGES[event]]:
+            for name in (arguments[place] for place in CHANGES[event][0]):
                 try:
                     path = Real.normpath(os.path.join(Real.getcwd(), os.fsdecode(name)))
                     if path.startswith(self._root) and path not in self._written:

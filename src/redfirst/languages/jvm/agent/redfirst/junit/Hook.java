@@ -51,6 +51,7 @@ enum Hook {
     ANT(When.EXIT, "org/apache/tools/ant/taskdefs/optional/junit/JUnitTask", "getIndividualTests("),
 
     SPAWN(When.ENTRY, "java/lang/ProcessBuilder", "start()"),
+    CONNECT(When.ENTRY, Session.SOCKETS, "connect( bind("),
     OPEN(When.ENTRY, "java/io/FileInputStream java/io/RandomAccessFile java/nio/file/Files",
             "<init>(Ljava/io/File; newInputStream( newByteChannel( copy(Ljava/nio/file/Path;"),
     OPEN_CHANNEL(When.ENTRY, "java/nio/channels/FileChannel", "open("),

@@ -58,6 +58,9 @@ public final class Installer implements ClassFileTransformer, Hooks.Handler {
             return loader == null || !session.records ? null : session.project.instrument(loader, name, domain, bytes);
         }
         try {
+            if (hooks.contains(Hook.CONNECT) && session.stopFile == null) {
+                return null;
+            }
             // A JVM that never runs a test is spared the cost of patching the JDK.
             return name.startsWith("java/") && !session.testing ? null : Patcher.patch(bytes, hooks);
         } catch (RuntimeException problem) {
@@ -87,7 +90,11 @@ public final class Installer implements ClassFileTransformer, Hooks.Handler {
 
     private Object dispatch(Hook hook, Object self, Object first, Object second) throws ReflectiveOperationException {
         switch (hook) {
+            case CONNECT:
+                session.awaitTurn();
+                return null;
             case SPAWN:
+                session.awaitTurn();
                 session.leaveOutOf((ProcessBuilder) self);
                 return null;
             case FAILED:

@@ -44,7 +44,7 @@ final class Junit4 {
                 session.recorder.close(self);
                 return null;
             case CHILD:
-                return session.failsFast && skip(self, first, testsOf(call(self, "describeChild", first)), second)
+                return session.mayStop() && skip(self, first, testsOf(call(self, "describeChild", first)), second)
                         ? self : null;
             case STARTED:
                 String name = nameOf(first);

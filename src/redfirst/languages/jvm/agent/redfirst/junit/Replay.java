@@ -48,6 +48,7 @@ public final class Replay {
             }
         }
         replay.finish();
+        session.finish();
     }
 
     private static Class<?> load(String name) throws ClassNotFoundException {

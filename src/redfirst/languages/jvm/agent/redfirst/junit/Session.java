@@ -17,6 +17,8 @@ import java.util.Map;
 import java.util.Properties;
 import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
+import java.util.concurrent.CountDownLatch;
+import java.util.concurrent.TimeUnit;
 import java.util.function.ToIntFunction;
 import java.util.jar.JarFile;
 import redfirst.record.Channel;
@@ -29,6 +31,12 @@ final class Session {
     /** The rank of a test that is not to run. It sorts last. */
     static final int LEFT_OUT = Integer.MAX_VALUE;
 
+    static final String SOCKETS =
+            "java/net/Socket java/net/ServerSocket sun/nio/ch/SocketChannelImpl sun/nio/ch/ServerSocketChannelImpl"
+            + " sun/nio/ch/DatagramChannelImpl sun/nio/ch/AsynchronousServerSocketChannelImpl"
+            + " sun/nio/ch/AsynchronousSocketChannelImpl";
+
+    private static final int TEAR_DOWN_MILLIS = 9000;
     private static final String TOOL_OPTIONS = "JAVA_TOOL_OPTIONS";
 
     final Channel channel;
@@ -48,6 +56,12 @@ final class Session {
     private final Map<String, Integer> ranks = new ConcurrentHashMap<>();
     /** Declared orders that have been reported. A suite may hold the same one thousands of times. */
     private final Set<Collection<String>> wholes = ConcurrentHashMap.newKeySet();
+    /** Only a trial has this. While the file exists, a signal to end is redfirst's. */
+    final String stopFile;
+    private final Object turn = new Object();
+    private boolean hasTurn;
+    private volatile boolean stopping;
+    private final CountDownLatch finished = new CountDownLatch(1);
     private ClassLoader announced;
 
     Session(Properties settings, Instrumentation instrumentation) {
@@ -55,6 +69,7 @@ final class Session {
         this.instrumentation = instrumentation;
         records = Boolean.parseBoolean(settings.getProperty("record"));
         failsFast = Boolean.parseBoolean(settings.getProperty("fail_fast"));
+        stopFile = settings.getProperty("stop_file");
         channel = new Channel(settings);
         project = new Project(channel, settings);
         recorder = new Recorder(channel, project);
@@ -74,13 +89,52 @@ final class Session {
         channel.flush();
         if (!testing) {
             testing = true;
-            Runtime.getRuntime().addShutdownHook(new Thread(recorder::shutDown, "redfirst"));
+            Thread tests = Thread.currentThread();
+            Runtime.getRuntime().addShutdownHook(new Thread(() -> shutDown(tests), "redfirst"));
             watchFiles();
+        }
+    }
+
+    /** A trial that is told to end interrupts its test, and waits while that tears down. */
+    private void shutDown(Thread tests) {
+        if (stopFile != null && new File(stopFile).exists()) {
+            stopping = true;
+            tests.interrupt();
+            try {
+                finished.await(TEAR_DOWN_MILLIS, TimeUnit.MILLISECONDS);
+            } catch (InterruptedException ignored) {
+                Thread.currentThread().interrupt();
+            }
+        }
+        recorder.shutDown();
+    }
+
+    void finish() {
+        finished.countDown();
+    }
+
+    /** A trial uses a socket or starts a program only while no other trial does. */
+    void awaitTurn() {
+        if (stopFile != null && testing) {
+            synchronized (turn) {
+                if (!hasTurn) {
+                    hasTurn = true;
+                    channel.ask("turn");
+                }
+            }
         }
     }
 
     private void watchFiles() {
         List<Class<?>> classes = new ArrayList<>(Collections.singleton(ProcessBuilder.class));
+        if (stopFile != null) {
+            List<String> sockets = Arrays.asList(SOCKETS.replace('/', '.').split(" "));
+            for (Class<?> loaded : instrumentation.getAllLoadedClasses()) {
+                if (sockets.contains(loaded.getName())) {
+                    classes.add(loaded);
+                }
+            }
+        }
         if (records) {
             Collections.addAll(classes, File.class,
                     FileInputStream.class, RandomAccessFile.class, Files.class, FileChannel.class, JarFile.class);
@@ -184,8 +238,12 @@ final class Session {
         return stops(tests) ? "redfirst: --fail-fast, after an earlier failure" : null;
     }
 
+    boolean mayStop() {
+        return stopping || failsFast;
+    }
+
     boolean stops(Collection<String> tests) {
-        return failsFast && !tests.isEmpty() && Boolean.TRUE.equals(channel.ask("stop", "names", tests));
+        return stopping || failsFast && !tests.isEmpty() && Boolean.TRUE.equals(channel.ask("stop", "names", tests));
     }
 
     /** A stable sort, so that tests of equal rank keep the order that their class declares. */

@@ -1,0 +1,87 @@
+"""Where things are kept. Teams share what is beside a store, so all that is private or executed is elsewhere."""
+
+import hashlib
+import os
+import re
+import shutil
+import time
+from contextlib import suppress
+from pathlib import Path
+
+from redfirst.errors import UserError
+from redfirst.store.database import make_folder
+from redfirst.user_cache import check_trusted, make_cache
+
+MAX_PRIVATE_FOLDERS = 256
+MAX_UNUSED_SECONDS = 30 * 24 * 3600
+KEPT_TEXTS, PROOFS = "kept.db", "proofs.json"
+
+
+def journal(store: Path) -> Path:
+    return Path(f"{store}.run")
+
+
+def shared(store: Path) -> Path:
+    """The folder for the text of files that git tracks, and for proofs."""
+    return Path(f"{store}.source")
+
+
+def name_file(store: Path) -> Path:
+    """It holds a random name, by which a store finds its private folder again after a move."""
+    return Path(f"{store}.id")
+
+
+def own_paths(store: Path) -> list[str]:
+    return [*map(str, (store, journal(store), shared(store), name_file(store))), f"{store}-journal"]
+
+
+def make_shared(store: Path) -> Path:
+    """Raises OSError. A stranger's links are removed, since they could lead our writes to any file."""
+    folder = shared(store)
+    for path in [folder, *(folder.iterdir() if folder.is_dir() and not folder.is_symlink() else ())]:
+        if path.is_symlink():
+            path.unlink()
+    if not folder.is_dir():
+        folder.mkdir(exist_ok=True)
+        (folder / ".gitignore").write_text("*\n", "utf-8")
+    return folder
+
+
+def private(store: Path, may_begin: bool = False) -> Path | None:
+    """The store's folder in the user's cache. None if it has none yet, or if the cache cannot be used."""
+    with suppress(OSError, UserError):
+        if may_begin and not os.path.lexists(name_file(store)):
+            make_folder(store)
+            with suppress(FileExistsError), name_file(store).open("xb") as file:
+                file.write(os.urandom(16).hex().encode())
+        with name_file(store).open("rb") as file:
+            name = re.fullmatch(rb"[0-9a-f]{32}", file.read(33).strip())
+        if name:
+            place = hashlib.sha256(os.fsencode(store.resolve())).hexdigest()[:12]
+            return _opened(make_cache() / "stores", name[0].decode(), place)
+    return None
+
+
+def _opened(home: Path, name: str, place: str) -> Path:
+    folder = home / f"{name}-{place}"
+    if not folder.is_dir():
+        home.mkdir(0o700, exist_ok=True)
+        others = sorted(home.iterdir(), key=_last_use, reverse=True)
+        folder.mkdir(0o700, exist_ok=True)
+        # The store has been copied or moved, and takes along what was kept of its source.
+        for earlier in [other for other in others if other.name.startswith(name)][:1]:
+            for file in earlier.iterdir():
+                with suppress(OSError):
+                    shutil.copyfile(file, folder / file.name)
+        for rank, other in enumerate(others):
+            if rank >= MAX_PRIVATE_FOLDERS or time.time() - _last_use(other) > MAX_UNUSED_SECONDS:
+                shutil.rmtree(other, ignore_errors=True)
+    check_trusted(folder)
+    os.utime(folder)
+    return folder
+
+
+def _last_use(folder: Path) -> float:
+    with suppress(OSError):
+        return folder.stat().st_mtime
+    return 0.0

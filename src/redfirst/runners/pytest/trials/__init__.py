@@ -1,1 +1,0 @@
-"""Running pytest on a variant of the project, in a copy of it."""

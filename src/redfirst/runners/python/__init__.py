@@ -1,0 +1,1 @@
+"""What the runners of Python tests share. PYTEST_DONT_REWRITE"""

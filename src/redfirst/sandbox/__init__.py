@@ -1,1 +1,0 @@
-"""Running tests on a private variant of a project: for `prove`, `recheck` and the lab."""

@@ -1,0 +1,273 @@
+"""The pytest plugin that makes a worker of pytest, for trials. PYTEST_DONT_REWRITE
+
+It waits twice. First, with pytest loaded and the project not yet, it forks to `collect` each variant. Then, with the
+tests collected, it forks to `run` each choice of them.
+"""
+
+import _imp
+import atexit
+import os
+import sys
+from collections.abc import Generator, Sequence
+from time import perf_counter
+from traceback import walk_tb
+from typing import Any, NoReturn
+
+import pytest
+
+from . import redirect
+from .forks import ForkServer
+from .limits import EndlessLoop, Phase, Stopped, Stopper, limit_memory
+from .outcomes import Tally, is_assertion, message_of, unwrapped
+from .protocol import STOP_FILE, VARIABLE, Pipe
+from .swap import LiveCode
+from .turns import Turns
+
+MAX_MESSAGE = 300
+# Once a mutant has looped this often, its other tests get only a little more than their usual time.
+PROVEN_LOOPS = 2
+SHORT_GRACE = 0.03
+# These would stop the tests early, wait for a person, start workers, or overwrite the user's reports.
+SWITCHED_OFF: dict[str, object] = {
+    **dict.fromkeys(("xmlpath", "htmlpath", "report_log", "basetemp", "log_file", "allure_report_dir", "pastebin")),
+    **dict.fromkeys(("usepdb", "trace", "lf", "stepwise", "json_report", "looponfail", "testmon", "loadgroup"), False),
+    "numprocesses": 0,
+    "dist": "no",
+    "tx": [],
+    "maxfail": 0,
+    "tbstyle": "no",
+    "cov_source": [],
+    "no_redfirst": True,
+    "redfirst_replay": None,
+    "stepwise_skip": False,
+    "failedfirst": False,
+    "newfirst": False,
+    "continue_on_collection_errors": True,
+}
+
+
+@pytest.hookimpl(wrapper=True, tryfirst=True)
+def pytest_load_initial_conftests(early_config: pytest.Config) -> Generator[None, None, None]:
+    if VARIABLE not in os.environ:  # A test has started this pytest with the same arguments.
+        return (yield)
+    _relocate_cached_tests()
+    trials = Trials()
+    files = trials.wait_to_collect(early_config)
+    options = early_config.known_args_namespace
+    vars(options).update(SWITCHED_OFF)
+    # Their conftest.py files are then loaded first, as if they were named.
+    options.file_or_dir = options.file_or_dir or files
+    early_config.pluginmanager.register(trials)
+    try:
+        return (yield)
+    except Exception as error:
+        trials.report_unloaded("", error)
+        trials.leave()
+
+
+class Trials:
+    def __init__(self) -> None:
+        self._pipe = Pipe()
+        self._forks = ForkServer(self._pipe)
+        self._turns = Turns(self._pipe)
+        self._stopper = Stopper(os.path.join(redirect.HOME, STOP_FILE))
+        self._request: dict[str, Any] = {}
+        self._deselected: list[pytest.Item] = []
+        self._loaded: list[str] = []
+        self._tally = Tally()
+        self._root = ""
+        redirect.follow_children()
+
+    def wait_to_collect(self, config: pytest.Config) -> list[str]:
+        """Returns the files to collect, in the process that is to do so. None at all means the whole suite."""
+        self._root = os.path.join(config.rootpath, "")
+        loaded = [file for file in [*_module_files(), str(config.inipath)] if file.startswith(redirect.HOME)]
+        self._pipe.send("ready", can_fork=self._forks.can_fork, loaded=loaded)
+        for kind, request in self._pipe.messages():
+            if kind == "collect" and self._forks.begin(request["fork"]):
+                self._request = request
+                sys.path_importer_cache.clear()  # The finders remember which files each folder had.
+                limit_memory(4 * request["memory"])  # Libraries reserve much address space as they load.
+                self._forks.start_loading()
+                self._stopper.phase, self._turns.must_ask, self._turns.is_loading = "load", True, True
+                return list(request["files"])
+        os._exit(0)
+
+    @pytest.hookimpl(wrapper=True, tryfirst=True)
+    def pytest_cmdline_main(self, config: pytest.Config) -> Generator[None, object, object]:
+        vars(config.option).update(SWITCHED_OFF)
+        config.option.doctestmodules = getattr(config.option, "doctestmodules", False) or self._request["doctests"]
+        config.args = self._request["files"] or config.args
+        return (yield)
+
+    def pytest_exception_interact(self, node: object, call: "pytest.CallInfo[object]") -> None:
+        if isinstance(node, pytest.Collector) and call.excinfo:
+            self.report_unloaded(node.nodeid, call.excinfo.value)
+
+    def report_unloaded(self, name: str, error: BaseException) -> None:
+        self._pipe.send("unloaded", name=name, message=_brief(message_of(unwrapped(error))))
+
+    def pytest_collectreport(self, report: pytest.CollectReport) -> None:
+        if report.passed:
+            self._loaded.append(report.nodeid)
+
+    def pytest_deselected(self, items: Sequence[pytest.Item]) -> None:
+        if self._request["files"]:  # A test that was asked for by its file runs, even if an option deselects it.
+            self._deselected += items
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtestloop(self, session: pytest.Session) -> bool:
+        items = {item.nodeid: item for item in [*self._deselected, *session.items]}
+        live = LiveCode() if self._request["swaps"] else None
+        limit_memory(self._request["memory"])
+        self._forks.stop_loading()
+        self._stopper.phase, self._turns.must_ask, self._turns.is_loading = "idle", False, False
+        self._pipe.send("collected", can_fork=self._forks.can_fork, tests=list(items))
+        for kind, request in () if self._stopper.is_stopping else self._pipe.messages():
+            if kind == "leave":
+                break
+            if kind == "run" and not request["fork"]:
+                self._run(session, items, **request)
+                break
+            if kind == "run" and self._forks.begin(fork=True):
+                try:
+                    atexit._clear()  # What loading has set up is the parent's to take down.
+                    if live and request["swap"] and not live.swap(*request["swap"]):
+                        self._pipe.send("unswappable")
+                    else:
+                        self._run(session, items, **request)
+                finally:
+                    self.leave()
+        return True
+
+    def _run(
+        self,
+        session: pytest.Session,
+        items: dict[str, pytest.Item],
+        tests: list[str],
+        limits: dict[str, float],
+        grace: float,
+        **_: object,
+    ) -> None:
+        for name in tests:
+            if name not in items and name in self._loaded:
+                self._pipe.send("test", name=name, outcome="passed")
+        chosen = session.items = [items[name] for name in dict.fromkeys(tests) if name in items]
+        self._turns.must_ask, loops = True, 0
+        try:
+            for item, following in zip(chosen, [*chosen[1:], None], strict=False):
+                self._turns.before_test()
+                limit = limits[item.nodeid] + (grace if loops < PROVEN_LOOPS else SHORT_GRACE) if limits else 0
+                if self._stopper.is_stopping or not self._test(item, following, limit):
+                    return
+                loops += isinstance(self._tally.error, EndlessLoop)
+        finally:
+            self._stopper.phase = "idle"
+            session._setupstate.teardown_exact(None)
+        self._pipe.send("finished")
+
+    def _test(self, item: pytest.Item, following: pytest.Item | None, limit: float) -> bool:
+        """Returns whether more tests can run in this process."""
+        tally = self._tally = Tally()
+        # Wording a traceback often takes longer than the test.
+        item.repr_failure = item._repr_failure_py = lambda *_, **__: ""  # type: ignore[method-assign,assignment]
+        started, stray = perf_counter(), None
+        if limit:
+            self._stopper.limit_processor_time(limit)
+        try:
+            item.ihook.pytest_runtest_protocol(item=item, nextitem=following)
+        except (EndlessLoop, MemoryError, Stopped) as error:
+            stray = error  # It struck in pytest's own code, whose state can no longer be trusted.
+        self._stopper.phase = "idle"
+        if limit:
+            self._stopper.limit_processor_time(0)
+        if not self._pipe.is_ours:
+            os._exit(0)  # A test's own fork has run on.
+        if self._stopper.is_stopping:
+            return False
+        outcome = "failed" if stray else tally.outcome or "skipped"
+        self._pipe.send(
+            "test",
+            name=item.nodeid,
+            outcome=outcome,
+            duration=perf_counter() - started,
+            xfailed=tally.xfailed,
+            failure=self._failure(tally.error or stray, tally.failed_report) if outcome == "failed" else None,
+        )
+        if stray:
+            self._pipe.send("finished")
+        return not stray
+
+    def _failure(self, error: BaseException | None, report: pytest.TestReport | None) -> dict[str, object]:
+        if error is None:
+            return {"message": _brief(report.longreprtext if report else "")}
+        site, frames = "", {}
+        for frame, line in walk_tb(error.__traceback__):
+            if (file := frame.f_code.co_filename).startswith(self._root):
+                path = file.removeprefix(self._root).replace(os.sep, "/")
+                site = f"{path}:{line}"
+                frames[f"{path}::{frame.f_code.co_qualname.partition('.<locals>')[0]}"] = True
+        message = _brief(message_of(error).replace(self._root, ""))
+        return {"message": message, "site": site, "frames": list(frames), "error": not is_assertion(error)}
+
+    def _phase(self, phase: Phase) -> Generator[None, None, None]:
+        self._stopper.phase = phase
+        if phase == "call" and self._stopper.is_stopping:
+            raise Stopped
+        return (yield)
+
+    @pytest.hookimpl(wrapper=True, tryfirst=True)
+    def pytest_runtest_setup(self) -> Generator[None, None, None]:
+        return (yield from self._phase("setup"))
+
+    @pytest.hookimpl(wrapper=True, tryfirst=True)
+    def pytest_runtest_call(self) -> Generator[None, None, None]:
+        return (yield from self._phase("call"))
+
+    @pytest.hookimpl(wrapper=True, tryfirst=True)
+    def pytest_runtest_teardown(self) -> Generator[None, None, None]:
+        return (yield from self._phase("teardown"))
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtest_makereport(self, call: "pytest.CallInfo[None]") -> None:
+        self._tally.called(call)
+
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        self._tally.reported(report)
+
+    @pytest.hookimpl(wrapper=True, tryfirst=True)
+    def pytest_unconfigure(self, config: pytest.Config) -> Generator[None, None, None]:
+        self._stopper.phase = "idle"
+        yield
+        self.leave()
+
+    def leave(self) -> NoReturn:
+        """Python's own exit would take long to free all that is loaded."""
+        try:
+            for relative in filter(None, map(redirect.in_working_tree, _module_files())):
+                redirect.report(f"read {relative}")
+            atexit._run_exitfuncs()
+        finally:
+            os._exit(0)
+
+
+def _relocate_cached_tests() -> None:
+    """The copy has the working tree's bytecode, in which older releases of pytest would leave the old file names."""
+    rewriting: Any = sys.modules["_pytest.assertion.rewrite"]
+    read = rewriting._read_pyc
+
+    def relocated(source: object, *rest: Any, **keywords: Any) -> object:
+        if code := read(source, *rest, **keywords):
+            _imp._fix_co_filename(code, str(source))  # type: ignore[attr-defined]
+        return code
+
+    rewriting._read_pyc = relocated
+
+
+def _module_files() -> list[str]:
+    files = (vars(module).get("__file__") for module in list(sys.modules.values()) if type(module) is type(sys))
+    return [file for file in files if isinstance(file, str)]
+
+
+def _brief(message: str) -> str:
+    return message.strip().partition("\n")[0][:MAX_MESSAGE].encode(errors="replace").decode()

@@ -1,0 +1,64 @@
+"""What `redfirst watch` needs of a runner: a worker that stands by, ready to run tests when asked."""
+
+import base64
+import os
+import pickle
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, Literal, NamedTuple, Protocol
+
+from redfirst.core.model.findings import LastRun
+from redfirst.worker.inside.protocol import Pipe
+
+Scope = Literal["affected", "all", "named", "rehearsal"]
+"""A rehearsal runs no test and saves nothing. It shows the worker what to get ready."""
+
+
+class Request(NamedTuple):
+    scope: Scope
+    tests: Sequence[str] = ()
+    """Where the scope is `named`."""
+    changed: Sequence[str] = ()
+    """The absolute paths of the files that changed since the last run that came to its end."""
+    memory: Mapping[str, Any] = {}
+    is_first: bool = False
+    """The worker was started for this request, so nothing that it holds is out of date."""
+
+
+class Recipe(Protocol):
+    """How to watch one project with one test command."""
+
+    root: Path
+    command: Sequence[str]
+    """What `redfirst prove` needs after `--` to run tests in the same way."""
+    is_fresh: bool
+    """The user wants nothing loaded ahead, and no fork."""
+
+    def launch(self, memory: Mapping[str, Any]) -> tuple[list[str], dict[str, str]]:
+        """The command and the environment of a worker. `memory` is what earlier ones asked us to keep."""
+
+    def is_source(self, path: str) -> bool:
+        """Whether a file is code or configuration, and so matters even if no test is known to read it."""
+
+    def is_generated(self, path: str) -> bool:
+        """Whether this is a folder of a build's products."""
+
+
+def send_result(pipe: Pipe, status: int, root: Path, store: Path | str | None, run: LastRun | None) -> None:
+    packed = base64.b64encode(pickle.dumps(run)).decode()
+    pipe.send("result", status=status, root=str(root), store=store and str(store), run=packed)
+
+
+def unpacked(packed: str) -> LastRun | None:
+    run: LastRun | None = pickle.loads(base64.b64decode(packed))
+    return run
+
+
+def installed(folders: Iterable[str]) -> set[str]:
+    """What is installed, as far as the names in the folders of packages show it."""
+    names: set[str] = set()
+    for folder in folders:
+        with suppress(OSError):
+            names.update(os.listdir(folder))
+    return names - {"__pycache__"}
