@@ -7,6 +7,7 @@ import shutil
 import subprocess
 import sys
 import textwrap
+import time
 from pathlib import Path
 
 SHOP = {
@@ -92,6 +93,13 @@ class Project:
         self.env = {key: value for key, value in os.environ.items() if not key.startswith(unwanted)}
         self.env.update(PYTEST_DISABLE_PLUGIN_AUTOLOAD="1", REDFIRST_DEBUG="1", COLUMNS="200", CI="")
 
+    @property
+    def private(self):
+        """The store's folder in the user's cache."""
+        from redfirst.engine import folders
+
+        return folders.private(self.store)
+
     def write(self, *groups):
         for files in ({"pytest.ini": SHOP["pytest.ini"]} if not any(self.root.iterdir()) else {}, *groups):
             for name, content in files.items():
@@ -170,3 +178,28 @@ class Project:
             for index, block in enumerate(ids)
         }
         return {name: {blocks[block] for block in record.ran} for name, record in state.records.items()}
+
+
+def broken(project, files=None, *arguments):
+    project.write(files or {}).pytest(*arguments, status=0)
+    project.edit(*BREAK_ROUNDING)
+    project.pytest(*arguments, status=1)
+    return project
+
+
+def soon(condition):
+    deadline = time.monotonic() + 60
+    while not condition() and time.monotonic() < deadline:
+        time.sleep(0.05)
+    return condition()
+
+
+def is_gone(process):
+    try:
+        os.kill(process, 0)
+        with open(f"/proc/{process}/stat") as status:
+            return ") Z " in status.read()
+    except ProcessLookupError:
+        return True
+    except FileNotFoundError:
+        return False

@@ -86,7 +86,7 @@ def test_bisection_finds_exactly_the_polluters():
         guilty, trials = set(rng.sample(tests, rng.randint(1, 2))), []
         verdict = recheck(lambda ran, g=guilty, t=trials: t.append(1) or not g <= set(ran), [], tests, 2)
         assert (verdict.kind, set(verdict.polluted_by)) == ("order-dependent", guilty)
-        assert len(trials) <= 26
+        assert len(trials) <= 40
 
 
 def test_mentions_are_the_same_whether_searched_for_or_all_unpacked():

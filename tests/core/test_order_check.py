@@ -1,33 +1,101 @@
-"""The order check, on simulated suites with one pair of tests that depend on each other."""
+"""The order check on simulated suites, against simply running them in their own order."""
 
 import random
 
 import pytest
 
 from redfirst.core.model.suite import Record
-from redfirst.core.triage.order_check import check_order
+from redfirst.core.triage.order_check import OrderCheck
+from redfirst.core.triage.turns import Turns
+
+NAMES = [f"test_{number // 4}.py::test_{number}" for number in range(16)]
+RECORDS = [Record(name, placement=Record(name).placement._replace(module=name.partition("::")[0])) for name in NAMES]
 
 
+class Suite:
+    """The edit breaks one test. Another passes unless `spoils` says otherwise of the tests before it."""
+
+    def __init__(self, broken, victim=None, spoils=None, is_cheap=True):
+        self.broken, self.victim, self.spoils, self.trials, self.cheap = broken, victim, spoils, [], is_cheap
+
+    def outcomes(self, order, is_edited=True):
+        return {
+            name: not (is_edited and name in self.broken) and not (name == self.victim and self.spoils(order[:turn]))
+            for turn, name in enumerate(order)
+        }
+
+    def run(self, tests, load=()):
+        self.trials.append(list(tests))
+        return self.outcomes(list(tests))
+
+    def run_earlier(self, tests, load=()):
+        self.trials.append(list(tests))
+        return self.outcomes(list(tests), is_edited=False)
+
+    def is_cheap(self, seconds):
+        return self.cheap
+
+    def has_time_for(self, seconds):
+        return True
+
+    def check(self, processes, groups=None):
+        passed = {name: outcome for ran in processes for name, outcome in self.outcomes(ran).items()}
+        groups = groups or [[name] for name in passed if not passed[name]]
+        check = OrderCheck(self, RECORDS, Turns(NAMES, processes, True), passed, (), (), ())
+        return passed, {finding.test: finding for finding in check.findings(groups)}
+
+
+def dependency(kind, rng):
+    """The victim, the tests to name, and its rule. In the suite's own order it passes."""
+    first, second, third = sorted(rng.sample(NAMES, 3), key=NAMES.index)
+
+    def is_left_dirty(before):
+        return first in before and second not in before[before.index(first) :]
+
+    return {
+        "polluted": (first, {second}, lambda before: second in before),
+        "polluted by two": (first, {second, third}, lambda before: second in before and third in before),
+        "needs": (second, {first}, lambda before: first not in before),
+        "needs two": (third, {first, second}, lambda before: not {first, second} <= set(before)),
+        "cleaned up": (third, {first}, is_left_dirty),
+        "needs and polluted": (second, {first, third}, lambda before: first not in before or third in before),
+    }[kind]
+
+
+@pytest.mark.parametrize("is_cheap", [True, False])
 @pytest.mark.parametrize("workers", [1, 3])
-@pytest.mark.parametrize("kind", ["polluted", "needs"])
-def test_the_other_test_is_named_and_a_real_failure_is_left_alone(kind, workers):
-    rng, failures = random.Random(workers), 0
-    names = [f"test_{number // 4}.py::test_{number}" for number in range(16)]
-    for _ in range(100):
-        *pair, broken = rng.sample(names, 3)
-        victim, other = sorted(pair, key=names.index, reverse=kind == "needs")
+@pytest.mark.parametrize(
+    "kind", ["polluted", "polluted by two", "needs", "needs two", "cleaned up", "needs and polluted"]
+)
+def test_the_verdict_is_that_of_the_own_order_and_the_named_tests_are_guilty(kind, workers, is_cheap):
+    rng, cleared = random.Random(kind), 0
+    for _ in range(150):
+        victim, guilty, spoils = dependency(kind, rng)
+        suite = Suite({rng.choice(NAMES)}, victim, spoils, is_cheap)
+        ours = rng.sample(NAMES, len(NAMES))
+        passed, findings = suite.check([ours[worker::workers] for worker in range(workers)])
+        assert {
+            name: passed[name] != bool(name in findings and findings[name].others) for name in NAMES
+        } == suite.outcomes(NAMES)
+        for finding in (finding for finding in findings.values() if finding.others):
+            assert set(finding.others) <= guilty
+            assert suite.outcomes(list(finding.sequence))[victim]
+            cleared += 1
+    assert cleared > 2
 
-        def trial(order, victim=victim, other=other, broken=broken):
-            return {
-                name: name != broken and (name != victim or (other in order[:turn]) == (kind == "needs"))
-                for turn, name in enumerate(order)
-            }
 
-        ours = rng.sample(names, len(names))
-        processes = [ours[worker::workers] for worker in range(workers)]
-        failed = {name for ran in processes for name, passed in trial(ran).items() if not passed}
-        findings = check_order(trial, [Record(name) for name in names], processes, failed, seconds=1)
-        last_word = {finding.test: (finding.kind, list(finding.others)) for finding in findings}
-        assert last_word == ({victim: (kind, [other])} if victim in failed else {})
-        failures += victim in failed
-    assert failures > 5
+def test_a_real_cause_takes_two_trials_of_one_test_and_one_if_that_ran_first():
+    broken = NAMES[5:12]
+    for ours, trials in ((NAMES[::-1], 2), ([NAMES[7], *NAMES[:7], *NAMES[8:]], 1)):
+        suite = Suite(set(broken))
+        _, findings = suite.check([ours], [broken])
+        assert {name: finding.kind for name, finding in findings.items()} == dict.fromkeys(broken, "stands")
+        assert suite.trials == [suite.trials[0][:1]] * trials
+
+
+def test_a_test_that_fails_by_chance_is_seldom_cleared():
+    rng, cleared = random.Random(1), 0
+    for _ in range(400):
+        _, findings = Suite(set(), NAMES[3], lambda _: rng.random() < 0.5).check([NAMES[::-1]])
+        cleared += any(finding.others for finding in findings.values())
+    assert cleared < 8

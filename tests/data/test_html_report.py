@@ -130,7 +130,7 @@ def test_each_cause_says_how_it_is_known(redfirst, opened, supposing):
         Suspect("m.py::edited", "m.py", 3, "changed", 1, 0),
         Suspect("m.py::old", "m.py", 9, "unchanged", 1, 0),
     )
-    patch = "--- a/m.py\n+++ b/m.py\n@@ -3 +3 @@\n-secret = 2\n+secret = 1\n"
+    patch = "diff --git a/m.py b/m.py\n--- a/m.py\n+++ b/m.py\n@@ -3 +3 @@\n-secret = 2\n+secret = 1\n"
     proofs = {
         "a": Proof("a", "proven", [edited.name], patch, place="m.py:3"),
         "e": Proof("e", "flaky", note="it passed when run again"),

@@ -23,7 +23,7 @@ def content(path):
     "text",
     [
         NUMBERS,
-        gzip.compress(NUMBERS.encode()),
+        gzip.compress(NUMBERS.encode(), mtime=0),
         "\ufeff" + NUMBERS.replace("\n", "\r\n"),
         NUMBERS.replace("\n", "\r"),
         NUMBERS.replace(" ", "\t").rstrip(),
@@ -39,7 +39,7 @@ def test_spellings_of_numbers(redfirst, text):
     "text",
     [
         TABLE,
-        gzip.compress(TABLE.encode()),
+        gzip.compress(TABLE.encode(), mtime=0),
         "\ufeff" + TABLE.replace("\n", "\r\n\r\n"),
         "sep=;\n" + TABLE.replace(",", ";"),
         "Coverage, by test\n\n" + TABLE.replace(",", "\t"),
@@ -77,7 +77,7 @@ def test_spellings_of_a_table(redfirst, text):
         (TABLE + '"d,f\ne,f\n', "line 6: bad quoting"),
         ("test,file,function\na,b,c\n", "line 1: several columns"),
         (TABLE.encode() + b"caf\xe9,f\n", "line 6: this is not UTF-8"),
-        (gzip.compress(NUMBERS.encode())[:-6], "gzip data is damaged"),
+        (gzip.compress(NUMBERS.encode(), mtime=0)[:-6], "gzip data is damaged"),
         ("test,f,g\na,1,0\nMean,0.5,0\n", "line 3: '0.5' under 'f' is not a whole count"),
         ("", "no test that covers anything"),
     ],

@@ -39,7 +39,7 @@ def test_a_shallow_clone_or_no_git_falls_back_with_a_notice(repository, tmp_path
     assert "the clone is shallow" in done.notices[0]
     assert done.order[0] == "test_bystander_0"
     repository.env["PATH"] = ""
-    assert "there is no git history" in repository.pytest(status=1).notices[0]
+    assert "git cannot be run" in repository.pytest(status=1).notices[0]
 
 
 @pytest.fixture

@@ -26,7 +26,7 @@ def test_a_failure_that_our_order_caused_is_named_and_not_repeated(throwaway, te
     throwaway.plugins += ["xdist"] if xdist else []
     throwaway.write(BYSTANDERS, {"stock.py": STOCK, "test_stock.py": f"import stock\n{tests}"}).pytest(status=0)
     throwaway.edit("stock.py", *edit)
-    assert "different workers" not in throwaway.pytest(*xdist, status=1).output
+    assert "another worker" not in throwaway.pytest(*xdist, status=0).output
     (cause,) = throwaway.causes()
     assert (cause["basis"], cause["suspects"]) == ("order", [])
     assert (cause["tests"], cause["other_tests"]) == ([f"test_stock.py::{victim}"], [f"test_stock.py::{other}"])
@@ -38,8 +38,9 @@ def test_a_needed_test_on_another_worker_is_put_down_to_xdist(throwaway):
     one, two = "import stock\ndef test_one(): stock.add(1)", "import stock\ndef test_two(): assert stock.size() == 1"
     throwaway.write({"stock.py": STOCK, "test_a.py": one, "test_b.py": two}).pytest(status=0)
     throwaway.plugins.append("xdist")
-    assert "different workers" in throwaway.pytest("-n2", "--dist=loadfile", status=1).output
-    assert [cause["other_tests"] for cause in throwaway.causes()] == [["test_a.py::test_one"]]
+    output = throwaway.pytest("-n2", "--dist=loadfile", status=1).output
+    assert "test_b.py::test_two needs test_a.py::test_one, which xdist gave to another worker" in output
+    assert throwaway.plain("-n2", "--dist=loadfile").status == 1
 
 
 def test_the_items_of_an_unknown_collector_stay_whole(throwaway):

@@ -143,7 +143,7 @@ def test_recheck_finds_the_test_that_is_needed(throwaway):
     throwaway.write(WORK, around("def test_setter(): state.append(1)", "def test_needy(): assert work.step() in state"))
     throwaway.pytest(status=0)
     throwaway.edit(*TOUCH)
-    throwaway.pytest(status=1)
+    throwaway.pytest("--redfirst-order-check=0", status=1)
     output = throwaway.redfirst("recheck", "--pin", "--repeats=2").output
     assert "test_it.py::test_needy: order-dependent" in output
     assert "needs                     test_it.py::test_setter" in output

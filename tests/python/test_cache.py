@@ -2,7 +2,7 @@
 
 import os
 
-from throwaway import BREAK_ROUNDING, SHOP, Project
+from throwaway import BREAK_ROUNDING, SHOP
 
 from redfirst.languages.python.analysis.cache import MAX_ENTRIES_PER_MODULE, Cache
 
@@ -12,17 +12,13 @@ def entries(folder):
     return {path.name: path.stat().st_ino for path in folder.glob("*/*")}
 
 
-def test_it_serves_a_fresh_checkout_at_another_path(recorded_shop, tmp_path):
-    (tmp_path / "elsewhere").mkdir()
-    fresh = Project(tmp_path / "elsewhere").write(SHOP)
-    fresh.store.parent.mkdir()
-    folder = recorded_shop.store.with_suffix(".db.cache").rename(fresh.store.with_suffix(".db.cache"))
-    restored = entries(folder)
-    fresh.pytest(status=0)
-    assert entries(folder) == restored != {}
-    assert fresh.coverage() == recorded_shop.coverage()
-    fresh.edit(*BREAK_ROUNDING)
-    assert "\ntests/test_price.py:11: AssertionError" in fresh.pytest(status=1).output
+def test_a_copy_of_the_project_has_a_folder_of_its_own(recorded_shop, tmp_path):
+    copy = recorded_shop.copy(tmp_path / "elsewhere")
+    copy.edit(*BREAK_ROUNDING)
+    assert "\ntests/test_price.py:11: AssertionError" in copy.pytest(status=1).output
+    assert copy.private != recorded_shop.private
+    assert entries(copy.private / "compiled")
+    assert [proof["verdict"] for proof in copy.json("prove")["proofs"]] == ["proven"]
 
 
 def test_git_sees_nothing_even_if_the_run_is_never_saved(throwaway, need):
@@ -31,13 +27,13 @@ def test_git_sees_nothing_even_if_the_run_is_never_saved(throwaway, need):
     throwaway.write({".gitignore": "*.pyc\n"}).commit()
     for store in (".redfirst/store.db", "reports/tests.db"):
         throwaway.pytest(f"--redfirst-store={store}", status=7)
-        assert entries(throwaway.root / f"{store}.cache")
+        assert (throwaway.root / f"{store}.run/journal").exists()
     untracked = throwaway.run("git", "status", "--porcelain", "-uall").stdout.splitlines()
     assert set(untracked) <= {"?? reports/tests.db"}
 
 
 def test_a_run_drops_what_has_been_unused_for_longest(recorded_shop):
-    folder = recorded_shop.store.with_suffix(".db.cache")
+    folder = recorded_shop.private / "compiled"
     needed = entries(folder)
     for path in folder.glob("*/*"):
         os.utime(path, (0, 0))

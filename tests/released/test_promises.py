@@ -4,6 +4,7 @@ import json
 import re
 import shutil
 import sqlite3
+import time
 from contextlib import closing
 from pathlib import Path
 
@@ -73,6 +74,29 @@ def test_a_run_goes_on_from_a_store_of_format_2(tmp_path):
     tests = {test["name"]: test for test in project.json("tests")["tests"]}
     assert {name: test["id"] for name, test in tests.items()} == ids
     assert tests[BROKEN]["history"] == "pff"
+
+
+@pytest.mark.parametrize("is_own", [True, False], ids=["written here", "from elsewhere"])
+def test_the_folder_of_format_2_is_cleaned_on_first_use(tmp_path, is_own):
+    project = restored(tmp_path, "pytest", 2)
+    source = project.store.with_name("store.db.source")
+    (compiled := project.store.with_name("store.db.cache")).mkdir()
+    source.mkdir()
+    for path in (compiled / "entry", project.store.with_name("store.db.digests"), source / "command.json"):
+        path.write_text("made-up-token")
+    shutil.copy(HERE / "format2-proofs.json", source / "proofs.json")
+    with closing(sqlite3.connect(source / "kept.db")) as kept:
+        kept.executescript((HERE / "format2-kept.sql").read_text())
+        kept.executescript(
+            f"UPDATE kept SET seen = seen - (SELECT max(seen) FROM kept) + {time.time() - 60 * (not is_own)}"
+        )
+    (cause,) = project.causes()
+    assert cause["proof"]["verdict"] == "proven"
+    files = [path for path in project.store.parent.rglob("*") if path.is_file()]
+    assert {path.name for path in files} == {"store.db", "name", "kept.db", ".gitignore"}
+    with closing(sqlite3.connect(source / "kept.db")) as kept:
+        assert kept.execute("SELECT count(text) FROM kept").fetchone() == (0,)
+    assert project.json("prove", BROKEN)["proofs"][0]["verdict"] == ("proven" if is_own else "undecided")
 
 
 @pytest.mark.parametrize("command", FLAGS)

@@ -5,12 +5,11 @@ import os
 import signal
 import sqlite3
 import sys
-import time
 import zlib
 from contextlib import closing
 
 import pytest
-from throwaway import BREAK_ROUNDING
+from throwaway import broken, is_gone, soon
 
 ROUNDED = "shop/price.py::rounded"
 # It fails in the working tree, and says so and waits in a trial that has undone the edit.
@@ -25,31 +24,6 @@ WAITING = """
             os.rename(os.environ["WAITING"] + ".new", os.environ["WAITING"])
             time.sleep(600)
 """
-
-
-def broken(project, files=None, *arguments):
-    project.write(files or {}).pytest(*arguments, status=0)
-    project.edit(*BREAK_ROUNDING)
-    project.pytest(*arguments, status=1)
-    return project
-
-
-def soon(condition):
-    deadline = time.monotonic() + 60
-    while not condition() and time.monotonic() < deadline:
-        time.sleep(0.05)
-    return condition()
-
-
-def is_gone(process):
-    try:
-        os.kill(process, 0)
-        with open(f"/proc/{process}/stat") as status:
-            return ") Z " in status.read()
-    except ProcessLookupError:
-        return True
-    except FileNotFoundError:
-        return False
 
 
 def test_no_failure_and_an_unknown_test_get_a_line(shop):
@@ -110,7 +84,7 @@ def test_an_ignored_file_is_never_kept_or_shown(shop):
     shown = shop.pytest("--redfirst-prove", status=1).output + shop.redfirst("prove", "--json").output
     assert "look at what else changed: keys.txt" in shown
     assert "hunter" not in shown + shop.redfirst("triage").output
-    with closing(sqlite3.connect(shop.store.with_name("store.db.source") / "kept.db")) as kept:
+    with closing(sqlite3.connect(shop.private / "kept.db")) as kept:
         texts = [zlib.decompress(text) for (text,) in kept.execute("SELECT text FROM kept WHERE text IS NOT NULL")]
     assert any(b"def rounded" in text for text in texts)
     assert not any(b"hunter" in text for text in texts)

@@ -54,7 +54,9 @@ def test_undoing_every_section_gives_the_old_text_and_undoing_any_one_still_pars
     chance = random.Random(2)
     for make, sections in [(python_module, python.sections), (java_class, java.sections)] * 150:
         change = FileChange("file", make(chance), make(chance))
-        outlines = (Section("", range(len(lines_of(text))), members=sections(text)) for text in change[1:])
+        outlines = (
+            Section("", range(len(lines_of(text))), members=sections(text)) for text in (change.old, change.new)
+        )
         pieces = section_changes(change, *outlines)
         every = undone({"file": change}, [hunk for piece in pieces for hunk in piece.hunks])
         assert every.get("file", change.new) == change.old

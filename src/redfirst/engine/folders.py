@@ -18,7 +18,7 @@ KEPT_TEXTS, PROOFS = "kept.db", "proofs.json"
 
 
 def journal(store: Path) -> Path:
-    return Path(f"{store}.run")
+    return Path(f"{store}.run", "journal")
 
 
 def shared(store: Path) -> Path:
@@ -28,16 +28,16 @@ def shared(store: Path) -> Path:
 
 def name_file(store: Path) -> Path:
     """It holds a random name, by which a store finds its private folder again after a move."""
-    return Path(f"{store}.id")
+    return Path(f"{store}.run", "name")
 
 
 def own_paths(store: Path) -> list[str]:
-    return [*map(str, (store, journal(store), shared(store), name_file(store))), f"{store}-journal"]
+    return [*map(str, (store, journal(store).parent, shared(store))), f"{store}-journal"]
 
 
-def make_shared(store: Path) -> Path:
-    """Raises OSError. A stranger's links are removed, since they could lead our writes to any file."""
-    folder = shared(store)
+def made(folder: Path) -> Path:
+    """Make a folder beside a store, or raise OSError. Links are removed: a stranger's could lead us to any file."""
+    make_folder(folder)
     for path in [folder, *(folder.iterdir() if folder.is_dir() and not folder.is_symlink() else ())]:
         if path.is_symlink():
             path.unlink()
@@ -51,7 +51,7 @@ def private(store: Path, may_begin: bool = False) -> Path | None:
     """The store's folder in the user's cache. None if it has none yet, or if the cache cannot be used."""
     with suppress(OSError, UserError):
         if may_begin and not os.path.lexists(name_file(store)):
-            make_folder(store)
+            made(name_file(store).parent)
             with suppress(FileExistsError), name_file(store).open("xb") as file:
                 file.write(os.urandom(16).hex().encode())
         with name_file(store).open("rb") as file:

@@ -16,7 +16,6 @@ from redfirst.core.triage.outcomes import LONGEST_MESSAGE
 from redfirst.engine import folders
 from redfirst.engine.workspace import Workspace
 from redfirst.store import codecs
-from redfirst.store.database import make_folder
 
 
 class Journal:
@@ -30,7 +29,7 @@ class Journal:
         if store:
             self._path = folders.journal(store)
             with suppress(OSError):
-                make_folder(store)
+                folders.made(self._path.parent)
                 self._path.unlink(missing_ok=True)
                 flags = os.O_WRONLY | os.O_CREAT | os.O_EXCL | os.O_APPEND | getattr(os, "O_BINARY", 0)
                 self._descriptor = os.open(self._path, flags, 0o666)
@@ -74,7 +73,7 @@ class Journal:
             try:
                 self._write(self._descriptor, dumps([kind, fields]).encode() + b"\n")
             except OSError:
-                self._descriptor = None
+                self.remove()
 
 
 def entries(store: Path) -> Iterator[tuple[str, dict[str, Any]]]:

@@ -65,7 +65,7 @@ def keep(workspace: Workspace) -> None:
         file = (private if private and not is_shared else folders.shared(store)) / KEPT_TEXTS
         try:
             if is_shared:
-                folders.make_shared(store)
+                folders.made(file.parent)
             with closing(connected(file)) as connection, connection:
                 _add_new(connection, workspace, known, is_shared)
         except Exception as error:

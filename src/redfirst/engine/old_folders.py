@@ -23,7 +23,7 @@ def clean(root: Path, store: Path) -> None:
             path.unlink(missing_ok=True)
     with suppress(OSError, sqlite3.Error):
         if os.path.lexists(shared):
-            (folders.make_shared(store) / "command.json").unlink(missing_ok=True)
+            (folders.made(shared) / "command.json").unlink(missing_ok=True)
         if (shared / PROOFS).is_file():
             shutil.move(shared / PROOFS, private / PROOFS) if private else (shared / PROOFS).unlink()
         if (shared / KEPT_TEXTS).is_file():

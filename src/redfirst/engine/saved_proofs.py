@@ -44,7 +44,7 @@ def save(workspace: Workspace, run: LastRun, proofs: Iterable[Proof]) -> None:
             partial.unlink(missing_ok=True)
 
     try:
-        write(folders.make_shared(workspace.store_path), ["tracked"])
+        write(folders.made(folders.shared(workspace.store_path)), ["tracked"])
         if private := folders.private(workspace.store_path, may_begin=True):
             write(private, SHOWN)
     except OSError as error:
@@ -55,8 +55,12 @@ def with_lines_of(kinds: Collection[Standing], root: Path, proofs: Collection[Pr
     """The proofs, with only the files of these kinds left in their patches."""
     parts = {proof.test: file_patches(proof.patch) for proof in proofs}
     standings = source_history.standings(root, {path for patches in parts.values() for path in patches})
+
+    def may_stay(path: str, part: str) -> bool:
+        return standings[path] in kinds or "\n@@" not in part  # An empty file has no lines to hide.
+
     return [
-        proof._replace(patch="".join(part for path, part in parts[proof.test].items() if standings[path] in kinds))
+        proof._replace(patch="".join(part for path, part in parts[proof.test].items() if may_stay(path, part)))
         for proof in proofs
     ]
 

@@ -46,6 +46,9 @@ def has_news(run: LastRun) -> bool:
 def remarks(run: LastRun, details: Details = NO_DETAILS) -> list[str]:
     """What a run left undone or untested."""
     lines = [unfinished(run)] if run.ending else []
+    if run.running and run.edits:
+        names = [short_name(edit.name) for edit in run.edits]
+        lines.append(f"what had changed: {some(names, 'redfirst report')}")
     if run.missed:
         missed = counted(len(run.missed), "new failure")
         lines.append(f"--affected would have missed {missed}: {some(run.missed, 'redfirst triage --json')}")

@@ -175,8 +175,11 @@ class OrderCheck:
         if polluters:
             kept, cleaners = {*polluters, *needed}, list[str]()
             if all(place[name] < place[test] for name in polluters):
-                # They come before it in a plain run too, so there another test cleans up after them.
-                rest = [name for name in own if name not in kept]
+                # They come before it in a plain run too. Either it fails there, or another test cleans up after them.
+                every = [record.name for record in self._own[: place[test]]]
+                if every != list(own) and not is_as_plain(every):
+                    return Finding(test, "stands")
+                rest = [name for name in every[min(map(place.__getitem__, polluters)) :] if name not in kept]
                 cleaners = culprits(rest, lambda names: is_as_plain(self._own_order({*kept, *names})), 0)
             return found("polluted", polluters, [*needed, *cleaners])
         if not self._turns.is_all_loaded and not is_as_plain(needed, [test, *needed]):

@@ -74,12 +74,8 @@ def replace_reports(
         reports[:] = [r for r in reports if not (isinstance(r, pytest.TestReport) and r.nodeid in replacements)]
         if not reports:
             del terminal.stats[category]
-    if xml := config.stash.get(junitxml.xml_key, None):
-        for case in [case for case in xml.node_reporters_ordered if str(case.id) in replacements]:
-            xml.node_reporters_ordered.remove(case)
-            tags = [child.tag for child in case.to_xml() if child.tag in xml.stats]
-            for tag in tags or ["passed"]:
-                xml.stats[tag] -= 1
+    xml = config.stash.get(junitxml.xml_key, None)
+    earlier_cases = list(xml.node_reporters_ordered) if xml else []
     hook = plugins.subset_hook_caller("pytest_runtest_logreport", [terminal, session, *deaf])
     for report in (report for reports in replacements.values() for report in reports):
         hook(report=report)
@@ -89,3 +85,15 @@ def replace_reports(
             )
     if terminal:
         terminal._set_main_color()
+    if xml:
+        _drop_replaced_cases(xml, earlier_cases)
+
+
+def _drop_replaced_cases(xml: Any, earlier: list[Any]) -> None:
+    def name_of(case: Any) -> tuple[str, str]:
+        return case.to_xml().get("classname"), case.to_xml().get("name")
+
+    renewed = set(map(name_of, xml.node_reporters_ordered[len(earlier) :]))
+    for case in (case for case in earlier if name_of(case) in renewed):
+        xml.node_reporters_ordered.remove(case)
+        xml.stats[next((child.tag for child in case.to_xml() if child.tag in xml.stats), "passed")] -= 1
