@@ -121,7 +121,8 @@ def test_a_failure_that_the_order_caused_is_named_and_not_repeated(project):
     project.edit("OffTest.java", "@Ignore", "")
     project.edit("OffTest.java", "Log.ran();", 'System.setProperty("dirty", "yes");')
     project.compile()
-    assert "it fails after p.OffTest#on" in run(project, "--order-check=60", status=1)
+    output = run(project, "--order-check=60")
+    assert "the build runs again with that pair kept" in output and "it fails after p.OffTest#on" in output
     assert [cause["basis"] for cause in project.query("triage")["causes"]] == ["order"]
     project.edit("OffTest.java", '"yes"', '"again"')
     project.compile()

@@ -71,13 +71,13 @@ def test_it_replays_the_latest_commits_in_a_copy_and_resumes(tmp_path):
     assert red["respected"] == {"method": {"cases": 2, "held": 2}, "direct": {"cases": 0, "held": 0}}
     assert (green["state"], green["failures"], green["first_failure"]) == ("green", [], None)
     assert report["totals"]["first_failure"]["mean"] == red["first_failure"]
-    # Each commit runs plainly and is recorded, and each case runs once. The red one is tried alone, and confirmed.
-    assert len(runs.read_text()) == 2 * 2 + 2 + 2
+    # Each commit runs plainly and is recorded, and each case runs once. The red one has two trials, and is confirmed.
+    assert len(runs.read_text()) == 2 * 2 + 2 + 3
 
     text = history(project).stdout
     assert "2 cases: 1 red, 1 green, 0 skipped" in text
     assert "missed 0 of 3 new failures" in text
-    assert len(runs.read_text()) == 8
+    assert len(runs.read_text()) == 9
     assert everything_in(project.root) == before
 
 

@@ -122,3 +122,13 @@ def test_a_real_failure_gets_two_trials_at_most_and_then_none(throwaway, tmp_pat
     throwaway.edit("shop/price.py", "int(cents)", "int(cents + 0.5)")
     throwaway.pytest(status=0)
     assert log.read_text().split() == trials
+
+
+def test_a_clock_that_a_test_left_frozen_does_not_lift_the_limit(throwaway):
+    frozen = "import time\ndef test_freeze():\n    time.monotonic = time.time = lambda: 0.0\n    style.width('')"
+    waits = "import time\ndef test_it():\n    time.sleep(600 * ('REDFIRST_TRIAL_COPY' in os.environ))"
+    waits += "\n    assert style.width(' ')"
+    throwaway.write(BYSTANDERS, {"style.py": STYLE, "test_y.py": HEAD + frozen, "test_z.py": HEAD + waits})
+    throwaway.pytest(status=0)
+    throwaway.edit(*TOUCH)
+    assert "3 s were not enough" in throwaway.pytest("--redfirst-order-check=3", "--redfirst-affected", status=1).output

@@ -30,7 +30,8 @@ def test_a_cause_has_its_place_message_diff_and_command():
 
 
 def test_a_proof_takes_the_place_of_the_suspect():
-    patch = "--- a/shop/price.py\n+++ b/shop/price.py\n@@ -1,2 +1,2 @@\n same\n--- a comment\n+old\n"
+    patch = "diff --git a/shop/price.py b/shop/price.py\n"
+    patch += "--- a/shop/price.py\n+++ b/shop/price.py\n@@ -1,2 +1,2 @@\n same\n--- a comment\n+old\n"
     lines = brief.lines(RED, Details(proofs={TEST: Proof(TEST, "proven", [ROUNDED.name], patch)}))
     assert lines[3].startswith("shop/price.py:5: proven: ")
     assert lines[4:6] == ["    -old", "    +-- a comment"]

@@ -14,7 +14,6 @@ from redfirst.core.proof.patch import for_subfolder
 from redfirst.engine import saved_proofs
 from redfirst.engine.proving import Proving
 from redfirst.engine.secrets import Secrets
-from redfirst.engine.source_history import SHOWN
 from redfirst.engine.workspace import Workspace
 from redfirst.errors import UserError
 from redfirst.report import proofs as wording
@@ -47,21 +46,18 @@ def main(args: argparse.Namespace) -> int:
     proofs, proving, is_interrupted = _prove(
         workspace, lambda: open_recorded(args), tests, args.command, not args.tests
     )
-    top = git.top_of(workspace.root)
     if args.json:
-        # Outside a repository no file is tracked, and the patches would never mend a data file.
-        print_json(
-            {"proofs": [proof_as_json(proof, workspace) for proof in (_shown(workspace, proofs) if top else proofs)]}
-        )
+        print_json({"proofs": [proof._asdict() for proof in saved_proofs.for_programs(workspace.root, proofs)]})
     elif args.patch:
         for proof in (proof for proof in proofs if proof.note):
             notify(f"{printable(proof.test)}: {proof.verdict}: {printable(proof.note)}")
-        patch, needy = for_subfolder(proving.patch()) if _is_in_subfolder(workspace) else (proving.patch(), [])
+        is_in_subfolder = git.top_of(workspace.root) not in (None, workspace.root.resolve())
+        patch, needy = for_subfolder(proving.patch()) if is_in_subfolder else (proving.patch(), [])
         if needy:
             notify(f"in this subfolder `git apply` would pass over {printable(needy[0])}; use `patch -p1`")
         sys.stdout.buffer.write(patch.encode(errors="surrogateescape"))
     else:
-        print_lines(_told(_shown(workspace, proofs)))
+        print_lines(_told(saved_proofs.for_people(workspace.root, proofs)))
     return INTERRUPTED if is_interrupted else 0
 
 
@@ -70,19 +66,16 @@ def after_run(open_store: Callable[[], Workspace], started: float) -> None:
     workspace = open_store()
     last = workspace.state.last_run
     if last and last.stamp >= started and not last.ending and any(cause.new for cause in last.failures):
-        print_lines(["", *_told(_shown(workspace, _prove(workspace, open_store, _tests(workspace, ()), (), True)[0]))])
-
-
-def proof_as_json(proof: Proof, workspace: Workspace) -> dict[str, object]:
-    return proof._replace(patch=for_subfolder(proof.patch)[0] if _is_in_subfolder(workspace) else proof.patch)._asdict()
-
-
-def _is_in_subfolder(workspace: Workspace) -> bool:
-    return git.top_of(workspace.root) not in (None, workspace.root.resolve())
-
-
-def _shown(workspace: Workspace, proofs: Sequence[Proof]) -> list[Proof]:
-    return saved_proofs.with_lines_of(SHOWN, workspace.root, proofs)
+        print_lines(
+            [
+                "",
+                *_told(
+                    saved_proofs.for_people(
+                        workspace.root, _prove(workspace, open_store, _tests(workspace, ()), (), True)[0]
+                    )
+                ),
+            ]
+        )
 
 
 def _prove(

@@ -5,6 +5,7 @@ import argparse
 from redfirst.cli.common import add_changed, add_json, add_options, open_recorded, print_json, print_lines
 from redfirst.core.model.details import Details
 from redfirst.core.model.findings import LastRun, LikelyCause
+from redfirst.engine import saved_proofs
 from redfirst.engine.details import details_of
 from redfirst.engine.diagnosis import triage_again
 from redfirst.report import brief, ci, terminal
@@ -33,6 +34,8 @@ def main(args: argparse.Namespace) -> int:
     if args.json:
         notes = workspace.state.notes
         selection = {"missed": last.missed, "failures_checked": notes.checked, "failures_missed": notes.missed}
+        proofs = saved_proofs.for_programs(workspace.root, saved_proofs.load(workspace, last).values())
+        details = details._replace(proofs={proof.test: proof for proof in proofs})
         causes = [cause_as_json(cause, details) for cause in last.causes]
         ending = {"state": last.state, "ending": last.ending or None, "running": last.running}
         print_json({**ending, "causes": causes, "affected": selection})

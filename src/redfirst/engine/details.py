@@ -23,7 +23,8 @@ def details_of(workspace: Workspace, run: LastRun) -> Details:
     """What cannot be found out is left out. A green run with no edits costs nothing."""
     if not run.edits and not run.causes:
         return Details()
-    proofs = saved_proofs.load(workspace, run) if run.causes else {}
+    saved = saved_proofs.load(workspace, run) if run.causes else {}
+    proofs = {proof.test: proof for proof in saved_proofs.for_people(workspace.root, saved.values())}
     with kept_source.opened(workspace) as kept:
         return Details(
             {cause.read_first: proofs[cause.read_first] for cause in run.causes if cause.read_first in proofs},

@@ -4,11 +4,11 @@ import hashlib
 import os
 import re
 import shutil
-import time
 from contextlib import suppress
 from pathlib import Path
 
 from redfirst.errors import UserError
+from redfirst.languages.python.real import Real
 from redfirst.store.database import make_folder
 from redfirst.user_cache import check_trusted, make_cache
 
@@ -74,7 +74,7 @@ def _opened(home: Path, name: str, place: str) -> Path:
                 with suppress(OSError):
                     shutil.copyfile(file, folder / file.name)
         for rank, other in enumerate(others):
-            if rank >= MAX_PRIVATE_FOLDERS or time.time() - _last_use(other) > MAX_UNUSED_SECONDS:
+            if rank >= MAX_PRIVATE_FOLDERS or Real.now() - _last_use(other) > MAX_UNUSED_SECONDS:
                 shutil.rmtree(other, ignore_errors=True)
     check_trusted(folder)
     os.utime(folder)

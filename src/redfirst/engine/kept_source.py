@@ -8,7 +8,6 @@ import os
 import shutil
 import sqlite3
 import stat
-import time
 import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager, suppress
@@ -21,6 +20,7 @@ from redfirst.engine.folders import KEPT_TEXTS
 from redfirst.engine.source_history import Standing
 from redfirst.engine.workspace import Workspace
 from redfirst.languages.python import keys
+from redfirst.languages.python.real import Real
 from redfirst.store.database import address
 
 MAX_FILE_BYTES = 2 << 20
@@ -85,7 +85,7 @@ def _add_new(connection: sqlite3.Connection, workspace: Workspace, known: dict[s
     sizes = {(os.fsdecode(path), digest): size or 0 for path, digest, size in rows}
     newest = dict(sizes.keys())
     changed = [v for path, v in workspace.files.items() if v.digest and file_of(path) and newest.get(path) != v.digest]
-    budget, now = int(workspace.settings.keep_source * 1e6), time.time()
+    budget, now = int(workspace.settings.keep_source * 1e6), Real.now()
     if not changed and sum(sizes.values()) <= budget:
         return
     known |= source_history.standings(workspace.root, {file_of(v.path) or "" for v in changed} - known.keys())

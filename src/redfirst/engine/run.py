@@ -1,6 +1,5 @@
 """One run of a suite, for every runner: it plans the tests, takes the runner's events, then triages and saves."""
 
-import time
 from collections.abc import Iterable, Mapping, Sequence
 from urllib.parse import quote
 
@@ -13,13 +12,14 @@ from redfirst.engine.journal import Journal
 from redfirst.engine.secrets import Secrets
 from redfirst.engine.workspace import Workspace
 from redfirst.errors import UserError
+from redfirst.languages.python.real import Real
 
 
 class Run:
     def __init__(self, workspace: Workspace, arguments: Sequence[str] = ()) -> None:
         """`arguments` are those of the user's command. Secrets among them are kept out of the messages."""
         self.workspace = workspace
-        self.last = LastRun(time.time(), workspace.settings.order)
+        self.last = LastRun(Real.now(), workspace.settings.order)
         self.earlier: dict[str, Record] = {}
         """Once the run is concluded, the record that each of its tests had before."""
         self.amended: dict[str, tuple[Finding, Failure | None]] = {}
@@ -182,7 +182,7 @@ class Run:
         """Trouble with the store costs a notice, never an exception."""
         workspace, last = self.workspace, self.last
         self._count_missed()
-        last.ended = time.time()
+        last.ended = Real.now()
         if workspace.writable and workspace.state.last_run is last:
             self._note_passes()
             try:

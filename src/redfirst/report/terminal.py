@@ -161,5 +161,5 @@ def _others(cause: LikelyCause, whole: bool, is_loading: bool) -> Iterator[str]:
             cause.basis, "through the same code"
         )
         noun, way = ("more file", "to load") if is_loading else ("more test", way)
-        verb = "fails" if len(others) == 1 else "fail"
+        verb = "failed" if cause.basis == "order" else "fails" if len(others) == 1 else "fail"
         yield f"{INDENT}{counted(len(others), noun)} {verb} {way}: redfirst triage"

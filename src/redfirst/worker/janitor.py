@@ -80,9 +80,10 @@ def end(groups: Collection[int], folder: str, is_running: Callable[[int], bool] 
             pass
         for group in running:
             interrupt(group)
-    started = time.monotonic()
-    while any(map(is_running, running)) and (waited := time.monotonic() - started) < TEAR_DOWN_SECONDS:
-        time.sleep(min(0.002 + waited / 10, 0.1))
+    waited = 0.0  # Counted and not read from the clock, which a test may have frozen.
+    while any(map(is_running, running)) and waited < TEAR_DOWN_SECONDS:
+        time.sleep(pause := min(0.002 + waited / 10, 0.1))
+        waited += pause
     for group in groups:
         kill(group)
 

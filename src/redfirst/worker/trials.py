@@ -2,7 +2,6 @@
 
 import os
 import sys
-import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import suppress
@@ -11,6 +10,7 @@ from typing import Any, Protocol, Self
 
 from redfirst.core.proof.trials import Attempt, Observation, TrialsEnded
 from redfirst.errors import Unusable
+from redfirst.languages.python.real import Real
 from redfirst.worker.launcher import Launcher
 from redfirst.worker.sandbox import Copy, Sandbox
 
@@ -38,7 +38,7 @@ class SandboxTrials:
         is_left_out: Callable[[os.DirEntry[str]], bool] = lambda _: False,
     ) -> None:
         self._root, self._store, self._tester_for = root.resolve(), str(store.resolve()), tester_for
-        self._deadline = float("inf") if seconds is None else time.monotonic() + seconds
+        self._deadline = float("inf") if seconds is None else Real.clock() + seconds
         cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
         self._copies = 1 if sys.platform == "win32" else min(copies, cores)
         self._on_trial, self._is_left_out = on_trial, is_left_out
@@ -75,7 +75,7 @@ class SandboxTrials:
 
     @property
     def seconds_left(self) -> float:
-        return self._deadline - time.monotonic()
+        return self._deadline - Real.clock()
 
     def run(self, attempts: Sequence[Attempt]) -> list[Observation]:
         try:

@@ -9,6 +9,7 @@ from contextlib import suppress
 from typing import IO
 
 from redfirst.errors import Unusable, UserError
+from redfirst.languages.python.real import Real
 from redfirst.user_cache import make_cache
 
 POLL_SECONDS = 0.005
@@ -25,7 +26,7 @@ class Turn:
 
     def take(self, is_wanted: Callable[[], bool] = lambda: True) -> float:
         """Wait for the turn, and return for how many seconds."""
-        started = time.monotonic()
+        started = Real.clock()
         if sys.platform != "win32" and not self._file:
             import fcntl
 
@@ -39,7 +40,7 @@ class Turn:
                     file.close()
                     raise Unusable("the sandbox was closed")
                 time.sleep(POLL_SECONDS)
-        return time.monotonic() - started
+        return Real.clock() - started
 
     def give_back(self) -> None:
         if self._file:

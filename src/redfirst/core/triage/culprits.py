@@ -6,7 +6,7 @@ HasEffect = Callable[[Sequence[str]], bool]
 
 
 def culprits(tests: Sequence[str], has_effect: HasEffect, repeats: int) -> list[str]:
-    """A few of `tests` that have the effect of all, or none if the effect does not hold up when repeated."""
+    """A few of `tests` that have the effect of all, or none if there is no effect that holds up when repeated."""
 
     def search(before: list[str], part: list[str], after: list[str]) -> list[str]:
         if len(part) <= 1:
@@ -15,8 +15,10 @@ def culprits(tests: Sequence[str], has_effect: HasEffect, repeats: int) -> list[
         for half in (second, first):
             if has_effect([*before, *half, *after]):
                 return search(before, half, after)
+        if len(part) == len(tests) and not has_effect(part):
+            return []
         first = search(before, first, [*second, *after])
         return [*first, *search([*before, *first], second, after)]
 
     found = search([], list(tests), [])
-    return found if all(has_effect(found) and not has_effect(()) for _ in range(repeats)) else []
+    return found if found and all(has_effect(found) and not has_effect(()) for _ in range(repeats)) else []

@@ -106,11 +106,9 @@ class OrderCheck:
             same = [test for test in left if passed.get(test) == self._passed[test]]
             yield from self._explained([test for test in left if test in passed and test not in same], tried)
             left = [test for test in left if test not in passed]
-            for test in same:
-                if is_whole or self._stands_among(test, tried):
-                    yield Finding(test, "stands")
-                else:
-                    left.append(test)
+            standing = same if is_whole else self._standing_among(same, tried)
+            yield from (Finding(test, "stands") for test in standing)
+            left += [test for test in same if test not in standing]
             if is_whole:
                 break
         yield from (Finding(test, "unsettled") for test in left)
@@ -129,12 +127,11 @@ class OrderCheck:
                 return names, len(names) == len(every)
         return [name for name in every if name in at_home], len(at_home) == len(every)
 
-    def _stands_among(self, test: str, tried: Sequence[str]) -> bool:
-        """It had this run's outcome after only some of the tests before it. Could the others change that?"""
-        if test in self._edited or self.alone.get(test):
-            return True
-        earlier = self._bench.run_earlier(tried[: tried.index(test) + 1])
-        return earlier is None or earlier.get(test) is (not self._passed[test])
+    def _standing_among(self, tests: Sequence[str], tried: Sequence[str]) -> list[str]:
+        """They had this run's outcome after only some of the tests before them. For which is that enough?"""
+        unsure = [test for test in tests if test not in self._edited and not self.alone.get(test)]
+        earlier = self._bench.run_earlier(tried[: tried.index(unsure[-1]) + 1]) if unsure else None
+        return [t for t in tests if earlier is None or t not in unsure or earlier.get(t) is (not self._passed[t])]
 
     def _explained(self, tests: list[str], tried: Sequence[str]) -> Iterator[Finding]:
         while tests:
@@ -169,8 +166,7 @@ class OrderCheck:
         place, polluters = self._turns.place, list[str]()
         moved_ahead = [name for name in ours if place[name] > place[test]]
         for suspects in dict.fromkeys((tuple(moved_ahead), tuple(name for name in ours if name not in needed))):
-            if suspects and spoils(suspects):
-                polluters = culprits(suspects, spoils, REPEATS)
+            if polluters := culprits(suspects, spoils, REPEATS):
                 break
         if polluters:
             kept, cleaners = {*polluters, *needed}, list[str]()

@@ -19,6 +19,7 @@ class Real:
 
     FileIO = _io.FileIO
     clock = time.perf_counter
+    now = time.time
     getcwd = os.getcwd
     getpid = os.getpid
     listdir = os.listdir

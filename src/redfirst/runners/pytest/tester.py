@@ -1,13 +1,13 @@
 """The `Tester` for pytest: a fork of a waiting pytest where that is safe, and else a new process."""
 
 import os
-import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
 from redfirst.core.model.suite import Record, Result
 from redfirst.core.proof.trials import Attempt, Observation
+from redfirst.languages.python.real import Real
 from redfirst.runners.pytest import commands
 from redfirst.runners.pytest.worker import PLUGIN, Collected, PytestWorker, Stop
 from redfirst.worker.inside import redirect
@@ -36,7 +36,7 @@ class PytestTester:
             self._waiting.wait_until_ready()
 
     def run(self, attempt: Attempt) -> Observation:
-        started = time.monotonic()
+        started = Real.clock()
         self._escapes.unlink(missing_ok=True)
         results: list[Result] = []
         observation, worker, waited = Observation(), None, 0.0
@@ -59,7 +59,7 @@ class PytestTester:
             echoed=echoed,
             message=observation.message.replace(f"{self._sandbox.root}{os.sep}", ""),
             escape=self._escape(attempt),
-            seconds=time.monotonic() - started - (worker.waited - waited if worker else 0),
+            seconds=Real.clock() - started - (worker.waited - waited if worker else 0),
         )
 
     def _reused(self, key: object, attempt: Attempt) -> PytestWorker | None:

@@ -2,7 +2,6 @@
 
 import os
 import sys
-import time
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 from queue import Empty, SimpleQueue
@@ -10,6 +9,7 @@ from typing import Any, NamedTuple
 
 from redfirst.core.model.suite import Failure, Result
 from redfirst.core.proof.trials import Trouble
+from redfirst.languages.python.real import Real
 from redfirst.worker.inside import redirect
 from redfirst.worker.inside.protocol import Message
 from redfirst.worker.launcher import last_words
@@ -149,8 +149,8 @@ class PytestWorker:
 
     def within(self, seconds: float | None) -> Callable[[], float]:
         """The patience for steps that may take this long together."""
-        deadline = time.monotonic() + min(seconds or MAX_SECONDS, MAX_SECONDS) - self.waited
-        return lambda: deadline + self.waited - time.monotonic()
+        deadline = Real.clock() + min(seconds or MAX_SECONDS, MAX_SECONDS) - self.waited
+        return lambda: deadline + self.waited - Real.clock()
 
     def _messages(self, patience: Callable[[], float]) -> Iterator[Message]:
         """`patience` gives the seconds to wait for the next one. After those, the work is stopped and called hung."""
