@@ -2,6 +2,7 @@
 
 import random
 from collections.abc import Mapping
+from contextlib import closing
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -12,6 +13,8 @@ from redfirst.languages.jvm import toolchain
 from redfirst.languages.jvm.classes import Class
 from redfirst.runners.junit import replaying
 from redfirst.runners.junit.build import launch
+from redfirst.worker.launcher import Launcher
+from redfirst.worker.sandbox import Copy
 
 
 def reported(report: Path, classes: Mapping[str, Class]) -> tuple[set[str], set[str]]:
@@ -46,10 +49,15 @@ def main() -> None:
         equal = both = only_ours = only_theirs = 0
         for test in random.Random(0).sample(passing, args.tests):
             record = run.state.records[test]
-            option = f"-javaagent:{agent}=destfile=target/alone.exec,append=false,includes=org.apache.commons.*"
-            trial = replaying.run_tests(launch.load(project), [test], {test: record.placement}, options=[option])
+            counts = args.work.resolve() / "alone.exec"
+            option = f"-javaagent:{agent}=destfile={counts},append=false,includes=org.apache.commons.*"
+            with closing(Copy(Launcher(), project, lambda _: False)) as sandbox:
+                home, placements = launch.load(project).moved(sandbox.root), {test: record.placement}
+                trial = replaying.run_tests(
+                    sandbox, toolchain.agent(None, (), print), home, [test], placements, None, [option]
+                )
             assert [result.outcome for result in trial.results] == ["passed"], trial
-            report = ["report", "target/alone.exec", "--classfiles", "target/classes", "--xml", "target/alone.xml"]
+            report = ["report", str(counts), "--classfiles", "target/classes", "--xml", "target/alone.xml"]
             call(["java", *toolchain.QUICK_START, "-jar", str(tool), *report], project).check_returncode()
             known, theirs = reported(project / "target/alone.xml", classes)
             ours = {names[block] for block in record.ran if block in names} & known

@@ -60,7 +60,8 @@ def cases(original: Path, prove_time: str) -> Iterator[dict[str, float]]:
         if not compiles(project, edits):
             continue
         shutil.copy(clean, project / "case.db")
-        shutil.copytree(f"{clean}.source", project / "case.db.source", dirs_exist_ok=True)
+        for ending in ("source", "run"):
+            shutil.copytree(f"{clean}.{ending}", project / f"case.db.{ending}", dirs_exist_ok=True)
         reaching = [name for name, record in run.state.records.items() if entries[guilty] in record.ran]
         (project / "case.txt").write_text("\n".join(reaching))
         if call(["timeout", TIMEOUT, *REDFIRST, "replay", *store, "case.txt"], project).returncode != 1:

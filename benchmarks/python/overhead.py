@@ -11,6 +11,7 @@ import harness
 import subjects
 from application import add_decoy
 
+from redfirst.engine import folders
 from redfirst.engine.workspace import read_state
 
 # name: version, path of the package, pytest's arguments
@@ -50,14 +51,9 @@ ONCE = {
 
 def forget(tree, keep_cache):
     """Remove what tools have recorded. The analysis of the source, like bytecode, stays except for a first run."""
-    cache, aside = tree / ".redfirst/store.db.cache", tree.with_name(f"{tree.name}.cache")
-    if cache.exists():
-        shutil.rmtree(aside, ignore_errors=True)
-        cache.rename(aside)
     harness.copy_state(None, tree)
-    if keep_cache:
-        cache.parent.mkdir()
-        aside.rename(cache)
+    if not keep_cache:
+        shutil.rmtree(folders.compiled(tree))
 
 
 def small_edit(tree, rng):

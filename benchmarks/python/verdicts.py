@@ -74,7 +74,8 @@ class Clone:
             _, status, usage = os.wait4(process.pid, 0)
             timer.cancel()
         process.returncode = os.waitstatus_to_exitcode(status)
-        cases = list(ElementTree.parse(report).iter("testcase")) if report.exists() else []
+        has_report = report.exists() and report.stat().st_size
+        cases = list(ElementTree.parse(report).iter("testcase")) if has_report else []
         failed = [case for case in cases if case.find("failure") is not None or case.find("error") is not None]
         return {
             "status": process.returncode,

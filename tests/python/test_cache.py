@@ -4,6 +4,7 @@ import os
 
 from throwaway import BREAK_ROUNDING, SHOP
 
+from redfirst.engine import folders
 from redfirst.languages.python.analysis.cache import MAX_ENTRIES_PER_MODULE, Cache
 
 
@@ -17,7 +18,6 @@ def test_a_copy_of_the_project_has_a_folder_of_its_own(recorded_shop, tmp_path):
     copy.edit(*BREAK_ROUNDING)
     assert "\ntests/test_price.py:11: AssertionError" in copy.pytest(status=1).output
     assert copy.private != recorded_shop.private
-    assert entries(copy.private / "compiled")
     assert [proof["verdict"] for proof in copy.json("prove")["proofs"]] == ["proven"]
 
 
@@ -33,7 +33,7 @@ def test_git_sees_nothing_even_if_the_run_is_never_saved(throwaway, need):
 
 
 def test_a_run_drops_what_has_been_unused_for_longest(recorded_shop):
-    folder = recorded_shop.private / "compiled"
+    folder = folders.compiled(recorded_shop.root)
     needed = entries(folder)
     for path in folder.glob("*/*"):
         os.utime(path, (0, 0))

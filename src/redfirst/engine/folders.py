@@ -57,22 +57,31 @@ def private(store: Path, may_begin: bool = False) -> Path | None:
         with name_file(store).open("rb") as file:
             name = re.fullmatch(rb"[0-9a-f]{32}", file.read(33).strip())
         if name:
-            place = hashlib.sha256(os.fsencode(store.resolve())).hexdigest()[:12]
-            return _opened(make_cache() / "stores", name[0].decode(), place)
+            return _opened("stores", f"{name[0].decode()}-{_digest(store)}", takes_from=name[0].decode())
     return None
 
 
-def _opened(home: Path, name: str, place: str) -> Path:
-    folder = home / f"{name}-{place}"
+def compiled(root: Path) -> Path | None:
+    """The folder in the user's cache for the analysis of a project's modules. Its entries are named by content."""
+    with suppress(OSError, UserError):
+        return _opened("compiled", _digest(root))
+    return None
+
+
+def _digest(path: Path) -> str:
+    return hashlib.sha256(os.fsencode(path.resolve())).hexdigest()[:16]
+
+
+def _opened(kind: str, name: str, takes_from: str | None = None) -> Path:
+    folder = make_cache() / kind / name
     if not folder.is_dir():
-        home.mkdir(0o700, exist_ok=True)
-        others = sorted(home.iterdir(), key=_last_use, reverse=True)
+        folder.parent.mkdir(0o700, exist_ok=True)
+        others = sorted(folder.parent.iterdir(), key=_last_use, reverse=True)
         folder.mkdir(0o700, exist_ok=True)
-        # The store has been copied or moved, and takes along what was kept of its source.
-        for earlier in [other for other in others if other.name.startswith(name)][:1]:
-            for file in earlier.iterdir():
-                with suppress(OSError):
-                    shutil.copyfile(file, folder / file.name)
+        # A store that has been copied or moved takes along what was kept for it.
+        for earlier in [other for other in others if takes_from and other.name.startswith(takes_from)][:1]:
+            with suppress(OSError):
+                shutil.copytree(earlier, folder, dirs_exist_ok=True)
         for rank, other in enumerate(others):
             if rank >= MAX_PRIVATE_FOLDERS or Real.now() - _last_use(other) > MAX_UNUSED_SECONDS:
                 shutil.rmtree(other, ignore_errors=True)

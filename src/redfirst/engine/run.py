@@ -185,6 +185,7 @@ class Run:
         last.ended = Real.now()
         if workspace.writable and workspace.state.last_run is last:
             self._note_passes()
+            self._mask_earlier_failures()
             try:
                 workspace.save()
             except UserError as error:
@@ -195,6 +196,13 @@ class Run:
 
     def _masked(self, result: Result) -> Result:
         return result._replace(failure=self.secrets.masked_in(result.failure)) if result.failure else result
+
+    def _mask_earlier_failures(self) -> None:
+        """The run that stored them may not have known the secret, or was of a release that masked none."""
+        for test in [test for test in self.workspace.state.records.values() if test.name not in self._results]:
+            if test.failure and (failure := self.secrets.masked_in(test.failure)) != test.failure:
+                self.workspace.set_record(test._replace(failure=failure))
+        self.last.causes = [cause._replace(message=self.secrets.masked(cause.message)) for cause in self.last.causes]
 
     def _note_passes(self) -> None:
         workspace, notes = self.workspace, self.workspace.state.notes

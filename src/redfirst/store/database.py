@@ -109,6 +109,7 @@ class Store:
             with closing(self._connect("rwc", SECONDS_TO_WAIT_FOR_WRITING)) as connection:
                 if not self.path.stat().st_size:
                     connection.execute("PRAGMA auto_vacuum = FULL")
+                connection.execute("PRAGMA secure_delete = FAST")  # An old message may have held a secret.
                 connection.execute("BEGIN IMMEDIATE")
                 found = self._format(connection)
                 schema.bring_up_to_date(connection, found)

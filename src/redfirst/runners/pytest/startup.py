@@ -11,7 +11,7 @@ import pytest
 
 from redfirst import collector
 from redfirst import settings as configuration
-from redfirst.engine import events
+from redfirst.engine import events, old_folders
 from redfirst.engine.workspace import Workspace
 from redfirst.errors import UserError
 from redfirst.options import OPTIONS
@@ -113,6 +113,8 @@ class Startup:
 
     def _open_store(self) -> bool:
         """Load the store and compare the files with it. Return whether this run must be recorded."""
+        if not self._settings.readonly:
+            old_folders.clean(self._config.rootpath, self._settings.store_under(self._config.rootpath))
         workspace = Workspace.for_run(self._config.rootpath, self._settings, PYTEST, self._display.notify)
         files = PythonFiles(workspace, self._project, self._cache)
         files.refresh(self._config.inipath, is_under_test=True)

@@ -9,7 +9,7 @@ from functools import partial
 from pathlib import Path
 
 from redfirst.core.model.code import OUTSIDE, FileVersion, Unit
-from redfirst.engine import folders, old_folders
+from redfirst.engine import folders
 from redfirst.engine.workspace import RunnerKind, Workspace
 from redfirst.languages.python import keys, packages, sources
 from redfirst.languages.python.analysis.cache import Cache
@@ -39,13 +39,11 @@ Described = tuple[str, Callable[[], Unit]]
 
 def open_project(root: Path, settings: Settings) -> tuple[Project, Cache]:
     store = settings.store_under(root)
-    if not settings.readonly:
-        old_folders.clean(root, store)
     project = scan(
         str(root), [str(path) for path in settings.source], folders.own_paths(store), matcher(settings.exclude)
     )
-    private = None if settings.readonly else folders.private(store, may_begin=True)
-    return project, Cache(str(private / "compiled") if private else None)
+    compiled = None if settings.readonly else folders.compiled(root)
+    return project, Cache(str(compiled) if compiled else None)
 
 
 class PythonFiles:
@@ -55,7 +53,7 @@ class PythonFiles:
         self.cache = cache
         named = [workspace.root / path for path in workspace.state.notes.source]
         self.roles = sources.Roles(workspace.root, workspace.settings.source or named, project.paths)
-        private = folders.private(workspace.store_path)
+        private = folders.private(workspace.store_path, may_begin=workspace.writable)
         self._disk = Disk(project, private and private / "digests")
 
     def refresh(self, inipath: Path | None = None, is_under_test: bool = False) -> None:
