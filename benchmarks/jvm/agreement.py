@@ -53,9 +53,7 @@ def main() -> None:
             option = f"-javaagent:{agent}=destfile={counts},append=false,includes=org.apache.commons.*"
             with closing(Copy(Launcher(), project, lambda _: False)) as sandbox:
                 home, placements = launch.load(project).moved(sandbox.root), {test: record.placement}
-                trial = replaying.run_tests(
-                    sandbox, toolchain.agent(None, (), print), home, [test], placements, None, [option]
-                )
+                trial = replaying.run_tests(sandbox, toolchain.agent(), home, [test], placements, None, [option])
             assert [result.outcome for result in trial.results] == ["passed"], trial
             report = ["report", str(counts), "--classfiles", "target/classes", "--xml", "target/alone.xml"]
             call(["java", *toolchain.QUICK_START, "-jar", str(tool), *report], project).check_returncode()

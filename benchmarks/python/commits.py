@@ -6,6 +6,7 @@ checkout's source leads the import path), pytest 8.4.1 and pytest-testmon. Beyon
 
     flask          asgiref python-dotenv click<8.2 werkzeug==3.1.3
     starlette      anyio==4.6.2.post1 trio==0.27.0 httpx==0.27.2 itsdangerous jinja2 python-multipart==0.0.12 pyyaml
+                   typing_extensions
     httpx          anyio==4.6.2.post1 trio==0.27.0 trustme uvicorn==0.32.0 chardet==5.2.0 brotli zstandard h2 socksio
                    click<8.2 rich
     django-filter  django==4.2.* djangorestframework==3.15.1 pytest-django pytz markdown django-crispy-forms; install

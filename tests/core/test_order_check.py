@@ -85,12 +85,19 @@ def test_the_verdict_is_that_of_the_own_order_and_the_named_tests_are_guilty(kin
 
 
 def test_a_real_cause_takes_two_trials_of_one_test_and_one_if_that_ran_first():
-    broken = NAMES[5:12]
-    for ours, trials in ((NAMES[::-1], 2), ([NAMES[7], *NAMES[:7], *NAMES[8:]], 1)):
+    for broken, trials in ((NAMES[5:12], 2), (NAMES[-1:], 1)):
         suite = Suite(set(broken))
-        _, findings = suite.check([ours], [broken])
+        _, findings = suite.check([NAMES[::-1]], [broken])
         assert {name: finding.kind for name, finding in findings.items()} == dict.fromkeys(broken, "stands")
         assert suite.trials == [suite.trials[0][:1]] * trials
+
+
+def test_a_victim_that_triage_put_with_real_failures_is_found():
+    suite = Suite(set(NAMES[12:]), NAMES[2], lambda before: NAMES[9] in before)
+    _, findings = suite.check([NAMES[::-1]], [[*NAMES[12:], NAMES[2]]])
+    assert {name: list(finding.others) for name, finding in findings.items() if finding.kind != "stands"} == {
+        NAMES[2]: [NAMES[9]]
+    }
 
 
 def test_a_test_that_fails_by_chance_is_seldom_cleared():

@@ -56,29 +56,30 @@ class OrderCheck:
         """The same, on the files on which it had its other outcome."""
 
     def findings(self, groups: Sequence[Sequence[str]]) -> Iterator[Finding]:
-        """Each group has tests whose outcome changed for one likely reason. One of them is tried for all."""
-        chosen = {min(group, key=self._trials_needed): group for group in groups}
+        """Each group has tests whose outcome changed for one likely reason. A later finding on a test is the better."""
+        chosen = {max(group, key=self._exposure): group for group in groups}
         doubtful = []
         for test in self._own_order(chosen):
             if self._edits_explain(test, list(chosen)):
                 yield from (Finding(name, "stands") for name in chosen[test])
             else:
                 doubtful.append(test)
-        untried = [name for test in doubtful for name in chosen[test] if name != test]
+        untried = [name for test, group in chosen.items() for name in group if name != test]
+        unsure: set[str] = set()
         for finding in self._in_own_order(doubtful):
             yield finding
             if finding.kind in ("stands", "unsettled"):
-                rest = [name for name in chosen[finding.test] if name != finding.test]
-                untried = [name for name in untried if name not in rest]
-                yield from (finding._replace(test=name) for name in rest)
-            elif finding.others:
-                alike = self._alike(finding, untried)
-                untried = [name for name in untried if name not in alike]
-                yield from alike.values()
-        yield from self._in_own_order(untried)
+                yield from (finding._replace(test=name) for name in chosen[finding.test] if name in untried)
+                continue
+            unsure.update(chosen[finding.test])
+            alike = self._alike(finding, untried) if finding.others else {}
+            untried = [name for name in untried if name not in alike]
+            yield from alike.values()
+        yield from self._in_own_order([name for name in untried if name in unsure])
 
-    def _trials_needed(self, test: str) -> int:
-        return (not self._turns.is_first(test)) + (2 if test in self._edited else test not in self._known_alone)
+    def _exposure(self, test: str) -> tuple[bool, int]:
+        """The test that is tried for its group is the one that most others could have disturbed, unless it is slow."""
+        return self._bench.is_cheap(self._seconds([test])), len(self._turns.before(test))
 
     def _edits_explain(self, test: str, load: Sequence[str]) -> bool:
         """Whether it has each of its two outcomes when alone, too: one on the earlier files, and one on these."""
