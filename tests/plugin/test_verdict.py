@@ -51,6 +51,11 @@ def test_the_status_the_report_and_the_summary_agree_with_a_plain_run(throwaway,
     assert "::error" not in throwaway.redfirst("triage", "--format=github").stdout
 
 
+def test_other_plugins_are_told_the_corrected_status(throwaway):
+    hook = "def pytest_sessionfinish(session, exitstatus):\n    session.exitstatus |= exitstatus"
+    assert agrees(polluted(throwaway, "memory", {"conftest.py": hook})).status == 0
+
+
 def test_a_real_failure_beside_it_stays(throwaway):
     polluted(throwaway, "memory", {name: text for name, text in SHOP.items() if name != "pytest.ini"})
     throwaway.edit(*BREAK_ROUNDING)
@@ -132,3 +137,16 @@ def test_a_clock_that_a_test_left_frozen_does_not_lift_the_limit(throwaway):
     throwaway.pytest(status=0)
     throwaway.edit(*TOUCH)
     assert "3 s were not enough" in throwaway.pytest("--redfirst-order-check=3", "--redfirst-affected", status=1).output
+
+
+def test_a_test_with_several_failed_subtests_is_cleared_whole(throwaway):
+    case = f"""{HEAD}import unittest
+class TestIt(unittest.TestCase):
+    def test_parts(self):
+        for part in range(3):
+            with self.subTest(part=part):
+                self.assertFalse(style.THEME)
+"""
+    polluted(throwaway, "memory", {"test_b.py": case}).pytest("--junitxml=report.xml", status=0)
+    cases, (_, failures, errors, _) = reported(throwaway)
+    assert (failures, errors, dict(cases)["test_parts"]) == ("0", "0", [])

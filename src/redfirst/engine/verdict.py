@@ -127,7 +127,7 @@ class _Bench:
     def _observed(self, attempt: Attempt, executable: Collection[str] = ()) -> Observation:
         own = self._run.results.get(attempt.tests[-1])
         if not attempt.variant and own and not self.has_time_for(own.duration or 0):
-            raise TrialsEnded(f"a trial takes longer than the {self._run.workspace.settings.order_check:g} s allowed")
+            raise TrialsEnded(f"{self._run.workspace.settings.order_check:g} s were not enough")
         return self._trials.run([attempt._replace(executable=executable, may_reuse=True)])[0]
 
 

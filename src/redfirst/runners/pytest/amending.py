@@ -1,12 +1,13 @@
 """Makes pytest's own summary, reports and exit status agree with what the order check found."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Container, Iterable
 from typing import Literal
 
 import pytest
 
 from redfirst.core.model.suite import Result
 from redfirst.runners.pytest import compat
+from redfirst.runners.pytest.collect.placement import name_of
 
 PHASES: tuple[Literal["setup", "call", "teardown"], ...] = ("setup", "call", "teardown")
 
@@ -18,6 +19,7 @@ class Amending:
         self._may_change = may_change
         self._reports: dict[str, list[pytest.TestReport]] = {}
 
+    @pytest.hookimpl(trylast=True)  # By then a failed subtest has failed its test's own report.
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         if report.failed or (report.when == "call" and self._may_change(self.name_of(report.nodeid))):
             self._reports.setdefault(self.name_of(report.nodeid), []).append(report)
@@ -31,6 +33,18 @@ class Amending:
         plugins = session.config.pluginmanager.get_plugins()
         ours = [plugin for plugin in plugins if type(plugin).__module__.startswith("redfirst.")]
         compat.replace_reports(session, replacements, ours)
+
+
+def run_the_rest(session: pytest.Session, done: Container[str], is_cleared: Callable[[pytest.Session], bool]) -> bool:
+    """Go on with a run that `-x` had stopped at a failure which our order caused."""
+    rest = [item for item in session.items if name_of(item) not in done]
+    for item, following in zip(rest, [*rest[1:], None], strict=False):
+        item.config.hook.pytest_runtest_protocol(item=item, nextitem=following)
+        if session.shouldfail and not is_cleared(session):
+            raise session.Failed(session.shouldfail)
+        if session.shouldstop:
+            raise session.Interrupted(session.shouldstop)
+    return True
 
 
 def _report(like: pytest.TestReport, result: Result, phase: Literal["setup", "call", "teardown"]) -> pytest.TestReport:

@@ -80,9 +80,7 @@ def replace_reports(
     for report in (report for reports in replacements.values() for report in reports):
         hook(report=report)
         if terminal:
-            terminal.stats.setdefault(config.hook.pytest_report_teststatus(report=report, config=config)[0], []).append(
-                report
-            )
+            terminal.stats.setdefault(report.outcome if report.when == "call" else "", []).append(report)
     if terminal:
         terminal._set_main_color()
     if xml:
@@ -96,4 +94,5 @@ def _drop_replaced_cases(xml: Any, earlier: list[Any]) -> None:
     renewed = set(map(name_of, xml.node_reporters_ordered[len(earlier) :]))
     for case in (case for case in earlier if name_of(case) in renewed):
         xml.node_reporters_ordered.remove(case)
-        xml.stats[next((child.tag for child in case.to_xml() if child.tag in xml.stats), "passed")] -= 1
+        for tag in [child.tag for child in case.to_xml() if child.tag in xml.stats] or ["passed"]:
+            xml.stats[tag] -= 1

@@ -18,9 +18,8 @@ from redfirst.engine.workspace import Workspace, read_state
 from redfirst.errors import UserError
 from redfirst.report.headline import headline
 from redfirst.runners.pytest import compat, without_rewriting
-from redfirst.runners.pytest.amending import Amending
+from redfirst.runners.pytest.amending import Amending, run_the_rest
 from redfirst.runners.pytest.collect.ordering import Deadline, Ordering, Replay
-from redfirst.runners.pytest.collect.placement import name_of
 from redfirst.runners.pytest.collect.skipping import unneeded_modules
 from redfirst.runners.pytest.display import Display
 from redfirst.runners.pytest.invocation import Invocation
@@ -170,21 +169,15 @@ class SessionPlugin:
 
     @pytest.hookimpl(wrapper=True, trylast=True)
     def pytest_runtestloop(self, session: pytest.Session) -> Generator[None, object, object]:
-        """`-x` must not stop the run at a failure that our order caused."""
+        """The order check comes here, since pytest then derives its exit status from the count of failures."""
         try:
-            return (yield)
+            result = yield
         except session.Failed:
             if not self._observer or not self._is_cleared(session):
                 raise
-        done = set(self._handler.ran_by[None])
-        rest = [item for item in session.items if name_of(item) not in done]
-        for item, following in zip(rest, [*rest[1:], None], strict=False):
-            item.config.hook.pytest_runtest_protocol(item=item, nextitem=following)
-            if session.shouldfail and not self._is_cleared(session):
-                raise session.Failed(session.shouldfail)
-            if session.shouldstop:
-                raise session.Interrupted(session.shouldstop)
-        return True
+            result = run_the_rest(session, set(self._handler.ran_by[None]), self._is_cleared)
+        self._conclude(session, pytest.ExitCode.OK)
+        return result
 
     def _is_cleared(self, session: pytest.Session) -> bool:
         """Whether the run may go on, since too few of its failures are real. It is then no longer recorded."""
@@ -197,7 +190,7 @@ class SessionPlugin:
 
     @pytest.hookimpl(wrapper=True, trylast=True)
     def pytest_sessionfinish(self, session: pytest.Session, exitstatus: int) -> Generator[None, None, None]:
-        # The order check comes before other plugins write their reports.
+        self._has_concluded &= not self._ending(session, exitstatus)
         is_interrupted = exitstatus == pytest.ExitCode.INTERRUPTED and self._observer
         if not is_interrupted:
             self._conclude(session, exitstatus)
@@ -248,14 +241,9 @@ class SessionPlugin:
             from redfirst.runners.pytest import afterwards
         if found := afterwards.check_order(run, doubts, self._handler.files.project, self._invocation):
             self._amending.amend(session, [run.results[finding.test] for finding in found])
-            if session.exitstatus == pytest.ExitCode.INTERRUPTED:
-                if session.testsfailed < option.maxfail and not self._observer:
-                    self._to_run_again = session
-                    self._display.notify(
-                        "xdist's workers stopped at that failure, so the suite now runs in its own order"
-                    )
-            elif session.exitstatus in (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED):
-                session.exitstatus = pytest.ExitCode.TESTS_FAILED if session.testsfailed else pytest.ExitCode.OK
+            if session.exitstatus == pytest.ExitCode.INTERRUPTED and session.testsfailed < option.maxfail:
+                self._to_run_again = session
+                self._display.notify("the run had stopped at that failure, so the suite now runs in its own order")
 
     @pytest.hookimpl(trylast=True)
     def pytest_unconfigure(self) -> None:
