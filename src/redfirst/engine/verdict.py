@@ -16,6 +16,7 @@ from redfirst.report.text import counted
 
 # Tests are cheap to run again if they take this share of the run's own tests' time, or these few seconds.
 CHEAP_SHARE, CHEAP_SECONDS = 0.25, 0.2
+MAX_CASES = 20
 
 
 def check_order(run: Run, doubts: Doubts, trials: Trials) -> list[Finding]:
@@ -78,6 +79,12 @@ def _among_workers(finding: Finding, run: Run, processes: Sequence[Sequence[str]
 def _remember(workspace: Workspace, findings: Sequence[Finding], check: OrderCheck) -> None:
     notes = workspace.state.notes
     pairs = [*map(tuple, notes.pairs), *(pair for finding in findings for pair in pairwise(finding.sequence))]
+    tests = list(workspace.state.records.values())
+    for finding in (finding for finding in findings if finding.kind == "polluted"):
+        # The other cases of a polluting function are likely to do the same.
+        units = {test.placement.unit for test in tests if test.name in finding.others} - {""}
+        later = tests[tests.index(workspace.state.records[finding.test]) + 1 :]
+        pairs += [(finding.test, test.name) for test in later if test.placement.unit in units][:MAX_CASES]
     alone = [*check.alone.items(), *check.alone_earlier.items()]
     passing = dict.fromkeys([*notes.pass_alone, *(test for test, has_passed in alone if has_passed)])
     needy = {finding.test for finding in findings if finding.kind == "needs"}

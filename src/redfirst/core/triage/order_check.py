@@ -1,6 +1,8 @@
 """Would a test have ended otherwise in the suite's own order? docs/architecture.md gives the steps."""
 
+from bisect import bisect_right
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from itertools import accumulate
 from typing import Literal, Protocol
 
 from redfirst.core.model.findings import Finding
@@ -10,6 +12,8 @@ from redfirst.core.triage.turns import Turns
 
 REPEATS = 2
 """How often a pair must show its effect again, and the test without it none, so that a flaky test is not cleared."""
+MAX_SIMILAR = 16
+QUICK_SHARE = 0.2
 
 Passed = Mapping[str, bool]
 """Whether each test passed. One that did not run to its end is absent."""
@@ -50,6 +54,7 @@ class OrderCheck:
         """
         self._bench, self._own, self._turns, self._passed = bench, own, turns, passed
         self._known_alone, self._edited, self._reaching = known_alone, edited, reaching
+        self._polluting_units: set[str] = set()
         self.alone: dict[str, bool] = {}
         """Whether each test that was tried alone passes so now."""
         self.alone_earlier: dict[str, bool] = {}
@@ -166,10 +171,12 @@ class OrderCheck:
 
         place, polluters = self._turns.place, list[str]()
         moved_ahead = [name for name in ours if place[name] > place[test]]
-        for suspects in dict.fromkeys((tuple(moved_ahead), tuple(name for name in ours if name not in needed))):
+        guess = next((guess for guess in self._guesses(test, moved_ahead) if spoils(guess)), ())
+        for suspects in dict.fromkeys(map(tuple, (guess, moved_ahead, [name for name in ours if name not in needed]))):
             if polluters := culprits(suspects, spoils, REPEATS):
                 break
         if polluters:
+            self._polluting_units.update(self._record(name).placement.unit or name for name in polluters)
             kept, cleaners = {*polluters, *needed}, list[str]()
             if all(place[name] < place[test] for name in polluters):
                 # They come before it in a plain run too. Either it fails there, or another test cleans up after them.
@@ -184,6 +191,22 @@ class OrderCheck:
             files = self._own_order(firsts.values())
             return found("needs", culprits(files, lambda names: is_as_plain(needed, [*names, *needed, test]), REPEATS))
         return Finding(test, "flaky")
+
+    def _guesses(self, test: str, suspects: Sequence[str]) -> Iterator[list[str]]:
+        """Cheap choices of tests that are likely to hold the polluter, which would spare a search among all."""
+        records, ran = list(map(self._record, suspects)), self._record(test).ran
+        akin = [record for record in records if record.placement.unit in self._polluting_units]
+        similar = sorted(records, key=lambda record: -record.ran.jaccard_index(ran) if ran else 0)[:MAX_SIMILAR]
+        by_speed = sorted(records, key=lambda record: record.duration or 0)
+        totals = list(accumulate(record.duration or 0 for record in by_speed))
+        quick = by_speed[: bisect_right(totals, QUICK_SHARE * totals[-1])] if totals else []
+        for guess in (akin, similar, quick):
+            if 0 < len(guess) < len(suspects):
+                chosen = {record.name for record in guess}
+                yield [name for name in suspects if name in chosen]
+
+    def _record(self, test: str) -> Record:
+        return self._own[self._turns.place[test]]
 
     def _alike(self, finding: Finding, tests: Sequence[str]) -> dict[str, Finding]:
         """The same pair usually explains other tests too: they end as in this run without it, and otherwise with it."""
@@ -211,4 +234,4 @@ class OrderCheck:
         return sorted(tests, key=self._turns.place.__getitem__)
 
     def _seconds(self, tests: Iterable[str]) -> float:
-        return sum(self._own[self._turns.place[name]].duration or 0 for name in tests)
+        return sum(self._record(name).duration or 0 for name in tests)
