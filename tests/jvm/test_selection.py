@@ -117,6 +117,21 @@ def test_a_known_failure_does_not_stop_the_run_before_a_new_one(project):
     ]
 
 
+def test_a_run_that_is_killed_keeps_the_outcomes_and_the_running_test_and_no_secret(project):
+    break_test(project, "ATest#test1")
+    kill = "ProcessHandle.current().parent().get().destroyForcibly(); Runtime.getRuntime().halt(1);"
+    project.edit("OffTest.java", "@Ignore", "")
+    project.edit("OffTest.java", "on() { Log.ran();", f"on() throws Exception {{ Thread.sleep(1000); {kill}")
+    project.edit("InputTest.java", '"dirty"', '"db.password"')
+    project.compile()
+    words = "-Ddb.password=made-up-word", "org.junit.runner.JUnitCore", *CLASSES
+    project.java(*words, options=["--order=untreated"], status=-9)
+    triage = project.query("triage")
+    assert (triage["state"], triage["running"]) == ("incomplete", ["p.OffTest#on"])
+    assert {cause["read_first"] for cause in triage["causes"]} == {"p.ATest#test1", "p.InputTest#clean"}
+    assert "<***>" in str(triage) and "made-up-word" not in str(triage)
+
+
 def test_a_failure_that_the_order_caused_is_named_and_not_repeated(project):
     project.edit("OffTest.java", "@Ignore", "")
     project.edit("OffTest.java", "Log.ran();", 'System.setProperty("dirty", "yes");')

@@ -19,6 +19,7 @@ from redfirst.lab.progress import say
 from redfirst.lab.reports import history_report
 from redfirst.report.text import counted
 from redfirst.runners import registry
+from redfirst.user_cache import cache_folder
 
 DEFAULT_COMMITS = 5
 DEFAULT_STEPS = (-1, 1, -5, 5)
@@ -65,7 +66,7 @@ def _history(args: argparse.Namespace) -> int:
     command = args.command or ([sys.executable, "-m", "pytest"] if find_spec("pytest") else ["pytest"])
     if not registry.named("pytest").recognises(command):
         raise UserError("lab history replays pytest suites only; give a command such as `-- pytest tests`")
-    work = args.work or Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "redfirst", "lab")
+    work = args.work or cache_folder() / "lab"
     try:
         repository = Repository(args.repository, args.source or ())
         if args.cases:

@@ -23,6 +23,7 @@ from redfirst.lab.faults.versions import record
 from redfirst.lab.reports import matrix_report
 from redfirst.lab.studies.scoring import Chance
 from redfirst.options import CHOICES, OPTIONS
+from redfirst.user_cache import cache_folder
 
 LAB_EXTRA = ("numpy", "scipy", "statsmodels", "matplotlib")
 NO_RESULT = 1
@@ -188,7 +189,7 @@ def _programs(args: argparse.Namespace) -> list[Program]:
 def _laboratory(args: argparse.Namespace) -> Iterator[tuple[Options, pool.Pool]]:
     if os.name != "posix":
         raise UserError("fault runs need Linux or macOS; on Windows, use WSL")
-    work = args.work or Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "redfirst", "lab")
+    work = args.work or cache_folder() / "lab"
     options = Options(
         work.resolve(),
         args.out.resolve(),

@@ -9,7 +9,6 @@ from collections.abc import Mapping, Sequence
 from redfirst.errors import UserError
 from redfirst.options import JVM_ONLY, as_words
 
-CONFIGURATION = ("pytest.ini", ".pytest.ini", "pytest.toml", ".pytest.toml", "pyproject.toml", "tox.ini", "setup.cfg")
 PYTEST = re.compile(r"(.*[/\\])?(pytest|py\.test)(-3[.\d]*)?(\.exe|\.cmd|\.bat)?|-mpytest", re.IGNORECASE)
 # The launchers' options whose value may be the word pytest, as in `uv run --with pytest pytest`.
 TAKES_A_NAME = frozenset(

@@ -10,6 +10,7 @@ from redfirst.core.proof.trials import Attempt, Observation
 from redfirst.languages.python.real import Real
 from redfirst.runners.pytest import commands
 from redfirst.runners.pytest.worker import PLUGIN, Collected, PytestWorker, Stop
+from redfirst.runners.python import configuration
 from redfirst.worker.inside import redirect
 from redfirst.worker.sandbox import Sandbox, State
 
@@ -76,7 +77,7 @@ class PytestTester:
         """A worker that has loaded nothing which the attempt's variant changes, with that variant in place."""
         self._sandbox.show(attempt.variant, attempt.executable)
         paths = [Path(os.path.normpath(self._sandbox.root / path)) for path in attempt.variant]
-        is_outdated = any(path.name in commands.CONFIGURATION or str(path) in self._waiting.loaded for path in paths)
+        is_outdated = any(path.name in configuration.FILES or str(path) in self._waiting.loaded for path in paths)
         if self._waiting.is_alive and not attempt.fresh and not is_outdated:
             return self._waiting
         worker = self._start()

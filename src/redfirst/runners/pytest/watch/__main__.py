@@ -4,12 +4,12 @@ import sys
 
 import pytest
 
-from redfirst.runners.pytest.commands import CONFIGURATION
 from redfirst.runners.pytest.watch import plugin
+from redfirst.runners.python import configuration
 from redfirst.runners.python.gate import Gate
 
 if __name__ == "__main__":
     sys.path[0] = sys.argv.pop(1)
-    gate = Gate(CONFIGURATION)
+    gate = Gate(configuration.FILES)
     plugin.passed.append((gate, gate.wait()))
     sys.exit(pytest.main())

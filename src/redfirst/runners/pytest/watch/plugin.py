@@ -16,8 +16,8 @@ import pytest
 from redfirst.runners.pytest import without_rewriting
 
 with without_rewriting():
-    from redfirst.runners.pytest.commands import CONFIGURATION
     from redfirst.runners.pytest.watch.reporter import Reporter
+    from redfirst.runners.python import configuration
     from redfirst.runners.python.gate import Gate
     from redfirst.runners.python.preload import is_library, loaded_files
     from redfirst.worker.inside.protocol import VARIABLE
@@ -45,7 +45,7 @@ def pytest_load_initial_conftests(early_config: pytest.Config) -> Generator[None
 
 
 def _stand_by(config: pytest.Config) -> tuple[Gate, Request]:
-    gate = Gate(CONFIGURATION)
+    gate = Gate(configuration.FILES)
     if not all(map(is_library, loaded_files().values())):
         is_module = getattr(sys.modules["__main__"], "__spec__", None) is not None
         first_path = os.getcwd() if is_module else os.path.dirname(os.path.abspath(sys.argv[0]))

@@ -7,6 +7,7 @@ from typing import Any
 
 from redfirst import tree
 from redfirst.runners.pytest import commands
+from redfirst.runners.python import configuration
 
 PLUGIN = f"{__package__}.plugin"
 # A plugin's package that was imported ahead keeps its plain assertions, which is no reason to fail.
@@ -27,7 +28,7 @@ class PytestRecipe:
         return self._words, dict(os.environ)
 
     def is_source(self, path: str) -> bool:
-        return path.endswith(".py") or os.path.basename(path) in commands.CONFIGURATION
+        return path.endswith(".py") or os.path.basename(path) in configuration.FILES
 
     def is_generated(self, path: str) -> bool:
         return Path(path).parent == self.root and tree.is_build_output(path)
