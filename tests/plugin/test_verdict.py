@@ -150,3 +150,12 @@ class TestIt(unittest.TestCase):
     polluted(throwaway, "memory", {"test_b.py": case}).pytest("--junitxml=report.xml", status=0)
     cases, (_, failures, errors, _) = reported(throwaway)
     assert (failures, errors, dict(cases)["test_parts"]) == ("0", "0", [])
+
+
+def test_a_failure_that_does_not_come_back_stays_red_and_is_called_flaky(throwaway):
+    once = f"{HEAD}def test_it(): assert style.width(' ') or 'REDFIRST_TRIAL_COPY' in os.environ"
+    throwaway.write(BYSTANDERS, {"style.py": STYLE, "test_z.py": once}).pytest(status=0)
+    throwaway.write({"test_new.py": "def test_that_runs_first(): pass"})
+    throwaway.edit(*TOUCH)
+    assert "possibly flaky" in throwaway.pytest(status=1).output
+    assert throwaway.json("triage")["state"] == "failed"

@@ -1,6 +1,7 @@
 """One run of a suite, for every runner: it plans the tests, takes the runner's events, then triages and saves."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from urllib.parse import quote
 
 from redfirst.core.model.findings import Finding, LastRun, LikelyCause
@@ -156,9 +157,11 @@ class Run:
         still = set(earlier.waiting if earlier.waiting and present == self._latest_before else last.left_out)
         last.waiting = [name for name in last.left_out if name in still]
         last.running = list(self._running) if last.ending else []
-        causes = diagnosis.causes_of(workspace, last, earlier.failures, self._load_errors)
+        flaky = [test for test, (finding, _) in self.amended.items() if finding.kind == "flaky"]
+        steady = replace(last, outcomes={name: letter for name, letter in last.outcomes.items() if name not in flaky})
+        causes = diagnosis.causes_of(workspace, steady, earlier.failures, self._load_errors)
         last.causes = sorted([*causes, *diagnosis.causes_from(self.amended.values())], key=diagnosis.rank)
-        last.outcomes |= {test: FAILED for test, (finding, _) in self.amended.items() if finding.kind == "flaky"}
+        last.outcomes |= dict.fromkeys(flaky, FAILED)
         if not last.edits and self._load_errors:
             last.edits = workspace.edits(workspace.before)
         if has_moved_on:

@@ -73,11 +73,11 @@ class OrderCheck:
         unsure: set[str] = set()
         for finding in self._in_own_order(doubtful):
             yield finding
-            if finding.kind in ("stands", "unsettled"):
+            if finding.kind == "unsettled" or (finding.kind == "stands" and not self.alone.get(finding.test)):
                 yield from (finding._replace(test=name) for name in chosen[finding.test] if name in untried)
                 continue
-            unsure.update(chosen[finding.test])
-            alike = self._alike(finding, untried) if finding.others else {}
+            unsure.update(chosen[finding.test], self._swapped(finding, untried))
+            alike = self._alike(finding, untried)
             untried = [name for name in untried if name not in alike]
             yield from alike.values()
         yield from self._in_own_order([name for name in untried if name in unsure])
@@ -143,10 +143,9 @@ class OrderCheck:
         while tests:
             test = tests.pop(0)
             yield (finding := self._explain(test, tried[: tried.index(test)]))
-            if finding.others:
-                alike = self._alike(finding, tests)
-                tests = [name for name in tests if name not in alike]
-                yield from alike.values()
+            alike = self._alike(finding, tests)
+            tests = [name for name in tests if name not in alike]
+            yield from alike.values()
 
     def _explain(self, test: str, own: Sequence[str]) -> Finding:
         """Find what made the difference for a test that has the other outcome after the `own` tests."""
@@ -208,18 +207,19 @@ class OrderCheck:
     def _record(self, test: str) -> Record:
         return self._own[self._turns.place[test]]
 
+    def _swapped(self, finding: Finding, tests: Sequence[str]) -> list[str]:
+        """Those that the run also put on the wrong side of the finding's other tests."""
+        place, is_needed = self._turns.place, finding.kind == "needs"
+
+        def is_swapped(test: str, other: str) -> bool:
+            has_run = other in self._turns.before(test)
+            return other != test and (place[other] < place[test]) == is_needed and has_run != is_needed
+
+        return [t for t in self._own_order(tests) if finding.others and all(is_swapped(t, o) for o in finding.others)]
+
     def _alike(self, finding: Finding, tests: Sequence[str]) -> dict[str, Finding]:
         """The same pair usually explains other tests too: they end as in this run without it, and otherwise with it."""
-        place, is_needed = self._turns.place, finding.kind == "needs"
-        swapped = [
-            test
-            for test in self._own_order(tests)
-            if all(
-                (place[other] < place[test]) == is_needed != (other in self._turns.before(test))
-                for other in finding.others
-            )
-            and test not in finding.others
-        ]
+        swapped, is_needed = self._swapped(finding, tests), finding.kind == "needs"
         if not swapped or len(finding.sequence) > len(finding.others) + 1:
             return {}
         after_others, without = self._bench.run([*finding.others, *swapped]), self._bench.run(swapped)
