@@ -155,7 +155,7 @@ class TestIt(unittest.TestCase):
 def test_a_failure_that_does_not_come_back_stays_red_and_is_called_flaky(throwaway):
     once = f"{HEAD}def test_it(): assert style.width(' ') or 'REDFIRST_TRIAL_COPY' in os.environ"
     throwaway.write(BYSTANDERS, {"style.py": STYLE, "test_z.py": once}).pytest(status=0)
-    throwaway.write({"test_new.py": "def test_that_runs_first(): pass"})
+    throwaway.write({"test_zz.py": "def test_that_runs_first(): pass"})
     throwaway.edit(*TOUCH)
     assert "possibly flaky" in throwaway.pytest(status=1).output
     assert throwaway.json("triage")["state"] == "failed"
