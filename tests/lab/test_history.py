@@ -56,7 +56,8 @@ def everything_in(folder):
 
 def test_it_replays_the_latest_commits_in_a_copy_and_resumes(tmp_path):
     runs = tmp_path / "runs"
-    counting = {"conftest.py": f"with open({str(runs)!r}, 'a') as file:\n    file.write('.')\n"}
+    mark = "'.' * ('REDFIRST_TRIAL_COPY' not in os.environ)"
+    counting = {"conftest.py": f"import os\nwith open({str(runs)!r}, 'a') as file:\n    file.write({mark})\n"}
     project = repository(tmp_path, SHOP | SLOW_BYSTANDER | counting | edited(*BREAK_ROUNDING), SHOP, {"NEWS": "1"})
     project.write({"shop/price.py": "raise SystemExit('an edit that is not committed')"})
     before = everything_in(project.root)
@@ -71,13 +72,13 @@ def test_it_replays_the_latest_commits_in_a_copy_and_resumes(tmp_path):
     assert red["respected"] == {"method": {"cases": 2, "held": 2}, "direct": {"cases": 0, "held": 0}}
     assert (green["state"], green["failures"], green["first_failure"]) == ("green", [], None)
     assert report["totals"]["first_failure"]["mean"] == red["first_failure"]
-    # Each commit runs plainly and is recorded, and each case runs once. The red one has two trials, and is confirmed.
-    assert len(runs.read_text()) == 2 * 2 + 2 + 3
+    # Each commit runs plainly and is recorded, and each case runs once. The red one is confirmed. Trials do not count.
+    assert len(runs.read_text()) == 2 * 2 + 2 + 1
 
     text = history(project).stdout
     assert "2 cases: 1 red, 1 green, 0 skipped" in text
     assert "missed 0 of 3 new failures" in text
-    assert len(runs.read_text()) == 9
+    assert len(runs.read_text()) == 7
     assert everything_in(project.root) == before
 
 
