@@ -66,16 +66,8 @@ def after_run(open_store: Callable[[], Workspace], started: float) -> None:
     workspace = open_store()
     last = workspace.state.last_run
     if last and last.stamp >= started and not last.ending and any(cause.new for cause in last.failures):
-        print_lines(
-            [
-                "",
-                *_told(
-                    saved_proofs.for_people(
-                        workspace.root, _prove(workspace, open_store, _tests(workspace, ()), (), True)[0]
-                    )
-                ),
-            ]
-        )
+        proofs, _, _ = _prove(workspace, open_store, _tests(workspace, ()), (), True)
+        print_lines(["", *_told(saved_proofs.for_people(workspace.root, proofs))])
 
 
 def _prove(

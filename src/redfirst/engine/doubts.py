@@ -20,13 +20,12 @@ class Doubts:
         workspace, results, notes = run.workspace, run.results, run.workspace.state.notes
         self.turns = turns = Turns(run.own_order(), processes or [list(results)], run.is_all_loaded)
         self.passed = passed = {name: r.outcome != "failed" for name, r in results.items() if r.outcome != "skipped"}
+        failed = run.failed
         real = set(notes.real_failures).difference(
-            name
-            for name in run.failed
-            if name not in run.earlier or not is_same_failure(run.earlier[name].failure, results[name].failure)
+            name for name in failed if not is_same_failure(run.earlier[name].failure, results[name].failure)
         )
-        real.update(name for name in run.failed if name in turns.place and name not in turns.disturbed)
-        doubtful = set(run.failed) - real
+        real.update(name for name in failed if name in turns.place and name not in turns.disturbed)
+        doubtful = set(failed) - real
         if len(processes) <= 1:  # Otherwise a plain run has no one order either.
             doubtful.update(name for name in real if passed.get(name))
         doubtful = {t for t in doubtful & turns.disturbed if not history.is_flaky(run.earlier[t].history)}

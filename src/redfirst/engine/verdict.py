@@ -1,6 +1,6 @@
 """Makes a run's verdict the plain run's: it tries the tests whose outcome may be our order's doing."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from functools import cache
 from itertools import pairwise
 
@@ -102,6 +102,8 @@ class _Bench:
     def __init__(self, run: Run, trials: Trials) -> None:
         self._run, self._trials = run, trials
         self._earlier = cache(lambda snapshot: earlier_files(run.workspace, snapshot))
+        spent = sum(result.duration or 0 for result in run.results.values())
+        self._cheap_seconds = max(CHEAP_SHARE * spent, CHEAP_SECONDS)
         self.failures: dict[str, Failure] = {}
         """How each test last failed in a trial."""
 
@@ -114,28 +116,28 @@ class _Bench:
         return passed
 
     def run_earlier(self, tests: Sequence[str], load: Sequence[str] = ()) -> Passed | None:
-        test, fails = self._run.earlier[tests[-1]], tests[-1] in self._run.failed
+        test, fails = self._run.earlier[tests[-1]], self._run.results[tests[-1]].outcome == "failed"
         snapshot = self._run.workspace.state.records[test.name].passed_at if fails else test.ran_at
         if snapshot not in self._run.workspace.state.snapshots:
             return None
         files = self._earlier(snapshot)
         if not files.variant and (fails or not files.is_whole):
             return {} if files.is_whole else None
-        passed = _passed(self._observed(Attempt(tests, files.variant, files.edited, load=load), files.executable))
+        attempt = Attempt(tests, files.variant, files.edited, executable=files.executable, load=load)
+        passed = _passed(self._observed(attempt))
         return passed if files.is_whole or passed.get(test.name) is fails else None
 
     def is_cheap(self, seconds: float) -> bool:
-        spent = sum(result.duration or 0 for result in self._run.results.values())
-        return seconds <= max(CHEAP_SHARE * spent, CHEAP_SECONDS) and self.has_time_for(2 * seconds)
+        return seconds <= self._cheap_seconds and self.has_time_for(2 * seconds)
 
     def has_time_for(self, seconds: float) -> bool:
         return seconds < self._trials.seconds_left
 
-    def _observed(self, attempt: Attempt, executable: Collection[str] = ()) -> Observation:
+    def _observed(self, attempt: Attempt) -> Observation:
         own = self._run.results.get(attempt.tests[-1])
         if not attempt.variant and own and not self.has_time_for(own.duration or 0):
             raise TrialsEnded(f"{self._run.workspace.settings.order_check:g} s were not enough")
-        return self._trials.run([attempt._replace(executable=executable, may_reuse=True)])[0]
+        return self._trials.run([attempt._replace(may_reuse=True)])[0]
 
 
 def _passed(seen: Observation) -> Passed:

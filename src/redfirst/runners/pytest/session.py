@@ -215,10 +215,10 @@ class SessionPlugin:
         if self._guard.tripped:
             return
         with self._guard, collector.Paused():
-            while self._load_errors:
-                name = next(iter(self._load_errors))
-                run.handle(events.LoadFailed(name or ".", self._load_errors.pop(name)))
+            for name, failure in self._load_errors.items():
+                run.handle(events.LoadFailed(name or ".", failure))
                 run.handle(events.Stopped("collection"))
+            self._load_errors.clear()  # A run may be concluded twice.
             run.handle(events.Stopped(self._ending(session, exitstatus)))
             is_first = self._display.last is None
             self._display.last = self._handler.finish()
