@@ -177,7 +177,8 @@ class Project:
             for unit, ids in source.numbered()
             for index, block in enumerate(ids)
         }
-        return {name: {blocks[block] for block in record.ran} for name, record in state.records.items()}
+        own = {block for block, (unit, _) in blocks.items() if not unit.startswith("habit:")}
+        return {name: {blocks[block] for block in own.intersection(test.ran)} for name, test in state.records.items()}
 
 
 def broken(project, files=None, *arguments):

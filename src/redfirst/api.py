@@ -7,11 +7,11 @@ from typing import NamedTuple, TypeVar
 from pyroaring import FrozenBitMap
 
 from redfirst.core import hierarchy
-from redfirst.core.change.impact import Change
 from redfirst.core.metrics import apfd, apfdc, time_to_first_failure
 from redfirst.core.model import suite as core
 from redfirst.core.model.edit import Edit
-from redfirst.core.ordering import orders
+from redfirst.core.rank import orders
+from redfirst.core.rank.impact import Change
 from redfirst.core.triage.causes import triage
 from redfirst.options import CHOICES
 

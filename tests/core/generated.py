@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 from pyroaring import FrozenBitMap
 
-from redfirst.core.change.impact import Change
-from redfirst.core.change.reach import Link, Reach
 from redfirst.core.model.code import FileVersion
 from redfirst.core.model.edit import Edit
 from redfirst.core.model.suite import Failure, Placement, Record, RecordedSuite
+from redfirst.core.rank.impact import Change
+from redfirst.core.rank.reach import Link, Reach
 
 FUNCTIONS = 60
 BRANCHES = 3
@@ -60,7 +60,7 @@ class Generator:
             for case in range(rng.choice([1, 1, 1, 8])):  # The cases of one function tend to share their fate.
                 ran, placement = FrozenBitMap(depths), Placement(home, "", unit)
                 facts = {"history": "ppp", "ran_at": 1, "passed_at": 1, "placement": placement}
-                self.tests.append(Record(f"{unit}[{case}]", passing=ran, duration=seconds, **facts))
+                self.tests.append(Record(f"{unit}[{case}]", len(self.tests), passing=ran, duration=seconds, **facts))
                 self.depths.append(depths)
                 self.luck.append(luck)
         self.covered = {unit for depths in self.depths for unit in depths}
@@ -98,7 +98,7 @@ class Generator:
             return Edit("m.py::load", NOT_CODE, version=1), Reach(links), self.noticing(function)
         if kind == "setting":
             setting = Edit(f"settings.py::{word(function)}", NOT_CODE, kind="definition")
-            return setting, Reach(unbounded=True), self.noticing(function)
+            return setting, Reach(indirect=FrozenBitMap(range(len(self.tests)))), self.noticing(function)
         victim = rng.randrange(len(self.tests))
         if kind == "test":
             return Edit(self.tests[victim].placement.unit, NOT_CODE, version=1), Reach(), [victim]

@@ -7,11 +7,11 @@ from pyroaring import FrozenBitMap
 from redfirst.core.align import align
 from redfirst.core.change import mentions
 from redfirst.core.change.diff import edits_between
-from redfirst.core.change.impact import Change
 from redfirst.core.model.code import Unit
 from redfirst.core.model.edit import Edit
 from redfirst.core.model.state import ProjectState
 from redfirst.core.model.suite import Failure, Record
+from redfirst.core.rank.impact import Change
 from redfirst.core.triage.causes import triage
 from redfirst.core.triage.recheck import recheck
 from redfirst.languages.python.rules import PYTHON

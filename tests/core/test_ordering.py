@@ -6,18 +6,18 @@ from itertools import groupby, product
 import pytest
 from pyroaring import FrozenBitMap
 
-from redfirst.core.change.impact import Change
 from redfirst.core.model.code import FileVersion, Unit, pack
 from redfirst.core.model.edit import Edit
 from redfirst.core.model.suite import Placement, Record, RecordedSuite
-from redfirst.core.ordering import orders
-from redfirst.core.ordering.head import COST_POWER, SIMILARITY, Piece, by_home, head
-from redfirst.core.ordering.ranking import Ranking, costs
-from redfirst.core.ordering.smart import smart
 from redfirst.core.planning.budget import Budget
 from redfirst.core.planning.plan import arranged
 from redfirst.core.planning.schedule import MAX_ENTRIES, schedule
 from redfirst.core.planning.shard import Shard
+from redfirst.core.rank import orders
+from redfirst.core.rank.head import COST_POWER, SIMILARITY, Piece, by_home, head
+from redfirst.core.rank.impact import Change
+from redfirst.core.rank.ranking import Ranking, costs
+from redfirst.core.rank.smart import smart
 from redfirst.options import ORDERS
 
 SEEDS = range(40)

@@ -6,7 +6,7 @@ from statistics import mean
 
 import pytest
 
-from redfirst.core.ordering import affinity, head, smart
+from redfirst.core.rank import affinity, head, smart
 from redfirst.core.triage import evidence
 from redfirst.core.triage.causes import triage
 

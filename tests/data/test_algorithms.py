@@ -7,7 +7,7 @@ from pyroaring import FrozenBitMap
 
 from redfirst.core import hierarchy, metrics
 from redfirst.core.equal import equal_groups
-from redfirst.core.ordering import greedy
+from redfirst.core.rank import greedy
 
 SEEDS = range(120)
 

@@ -8,7 +8,7 @@ from statistics import mean
 import pytest
 
 from redfirst.core import hierarchy, metrics
-from redfirst.core.ordering import greedy
+from redfirst.core.rank import greedy
 from redfirst.formats.faults import read_faults
 from redfirst.formats.matrix import read_matrix
 

@@ -4,7 +4,7 @@ from itertools import permutations
 import pytest
 
 from redfirst.core.metrics import apfd
-from redfirst.core.ordering.optimal import optimal
+from redfirst.core.rank.optimal import optimal
 
 # Test 0 detects the most, but tests 1 and 2 detect everything between them.
 GREEDY_TRAP = 3 * [{0, 1}, {0, 2}] + 2 * [{1}, {2}]

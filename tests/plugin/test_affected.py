@@ -48,14 +48,18 @@ def test_an_edit_that_breaks_an_import_is_not_passed_over(recorded_shop):
     recorded_shop.pytest(AFFECTED, status=2)
 
 
-def test_a_full_run_counts_what_selection_would_have_missed(throwaway):
-    test = "import os\ndef test_mode():\n    assert 'MODE' not in os.environ"
+def test_a_failure_of_a_test_that_was_left_out_counts_as_a_miss_and_the_edits_since_are_known(throwaway, tmp_path):
+    flag = tmp_path / "flag of another service"
+    test = f"import os\ndef test_mode():\n    assert not os.path.exists({str(flag)!r})"
     throwaway.write(SHOP, {"tests/test_mode.py": test}).pytest(status=0)
-    throwaway.edit(*BREAK_ROUNDING)
-    throwaway.env["MODE"] = "1"
-    assert "--affected would have missed 1 new failure: tests/test_mode.py" in throwaway.pytest(status=1).output
+    throwaway.edit("shop/price.py", "int(cents + 0.5)", "int(0.5 + cents)")
+    flag.touch()
+    throwaway.pytest(AFFECTED, status=0)
+    output = throwaway.pytest(status=1).output
+    assert "--affected would have missed 1 new failure: tests/test_mode.py" in output
+    assert throwaway.causes()[0]["suspects"] == ["shop/price.py::rounded"]
     counts = throwaway.json("triage")["affected"]
-    assert (counts["failures_checked"], counts["failures_missed"]) == (4, 1)
+    assert (counts["failures_checked"], counts["failures_missed"]) == (1, 1)
 
 
 SUBTLE = {

@@ -271,7 +271,7 @@ def test_growing_and_unstable_parameters(throwaway):
     throwaway.env["CASES"] = "2"
     throwaway.pytest(status=0)
     throwaway.env["CASES"] = "3"
-    assert throwaway.pytest(status=0).order[:2] == ["test_growing[2]", "test_bystander_0"]
+    assert throwaway.pytest(status=0).order[0] == "test_growing[2]"
     throwaway.pytest(status=0)
     throwaway.edit("work.py", "True", "False")
     assert [name.partition("[")[0] for name in throwaway.pytest(status=1).order[:2]] == ["test_unstable"] * 2

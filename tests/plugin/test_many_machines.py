@@ -33,7 +33,7 @@ def test_xdist_stores_what_a_serial_run_stores(throwaway, tmp_path, mode):
     assert throwaway.coverage() == serial.coverage()
     throwaway.edit(*BREAK_ROUNDING)
     done = throwaway.pytest("-n2", f"--dist={mode}", status=1)
-    assert "1 function changed; 4 of 8 tests reach it" in done.notices[0]
+    assert "1 function changed; 3 of 8 tests reach it" in done.notices[0]
     assert "read first  tests/test_price.py::test_rounds_half_up" in done.output
 
 

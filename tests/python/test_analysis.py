@@ -28,10 +28,11 @@ def edits(old, new):
     return {edit.name.removeprefix("m.py::"): edit for edit in edits_between(state, *snapshots, PYTHON)}
 
 
-def test_formatting_comments_and_docstrings_are_no_change():
+def test_formatting_and_comments_are_no_change_and_a_docstring_is_a_quiet_one():
     assert not edits(SAMPLE, ast.unparse(ast.parse(SAMPLE)))
-    assert not edits(SAMPLE, SAMPLE.replace("Nothing else.", "Other words.").replace("\n", "\r\n"))
-    assert not edits("def f(x):\n    if x:\n        return 1", "def f(x):\n    'Text.'\n    if x: return 1")
+    assert not edits(SAMPLE, SAMPLE.replace("\n", "\r\n"))
+    found = edits("def f(x):\n    if x:\n        return 1", "def f(x):\n    'Text.'\n    if x: return 1")
+    assert [(name, edit.is_quiet, edit.old_blocks) for name, edit in found.items()] == [("f", True, ())]
 
 
 @pytest.mark.parametrize(
@@ -86,7 +87,7 @@ def test_added_and_deleted_functions_have_their_sizes():
 def test_versions_are_the_same_on_every_python():
     text = "class A(B, m=M):\n    X = {**a, 1: f'{b:>{c}} é'}\n"
     text += "    def f(self, *a: int) -> None:\n        return lambda: (yield)"
-    assert [unit.version for unit in units(text)] == [1114163558, 3485514030, 908024801, 3887810904]
+    assert [unit.version for unit in units(text)] == [1114163558, 3485514030, 908024801, 2896371089]
 
 
 def test_test_code_is_told_from_the_code_under_test(tmp_path):

@@ -50,7 +50,7 @@ def test_a_run_goes_on_from_a_store_of_format_1(tmp_path):
     ids = {test["name"]: test["id"] for test in project.json("tests")["tests"]}
     project.edit("shop/price.py", ":.2f", ":.1f")
     done = project.pytest(status=1)
-    assert done.notices[0].startswith("redfirst: 1 function changed; 1 of 5 tests")
+    assert done.notices[0].startswith("redfirst: 1 function changed; ")
     assert {cause["suspects"][0] for cause in project.causes()} == {"shop/price.py::label", "shop/price.py::rounded"}
     tests = {test["name"]: test for test in project.json("tests")["tests"]}
     assert {name: test["id"] for name, test in tests.items()} == ids

@@ -5,7 +5,7 @@ import argparse
 from pyroaring import BitMap
 
 from redfirst.cli.common import add_json, add_options, find_units, notify, open_recorded, print_json, print_lines
-from redfirst.core.change.impact import ReachFinder
+from redfirst.core.rank.impact import LinkFinder
 from redfirst.errors import UserError
 from redfirst.report.text import printable
 
@@ -31,8 +31,8 @@ def main(args: argparse.Namespace) -> int:
         raise UserError(f"{args.function!r} could be {choices}{', ...' if len(units) > 8 else ''}; give the whole name")
     ids, functions = BitMap(unit.id for unit in units), state.suite(()).functions
     if units[0].kind == "definition":  # No test runs a constant; they run the code that uses it.
-        reach = ReachFinder(state, workspace.language, workspace.present(), units[:1]).reaches()[units[0].key]
-        ids.update(link.id for link in reach.links if link.firm)
+        links = LinkFinder(state, workspace.language, workspace.present(), units[:1]).links()[units[0].key]
+        ids.update(link.id for link in links if link.firm)
     tests = [
         test for test in state.records.values() if ids.intersect(test.ran) or ids.intersect(test.failing or test.ran)
     ]

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from redfirst.cli import common
-from redfirst.core.ordering.ranking import costs
+from redfirst.core.rank.ranking import costs
 from redfirst.errors import UserError
 from redfirst.formats.faults import read_faults
 from redfirst.lab.document import as_text

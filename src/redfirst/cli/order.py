@@ -12,6 +12,7 @@ from redfirst.cli.common import (
     print_json,
     print_lines,
 )
+from redfirst.report import because
 from redfirst.report.reasons import worded
 from redfirst.report.text import printable
 
@@ -37,6 +38,7 @@ def main(args: argparse.Namespace) -> int:
                 "left_out": plan.left_out,
                 "plan": plan.digest or None,
                 "unaffected": len(plan.unaffected),
+                **({"because": because.as_json(plan.because)} if workspace.settings.affected else {}),
                 **extras,
             }
         )

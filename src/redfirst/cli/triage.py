@@ -8,7 +8,7 @@ from redfirst.core.model.findings import LastRun, LikelyCause
 from redfirst.engine import saved_proofs
 from redfirst.engine.details import details_of
 from redfirst.engine.diagnosis import triage_again
-from redfirst.report import brief, ci, terminal
+from redfirst.report import because, brief, ci, terminal
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -38,7 +38,7 @@ def main(args: argparse.Namespace) -> int:
         details = details._replace(proofs={proof.test: proof for proof in proofs})
         causes = [cause_as_json(cause, details) for cause in last.causes]
         ending = {"state": last.state, "ending": last.ending or None, "running": last.running}
-        print_json({**ending, "causes": causes, "affected": selection})
+        print_json({**ending, "causes": causes, "affected": {**selection, "because": because.as_json(last.because)}})
     elif args.format == "markdown":
         print_lines(ci.markdown(last, details))
     elif args.format == "github":

@@ -1,13 +1,15 @@
 """What a runner tells a run. The messages of the agent and of xdist's workers decode into these."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
 from pyroaring import FrozenBitMap
 
 from redfirst.core.model.findings import Ending
 from redfirst.core.model.reasons import Reason
+from redfirst.core.model.steps import Step
 from redfirst.core.model.suite import Failure, Placement, Result
+from redfirst.core.model.values import StoredValues
 
 
 class Began(NamedTuple):
@@ -38,6 +40,18 @@ class ImportRan(NamedTuple):
     """These blocks ran while modules were loaded, outside any test."""
 
     blocks: FrozenBitMap
+
+
+class ValuesTaken(NamedTuple):
+    """What importing the present files leaves."""
+
+    values: StoredValues
+
+
+class ValuesAltered(NamedTuple):
+    """The tests have altered the values of these names, and left them so."""
+
+    names: Collection[str]
 
 
 class InputRead(NamedTuple):
@@ -94,6 +108,9 @@ Event = (
     | LoadFailed
     | SetupMeasured
     | ImportRan
+    | Step
+    | ValuesTaken
+    | ValuesAltered
     | InputRead
     | TestsGone
     | RanAhead

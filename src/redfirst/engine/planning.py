@@ -3,12 +3,13 @@
 from collections.abc import Sequence
 
 from redfirst.core.model.reasons import Reason, Why
+from redfirst.core.model.rules import Rule
 from redfirst.core.model.suite import PASSED, Record
-from redfirst.core.ordering import orders
-from redfirst.core.ordering.cold import cold
 from redfirst.core.planning.plan import Plan, arranged
 from redfirst.core.planning.schedule import bundles
 from redfirst.core.progress import Progress, silent
+from redfirst.core.rank import orders
+from redfirst.core.rank.cold import cold
 from redfirst.engine import selection
 from redfirst.engine.workspace import Workspace
 from redfirst.patterns import names_test
@@ -49,7 +50,8 @@ def plan_for(
         due = [i for i in head if records[i].ran_at != present or not records[i].history.endswith(PASSED)]
         ranking = ranking._replace(order=list(dict.fromkeys([*due, *ranking.order])), urgent=len(due))
     demanding = with_demands(workspace, records)
-    spared = spared_by_affected(workspace, demanding)
+    grounds = _grounds(workspace, demanding)
+    spared = {record.name for record in records}.difference(grounds)
     if settings.affected:
         kept = [index for index in ranking.order if records[index].name not in spared]
         urgent = sum(records[index].name not in spared for index in ranking.order[: ranking.urgent])
@@ -59,10 +61,11 @@ def plan_for(
     plan = arranged(ranking, demanding, state.setup_seconds, settings.budget, settings.shard, _splits(workspace))
     return plan._replace(
         edits=edits,
-        reaching=selection.reaching(workspace, records) if edits else [],
+        reaching=[record.name for record in records if record.name in grounds and grounds[record.name].edit],
+        linked=[record.name for record in records if record.name in grounds and change.is_linked(record)],
+        because=selection.tallied(grounds, records),
         unplaced=[edit for edit in change.edits() if change.is_unplaced(edit)],
         unaffected=[record.name for record in records if record.name in spared],
-        runs_all_because=selection.why_all_run(workspace, records) if settings.affected and not spared else None,
         unrecorded=selection.needing_no_record(workspace, records),
         cold=is_cold,
     )
@@ -92,12 +95,16 @@ def with_demands(workspace: Workspace, records: Sequence[Record], with_pairs: bo
 
 def spared_by_affected(workspace: Workspace, tests: Sequence[Record]) -> set[str]:
     """The unaffected tests, without those that an affected one must run with. `tests` come from `with_demands`."""
-    spared = {test.name for test in selection.unaffected(workspace, tests)}
-    if spared and any(test.placement.together or test.placement.after for test in tests):
+    return {test.name for test in tests}.difference(_grounds(workspace, tests))
+
+
+def _grounds(workspace: Workspace, tests: Sequence[Record]) -> dict[str, selection.Ground]:
+    grounds = selection.affected(workspace, tests)
+    if len(grounds) < len(tests) and any(test.placement.together or test.placement.after for test in tests):
         for names in ([tests[index].name for index in bundle] for bundle in bundles(range(len(tests)), tests)):
-            if not spared.issuperset(names):
-                spared.difference_update(names)
-    return spared
+            if not grounds.keys().isdisjoint(names):
+                grounds.update({name: selection.Ground(Rule.TOGETHER) for name in names if name not in grounds})
+    return grounds
 
 
 def _splits(workspace: Workspace) -> dict[str, Sequence[int]]:

@@ -4,14 +4,21 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from urllib.parse import quote
 
+from pyroaring import FrozenBitMap
+
 from redfirst.core.model.findings import Finding, LastRun, LikelyCause
+from redfirst.core.model.reasons import Reason, Why
+from redfirst.core.model.rules import Rule
+from redfirst.core.model.signs import ENTERED_HOLDER
+from redfirst.core.model.steps import Step
 from redfirst.core.model.suite import FAILED, LETTERS, Failure, Placement, Record, Result
+from redfirst.core.model.values import StoredValues
 from redfirst.core.planning.plan import Plan
 from redfirst.core.triage import outcomes
-from redfirst.engine import diagnosis, events, kept_source, planning, selection
+from redfirst.engine import altered, diagnosis, events, kept_source, planning, selection
 from redfirst.engine.journal import Journal
 from redfirst.engine.secrets import Secrets
-from redfirst.engine.workspace import Workspace
+from redfirst.engine.workspace import LEVEL, Workspace
 from redfirst.errors import UserError
 from redfirst.languages.python.real import Real
 
@@ -26,6 +33,11 @@ class Run:
         self.amended: dict[str, tuple[Finding, Failure | None]] = {}
         """What the order check found of each test that now counts otherwise, and how that test had failed."""
         self.secrets = Secrets(arguments)
+        self.newly_altered: set[str] = set()
+        """The names of the values that the tests have left altered, and used not to."""
+        self._taken_up: set[str] = set()
+        self._steps: dict[tuple[str, str], Step] = {}
+        self._values: StoredValues | None = None
         self._run_before = workspace.state.last_run or LastRun()
         self._latest_before = workspace.state.latest
         self._results: dict[str, Result] = {}
@@ -79,6 +91,7 @@ class Run:
         last.left_out += plan.left_out
         last.edits = list({edit.key: edit for edit in [*last.edits, *plan.edits]}.values())
         last.reaching += plan.reaching
+        last.because += plan.because
         last.unplaced = list(dict.fromkeys([*last.unplaced, *(edit.name for edit in plan.unplaced)]))
         last.skipped += len(plan.unaffected) if self.workspace.settings.affected else 0
         self._unaffected.update(plan.unaffected)
@@ -108,6 +121,14 @@ class Run:
                 workspace.set_setup_seconds(scope, seconds)
             case events.ImportRan(blocks):
                 workspace.add_imported(blocks)
+            case Step():
+                self._steps[event.key] = event.joined(self._steps.get(event.key, event))
+                workspace.add_step(event)
+            case events.ValuesTaken(values):
+                self._values = values
+                workspace.set_values(values)
+            case events.ValuesAltered(names):
+                self.newly_altered.update(set(names).difference(workspace.state.notes.altered))
             case events.InputRead(path, readers):
                 workspace.add_readers(path, readers)
             case events.TestsGone(dead, born):
@@ -130,6 +151,30 @@ class Run:
                 last.planned = [*self._results, *unreached]
                 last.left_out = [name for name in last.left_out if name not in self._results]
 
+    def readers_of_altered(self, ran: Sequence[str]) -> list[str]:
+        """The tests that read a newly altered value, and were left out or came too early to see it.
+
+        `ran` are the tests that have run, in their order.
+        """
+        workspace, records = self.workspace, self.workspace.state.records
+        if not (self.newly_altered and self.last.edits and workspace.settings.affected):
+            return []
+        wanted = [records[name] for name in {*self._unaffected, *self._unimported, *ran} if name in records]
+        readers = altered.readers_of(workspace, self.newly_altered, wanted)
+        return altered.spared_by_order(readers, self.own_order(), ran)
+
+    def take_up(self, tests: Sequence[str]) -> None:
+        """These tests were left out, and now run after all."""
+        workspace, last = self.workspace, self.last
+        records = [workspace.state.records[name] for name in tests]
+        self._taken_up.update(tests)
+        self._unaffected.difference_update(tests)
+        last.skipped -= len(tests)
+        last.planned += tests
+        last.reaching += tests
+        last.reasons.update(dict.fromkeys(tests, Reason(Why.KEEPS_PLACE)))
+        last.because += selection.tallied(dict.fromkeys(tests, selection.Ground(Rule.ALTERED)), records)
+
     def add_result(self, result: Result) -> None:
         earlier, result = self._results.get(result.name), self._masked(result)
         self._results[result.name] = outcomes.combined(earlier, result) if earlier else result
@@ -151,8 +196,15 @@ class Run:
         workspace, last, earlier = self.workspace, self.last, self._run_before
         present = workspace.present()
         has_moved_on = bool(self._results) or not last.ending
+        if values := self._values or workspace.selector.values_at(present):
+            workspace.set_values(values)
         if has_moved_on:
             self._carry_forward(present)
+        if self._taken_up:
+            workspace.affect([workspace.record(name) for name in self._taken_up], Rule.ALTERED)
+        failed = (workspace.record(name) for name in self._unaffected.intersection(self.failed))
+        if missed := [test for test in failed if test.number in workspace.state.left_out]:
+            workspace.affect(missed, Rule.MISSED)
         self._update_records(present)
         still = set(earlier.waiting if earlier.waiting and present == self._latest_before else last.left_out)
         last.waiting = [name for name in last.left_out if name in still]
@@ -185,6 +237,7 @@ class Run:
         """Trouble with the store costs a notice, never an exception."""
         workspace, last = self.workspace, self.last
         self._count_missed()
+        self._note_left_out()
         last.ended = Real.now()
         if workspace.writable and workspace.state.last_run is last:
             self._note_passes()
@@ -225,10 +278,17 @@ class Run:
     def _carry_forward(self, present: int) -> None:
         """A record that no edit reaches is as good as one of the present inputs, whether or not its test ran."""
         workspace = self.workspace
-        if not workspace.change_override:
-            for record in selection.unreached(workspace, list(workspace.state.records.values())):
-                if record.ran_at != present:
-                    workspace.set_record(record._replace(ran_at=present))
+        if workspace.change_override:
+            return
+        unwatched: dict[int | None, FrozenBitMap] = {}
+        for record in selection.unreached(workspace, list(workspace.state.records.values())):
+            if record.ran_at != present:
+                if record.ran_at not in unwatched:  # It may have entered a library that was not yet watched.
+                    new = workspace.files.keys() - workspace.state.files(record.ran_at).keys()
+                    parts = (workspace.files[key] for key in new if key.startswith(ENTERED_HOLDER))
+                    unwatched[record.ran_at] = FrozenBitMap(block for part in parts for block in part.ids)
+                passing = record.passing and record.passing | unwatched[record.ran_at]
+                workspace.set_record(record._replace(ran_at=present, passing=passing))
 
     def _update_records(self, present: int) -> None:
         workspace, results, last = self.workspace, self._results, self.last
@@ -253,17 +313,32 @@ class Run:
         workspace, records = self.workspace, self.workspace.state.records
         recorded = sum(result.ran is not None or result.outcome == "skipped" for result in self._results.values())
         if recorded and (workspace.settings.level == "method" or recorded == len(records)):
-            workspace.note_environment(selection.LEVEL, workspace.settings.level, affects_tests=False)
+            workspace.note_environment(LEVEL, workspace.settings.level, affects_tests=False)
         notes = workspace.state.notes
+        known = self.newly_altered.union(notes.altered)
+        is_afresh = self._steps and recorded == len(records) and self.is_all_loaded
+        steps = (self._steps if is_afresh else workspace.state.steps).values()
+        workspace.set_steps([s._replace(is_for_all=True) if known.intersection(s.names) else s for s in steps])
         pairs = [pair for pair in notes.pairs if all(name in records for name in pair)]
-        workspace.set_notes(notes._replace(splits=self._splits, pairs=pairs, partial_snapshots=()))
+        workspace.set_notes(
+            notes._replace(splits=self._splits, pairs=pairs, partial_snapshots=(), altered=sorted(known))
+        )
 
     def _count_missed(self) -> None:
-        """Each full run is a trial of `--affected`: would it have run the new failures?"""
-        workspace, last, notes = self.workspace, self.last, self.workspace.state.notes
-        if not workspace.settings.affected and last.edits:
-            new = [test for cause in last.failures if cause.new and not cause.same_inputs for test in cause.tests]
+        """A new failure that no edit affects is one that `--affected` has missed, or would have."""
+        workspace, last, state = self.workspace, self.last, self.workspace.state
+        new = [test for cause in last.failures if cause.new for test in cause.tests if test in self.earlier]
+        new = [test for test in new if last.edits or self.earlier[test].number in state.left_out]
+        if not workspace.settings.affected:
             last.missed = [test for test in new if test in self._unaffected]
             workspace.set_notes(
-                notes._replace(checked=notes.checked + len(new), missed=notes.missed + len(last.missed))
+                state.notes._replace(
+                    checked=state.notes.checked + len(new), missed=state.notes.missed + len(last.missed)
+                )
             )
+
+    def _note_left_out(self) -> None:
+        workspace, records = self.workspace, self.workspace.state.records
+        spared = self._unaffected | self._unimported if workspace.settings.affected else ()
+        numbers = {*workspace.state.left_out, *(records[name].number for name in spared if name in records)}
+        workspace.set_left_out(numbers.difference(records[name].number for name in self._results if name in records))

@@ -29,9 +29,13 @@ class Secrets:
     def masked_in(self, failure: Failure) -> Failure:
         return failure._replace(message=self.masked(failure.message), fixture=self.masked(failure.fixture))
 
-    def masked(self, text: str) -> str:
+    def values(self) -> list[str]:
+        """The longest first."""
         self._read_variables()  # A conftest may have loaded more of them.
-        values = sorted((value for value in self._values if len(value) >= SHORTEST), key=len, reverse=True)
+        return sorted((value for value in self._values if len(value) >= SHORTEST), key=len, reverse=True)
+
+    def masked(self, text: str) -> str:
+        values = self.values()
         for value in values:
             text = text.replace(value, MASK).replace(repr(value)[1:-1], MASK)
         pieces = CUT.split(text)

@@ -1,22 +1,28 @@
-"""Which tests a change can reach, and so which may be left out or go without a new record."""
+"""Which tests are affected and why, and so which may be left out or go without a new record."""
 
 from collections.abc import Sequence
-from dataclasses import replace
-from typing import Literal
+from typing import NamedTuple
 
 from pyroaring import BitMap
 
-from redfirst.core.change.impact import Change
 from redfirst.core.model.edit import Edit
 from redfirst.core.model.findings import LastRun
+from redfirst.core.model.rules import Because, Rule
 from redfirst.core.model.suite import Record
-from redfirst.engine.workspace import Workspace
+from redfirst.core.rank.impact import Change
+from redfirst.engine.workspace import LEVEL, Workspace
 
 # Each run renews this share of the records that it need not, so that an error in one cannot last for ever.
 RENEWED_SHARE = 0.02
 LEAST_RENEWED = 3
-LEVEL = "level"
-"""Among the notes of the environment: `method` for as long as some record may lack its blocks."""
+PRECEDENCE = {rule: place for place, rule in enumerate(Rule)}
+
+
+class Ground(NamedTuple):
+    """Why one test is affected."""
+
+    rule: Rule
+    edit: Edit | None = None
 
 
 def change_for(workspace: Workspace, tests: Sequence[Record]) -> Change:
@@ -24,43 +30,73 @@ def change_for(workspace: Workspace, tests: Sequence[Record]) -> Change:
     return workspace.change_since({test.ran_at for test in tests})
 
 
-def unreached(workspace: Workspace, tests: Sequence[Record], by_block: bool = True) -> list[Record]:
+def reached(workspace: Workspace, tests: Sequence[Record]) -> dict[str, Ground]:
+    """The tests that the edits since they last ran affect."""
+    if change := workspace.change_override:
+        return {test.name: Ground(Rule.RUNS, change.edits()[0]) for test in tests if change.is_linked(test)}
+    by_snapshot: dict[int, dict[int, str]] = {}
+    for test in tests:
+        if test.ran_at is not None:
+            by_snapshot.setdefault(test.ran_at, {})[test.number] = test.name
+    found, present = {}, workspace.present()
+    for snapshot, names in by_snapshot.items():
+        left = BitMap(names)
+        selected = workspace.selector.between(snapshot, present)
+        for edit, rule, numbers in sorted(selected, key=lambda each: (PRECEDENCE[each.rule], -len(each.tests))):
+            found.update(dict.fromkeys(map(names.__getitem__, left & numbers), Ground(rule, edit)))
+            left -= numbers
+    return found
+
+
+def unreached(workspace: Workspace, tests: Sequence[Record]) -> list[Record]:
     """The tests whose record is as good as one of the present inputs."""
-    change = change_for(workspace, tests)
-    by_block = by_block and _has_blocks(workspace)
-    return [test for test in tests if _can_be_trusted(test) and not change.can_reach(test, by_block)]
+    if workspace.environment_changed and not workspace.change_override:
+        return []
+    names = reached(workspace, tests)
+    return [test for test in tests if test.ran_at is not None and test.name not in names]
 
 
-def unaffected(workspace: Workspace, tests: Sequence[Record]) -> list[Record]:
-    """The tests that `--affected` leaves out."""
-    spared = {test.name for test in unreached(workspace, tests)}
-    passed = _passed_on_these_inputs(workspace) if len(spared) < len(tests) else BitMap()
-    return [test for test in tests if not test.is_failing and (test.name in spared or test.number in passed)]
+def affected(workspace: Workspace, tests: Sequence[Record]) -> dict[str, Ground]:
+    """The tests that `--affected` runs, apart from those that must only run with one of them."""
+    found = reached(workspace, tests)
+    is_open_ended = workspace.environment_changed and not workspace.change_override
+    for test in tests:
+        if test.ran_at is None or test.incomplete:
+            rule = Rule.NEW if test.ran_at is None else Rule.SKIPPED if test.was_skipped else Rule.INCOMPLETE
+            found.setdefault(test.name, Ground(rule))
+        elif is_open_ended:
+            found.setdefault(test.name, Ground(Rule.ENVIRONMENT))
+    passed = _passed_on_these_inputs(workspace) if found else BitMap()
+    for test in tests:
+        if test.is_failing:
+            is_edited = test.name in found and found[test.name].edit
+            found.update({} if is_edited else {test.name: Ground(Rule.FAILING)})
+        elif test.number in passed:
+            found.pop(test.name, None)
+    return found
 
 
-def reaching(workspace: Workspace, tests: Sequence[Record]) -> list[str]:
-    """The tests that are linked to the change. For one that has passed on the present inputs there is no change."""
-    change, passed = change_for(workspace, tests), _passed_on_these_inputs(workspace)
-    return [test.name for test in tests if change.is_linked(test) and (test.is_failing or test.number not in passed)]
-
-
-def why_all_run(workspace: Workspace, tests: Sequence[Record]) -> Edit | Literal["record", "environment"] | None:
-    change = change_for(workspace, tests)
-    if not any(map(_can_be_trusted, tests)):
-        return "record"
-    if change.is_open_ended:
-        return "environment"
-    return next((edit for edit in change.edits() if change.reach_of(edit).unbounded), None)
+def tallied(grounds: dict[str, Ground], tests: Sequence[Record]) -> list[Because]:
+    """Each test counts once. The reasons with the most tests come first."""
+    groups: dict[tuple[Rule, str], tuple[Edit | None, list[float]]] = {}
+    for test in tests:
+        if ground := grounds.get(test.name):
+            rule, edit = ground
+            groups.setdefault((rule, edit.name if edit else ""), (edit, []))[1].append(test.duration or 0.0)
+    found = [
+        Because(rule, len(times), round(sum(times), 3), name, _place(edit) if edit else "")
+        for (rule, name), (edit, times) in groups.items()
+    ]
+    return sorted(found, key=lambda because: (-because.tests, because.edit, because.rule))
 
 
 def pending(workspace: Workspace) -> list[str]:
     """The tests that a change has reached since they last ran, and those that wait for their first run or a budget."""
     records, last = workspace.state.records, workspace.state.last_run or LastRun()
-    tests = list(records.values())
-    change = replace(change_for(workspace, tests), is_open_ended=False, _nets={})
-    reached = [test for test in tests if test.ran_at is None or change.can_reach(test, _has_blocks(workspace))]
-    passed = _passed_on_these_inputs(workspace) if reached else BitMap()
-    due = [test.name for test in reached if test.is_failing or test.number not in passed]
+    names = reached(workspace, list(records.values()))
+    waiting = [test for test in records.values() if test.ran_at is None or test.name in names]
+    passed = _passed_on_these_inputs(workspace) if waiting else BitMap()
+    due = [test.name for test in waiting if test.is_failing or test.number not in passed]
     never_run = [name for name in last.planned if name not in records]
     return list(dict.fromkeys([*due, *never_run, *(name for name in last.waiting if name not in last.outcomes)]))
 
@@ -70,19 +106,25 @@ def needing_no_record(workspace: Workspace, tests: Sequence[Record]) -> frozense
     settings, notes = workspace.settings, workspace.state.notes
     if settings.order != "smart" or notes.environment.get(LEVEL, "block") != settings.level:
         return frozenset()
-    spared = [test for test in unreached(workspace, tests, by_block=False) if test.passing and not test.is_failing]
+    whole = (test for test in unreached(workspace, tests) if test.passing and not test.incomplete)
+    spared = [test for test in whole if not test.is_failing]
     count = max(int(RENEWED_SHARE * len(spared)), LEAST_RENEWED)
     # Snapshots are numbered one by one, so the turns go round the suite as it is edited.
     start = workspace.present() * count
     return frozenset(test.name for index, test in enumerate(spared) if (index - start) % len(spared) >= count)
 
 
-def _can_be_trusted(test: Record) -> bool:
-    return test.ran_at is not None and not test.incomplete
+def awaits_values(workspace: Workspace) -> bool:
+    """Whether knowing the present values could spare some test."""
+    selector, present = workspace.selector, workspace.present()
+    snapshots = {test.ran_at for test in workspace.state.records.values()} - {present}
+    is_outdated = (selector.values_at(n) and selector.observed(n, present).outdating for n in snapshots if n)
+    return not selector.values_at(present) and any(is_outdated)
 
 
-def _has_blocks(workspace: Workspace) -> bool:
-    return workspace.state.notes.environment.get(LEVEL) != "method"
+def _place(edit: Edit) -> str:
+    line = edit.first_line or edit.line
+    return f"{edit.path}:{line}" if edit.kind in ("function", "definition") and line and not edit.unread else ""
 
 
 def _passed_on_these_inputs(workspace: Workspace) -> BitMap:

@@ -9,14 +9,19 @@ from typing import NamedTuple
 from pyroaring import FrozenBitMap
 
 from redfirst.core.change.diff import edits_between
-from redfirst.core.change.impact import Change, measure
 from redfirst.core.change.language import Language
 from redfirst.core.model.code import IMPORTED_PATHS, NOTHING, FileVersion, Unit
 from redfirst.core.model.edit import Edit
 from redfirst.core.model.findings import Ending, LastRun
+from redfirst.core.model.libraries import Libraries
+from redfirst.core.model.rules import Rule
 from redfirst.core.model.state import ProjectState
+from redfirst.core.model.steps import Step
 from redfirst.core.model.suite import Record
+from redfirst.core.model.values import StoredValues
 from redfirst.core.model.view import Notes, StateView
+from redfirst.core.rank.impact import Change, measure
+from redfirst.core.select.selector import Selector
 from redfirst.patterns import matcher, names_test
 from redfirst.settings import Settings
 from redfirst.store import schema
@@ -25,6 +30,8 @@ from redfirst.store.database import DamagedStoreError, Store, StoreError
 Notify = Callable[[str], None]
 
 STORE_FORMAT = schema.FORMAT
+LEVEL = "level"
+"""Among the notes of the environment: `method` for as long as some record may lack its blocks."""
 IMPORTED = "imported"
 """The runner of a store that was filled from other tools' files."""
 
@@ -61,6 +68,8 @@ class Workspace:
         self._writable = not settings.readonly
         self._change_override: Change | None = None
         self._changes: dict[object, Change] = {}
+        self._selector: Selector | None = None
+        self._libraries = Libraries()
         self._adopt(kind, state)
 
     def _adopt(self, kind: RunnerKind, state: ProjectState) -> None:
@@ -68,7 +77,7 @@ class Workspace:
         self.kind = kind
         self.language = kind.language
         self._state = state
-        self._changes.clear()
+        self._forget_answers()
         self._files: dict[str, FileVersion] = state.files(state.latest)
         self._before: int | None = state.latest
         self._environment_changed = kind.name == IMPORTED
@@ -148,9 +157,49 @@ class Workspace:
             return self._change_override
         known, present = {snapshot for snapshot in snapshots if snapshot is not None}, until or self.present()
         if (key := (frozenset(known), present, self._environment_changed)) not in self._changes:
-            change = self._changes[key] = measure(self._state, self.language, present, known, self._declared)
+            selected = {snapshot: self.selector.between(snapshot, present) for snapshot in known}
+            change = self._changes[key] = measure(self._state, self.language, present, selected, self._declared)
             change.is_open_ended = self._environment_changed
         return self._changes[key]
+
+    @property
+    def selector(self) -> Selector:
+        if self._selector is None:
+            by_block = self._state.notes.environment.get(LEVEL) != "method"
+            self._selector = Selector(self._state, self.language, self._libraries, self._declared, by_block)
+        return self._selector
+
+    def _forget_answers(self) -> None:
+        self._changes.clear()
+        self._selector = None
+
+    def set_libraries(self, libraries: Libraries) -> None:
+        self._libraries = libraries
+        self._forget_answers()
+
+    def set_values(self, values: StoredValues) -> None:
+        """These are what importing the present files leaves."""
+        if self._state.values.get(present := self.present()) != values:
+            was_known = self.selector.values_at(present) == values
+            self._state.values[present] = values
+            if not was_known:
+                self._forget_answers()
+
+    def affect(self, tests: Sequence[Record], rule: Rule) -> None:
+        """For triage, these tests count as affected by the edits since they last passed."""
+        for snapshot in filter(None, {test.passed_at for test in tests}):
+            self.selector.add(snapshot, self.present(), rule, FrozenBitMap(test.number for test in tests))
+        self._changes.clear()
+
+    def add_step(self, step: Step) -> None:
+        steps = self._state.steps
+        steps[step.key] = steps[step.key].joined(step) if step.key in steps else step
+
+    def set_steps(self, steps: Iterable[Step]) -> None:
+        self._state.steps = {step.key: step for step in steps}
+
+    def set_left_out(self, numbers: Iterable[int]) -> None:
+        self._state.left_out = FrozenBitMap(numbers)
 
     def _declared(self, path: str) -> list[str]:
         patterns = [tests for tests, files in self.settings.depends if matcher(files)(path)]
@@ -174,7 +223,7 @@ class Workspace:
         version = self._state.version(path, digest)
         if version.outline is None:
             self._state.set_units(version, units())
-            self._changes.clear()
+            self._forget_answers()
         for other in self._state.versions(path).values():
             if other.under_test != under_test:
                 other.under_test = under_test

@@ -10,8 +10,8 @@ from redfirst.core.model.edit import Edit
 from redfirst.core.model.findings import LastRun, LikelyCause, Suspect
 from redfirst.core.model.suite import FAILED, Record
 from redfirst.core.model.view import StateView
-from redfirst.core.ordering.ranking import OVERHEAD, costs
 from redfirst.core.planning.plan import Plan
+from redfirst.core.rank.ranking import OVERHEAD, costs
 from redfirst.core.triage.outcomes import LONGEST_MESSAGE
 from redfirst.report import drawings, endings, proofs
 from redfirst.report.headline import changed

@@ -1,12 +1,13 @@
 """What a run prints before its tests, for every runner."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from redfirst.core.model.edit import Edit
 from redfirst.core.planning.plan import Plan
+from redfirst.report import because
 from redfirst.report.jvm_names import readable
-from redfirst.report.text import counted, some
+from redfirst.report.text import MAX_NAMED, counted, printable, some
 from redfirst.settings import Settings
 
 NOUNS = {
@@ -15,10 +16,10 @@ NOUNS = {
     "data": "data file",
     "folder": "folder",
     "path": "path",
-    "config": "configuration file",
+    "config": "setting",
+    "variable": "variable",
     "package": "package",
 }
-VERBS = {"changed": "changed", "added": "was added", "deleted": "was deleted"}
 
 
 def headline(plan: Plan, settings: Settings, whole_classes: bool = False, unimported: int = 0) -> list[str]:
@@ -28,19 +29,24 @@ def headline(plan: Plan, settings: Settings, whole_classes: bool = False, unimpo
         line = f"no record yet; {changed(plan.edits)}, so {tests} are ordered by names and imports"
     elif plan.cold:
         line = f"no record yet for {tests}"
-    elif plan.edits:
+    elif plan.edits and not settings.affected:
         line = (
             f"{changed(plan.edits)}; {len(plan.reaching)} of {tests} reach {'it' if len(plan.edits) == 1 else 'them'}"
         )
-        if settings.order == "smart" and plan.reaching and not settings.affected:
+        if settings.order == "smart" and plan.reaching:
             line += ", and their classes run first" if whole_classes else _how_they_run(plan)
+    elif plan.edits:
+        line = changed(plan.edits)
     else:
         line = f"no code changed for {tests}"
+    if settings.affected and not plan.cold:
+        count = plan.listed - len(plan.unaffected)
+        line = f"{line.removesuffix(f' for {tests}')}; {count} of {tests} {'is' if count == 1 else 'are'} affected"
     lines = [line if settings.order == "smart" else f"{line}; order {settings.order}"]
+    if settings.affected and not plan.cold:
+        lines += because.lines(plan.because)
     if plan.unplaced:
         lines.append(f"linked to no test: {some([readable(edit.name) for edit in plan.unplaced], 'redfirst changes')}")
-    if settings.affected:
-        lines.append(_selection(plan, unimported))
     if settings.shard:
         share = len(plan.tests) + len(plan.left_out)
         lines.append(f"shard {settings.shard} has {share} of {tests}; plan {plan.digest}")
@@ -58,16 +64,11 @@ def _how_they_run(plan: Plan) -> str:
     return ", and the likeliest failures run first"
 
 
-def _selection(plan: Plan, unimported: int) -> str:
-    why, spared = plan.runs_all_because, len(plan.unaffected) + unimported
-    if isinstance(why, Edit):
-        return f"--affected runs every test, since {readable(why.name)} {VERBS[why.status]} and might touch any"
-    if why and not unimported:
-        lacking = "there is no record to trust yet" if why == "record" else "something changed that cannot be compared"
-        return f"--affected runs every test, since {lacking}"
-    return f"--affected runs {counted(plan.listed - len(plan.unaffected), 'test')} and leaves out {spared}"
-
-
 def changed(edits: Sequence[Edit]) -> str:
     kinds = Counter("module" if edit.unread and edit.kind == "definition" else NOUNS[edit.kind] for edit in edits)
     return " and ".join(counted(kinds[noun], noun) for noun in [*NOUNS.values(), "module"] if kinds[noun]) + " changed"
+
+
+def newly_altered(names: Collection[str], tests: int) -> str:
+    named = ", ".join(map(printable, sorted(names)[:MAX_NAMED])) + (" and more" if len(names) > MAX_NAMED else "")
+    return f"the tests now leave {named} altered, so {counted(tests, 'more test')} must run"

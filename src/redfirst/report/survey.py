@@ -10,8 +10,8 @@ from redfirst.core import hierarchy
 from redfirst.core.change.language import Language
 from redfirst.core.direct import direct_sets
 from redfirst.core.model.view import StateView
-from redfirst.core.ordering.orders import grouped
 from redfirst.core.progress import Progress, silent
+from redfirst.core.rank.orders import grouped
 from redfirst.report.text import counted, printable
 
 MAX_LISTED = 10

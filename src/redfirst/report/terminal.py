@@ -53,7 +53,7 @@ def remarks(run: LastRun, details: Details = NO_DETAILS) -> list[str]:
         missed = counted(len(run.missed), "new failure")
         lines.append(f"--affected would have missed {missed}: {some(run.missed, 'redfirst triage --json')}")
     if run.skipped:
-        lines.append(f"--affected left out {counted(run.skipped, 'test')} that no change can reach")
+        lines.append(f"--affected left out {counted(run.skipped, 'test')} that no edit affects")
     if run.left_out:
         count = counted(len(run.left_out), "test")
         part = "they stay" if run.waiting == run.left_out else f"{len(run.waiting)} of them stay"

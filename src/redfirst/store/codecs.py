@@ -10,6 +10,7 @@ from typing import Any, Generic, TypeVar
 from redfirst.core.model.edit import Edit
 from redfirst.core.model.findings import LastRun, LikelyCause, Suspect
 from redfirst.core.model.reasons import Reason, Why
+from redfirst.core.model.rules import Because
 from redfirst.core.model.suite import Failure, Placement
 from redfirst.core.model.view import Notes
 
@@ -46,7 +47,7 @@ PLACEMENT = Codec(Placement, _same("module unit scopes together tier after float
 NOTES = Codec(
     Notes,
     _same("source environment settled splits dormant pairs whole_modules whole_under_filter checked missed")
-    | _same("partial_snapshots real_failures fail_alone pass_alone"),
+    | _same("partial_snapshots real_failures fail_alone pass_alone lazy_imports libraries holders altered"),
 )
 EDIT = Codec(
     Edit,
@@ -67,8 +68,8 @@ REASON = Codec(
 RUN = Codec(
     LastRun,
     _same("stamp order planned outcomes left_out edits causes shards waiting")
-    | _same("ending ended seconds reaching unplaced skipped missed running"),
-    {"edits": EDIT, "causes": CAUSE},
+    | _same("ending ended seconds reaching unplaced skipped missed running because"),
+    {"edits": EDIT, "causes": CAUSE, "because": Codec(Because, _same("rule tests seconds edit place"))},
 )
 
 

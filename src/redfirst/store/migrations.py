@@ -70,9 +70,19 @@ def _from_2(connection: sqlite3.Connection) -> None:
     connection.execute("UPDATE meta SET value = ? WHERE key = 'state'", [json.dumps(state)])
 
 
+def _from_3(connection: sqlite3.Connection) -> None:
+    """Earlier records lack some of a test's inputs, so each test must run once before it can be left out."""
+    connection.execute("CREATE TABLE steps (kind, name, ran, users, fillers, names, is_for_all)")
+    connection.execute("CREATE TABLE graphs (checksum INTEGER PRIMARY KEY, graph)")
+    connection.execute("UPDATE tests SET incomplete = 1")
+    state = json.loads(connection.execute("SELECT value FROM meta WHERE key = 'state'").fetchone()[0])
+    state["passes"], state["notes"]["settled"] = [], []
+    connection.execute("UPDATE meta SET value = ? WHERE key = 'state'", [json.dumps(state)])
+
+
 def _keyed(keys: str, values: Sequence[Any]) -> dict[str, Any]:
     return dict(zip(keys.split(), values, strict=True))
 
 
-MIGRATIONS: dict[int, Callable[[sqlite3.Connection], None]] = {1: _from_1, 2: _from_2}
+MIGRATIONS: dict[int, Callable[[sqlite3.Connection], None]] = {1: _from_1, 2: _from_2, 3: _from_3}
 """What takes a store from each format to the next."""

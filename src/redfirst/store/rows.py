@@ -14,7 +14,9 @@ from pyroaring import BitMap, FrozenBitMap
 from redfirst.core.model.code import FileVersion
 from redfirst.core.model.findings import Ending, LastRun
 from redfirst.core.model.state import ProjectState
+from redfirst.core.model.steps import Step
 from redfirst.core.model.suite import NO_PLACEMENT, Placement, Record
+from redfirst.core.model.values import StoredValues
 from redfirst.store import codecs
 
 _bitmap = FrozenBitMap.deserialize
@@ -25,6 +27,8 @@ def read(connection: sqlite3.Connection) -> ProjectState:
     meta = dict(connection.execute("SELECT key, value FROM meta"))
     facts = json.loads(meta["state"])
     tests = {row[0]: _record(row) for row in connection.execute("SELECT * FROM tests")}
+    steps = [_step(*row) for row in connection.execute("SELECT * FROM steps")]
+    graphs = {zlib.crc32(graph): graph for (graph,) in connection.execute("SELECT graph FROM graphs")}
     state = ProjectState(
         runner=facts["runner"],
         records={tests[number].name: tests[number] for number in _integers(meta["order"])},
@@ -32,6 +36,9 @@ def read(connection: sqlite3.Connection) -> ProjectState:
         snapshots={number: _bitmap(blob) for number, blob in connection.execute("SELECT * FROM snapshots")},
         latest=facts["latest"],
         imported=_bitmap(meta["imported"]),
+        steps={step.key: step for step in steps},
+        values={number: StoredValues(scope, graphs[checksum]) for number, scope, checksum in facts.get("values", ())},
+        left_out=_bitmap(bytes.fromhex(facts["left_out"])) if "left_out" in facts else FrozenBitMap(),
         setup_seconds=facts["setup_seconds"],
         passes={number: _bitmap(bytes.fromhex(tests)) for number, tests in facts.get("passes", ())},
         notes=codecs.NOTES.decode(facts["notes"]),
@@ -67,7 +74,15 @@ def write(connection: sqlite3.Connection, state: ProjectState, writer: str) -> N
     connection.executemany("REPLACE INTO sources VALUES (?,?,?,?,?,?,?,?,?,?)", map(_source_row, sources))
     snapshots = [(number, members.serialize()) for number, members in state.snapshots.items()]
     connection.executemany("INSERT INTO snapshots VALUES (?,?)", snapshots)
+    connection.execute("DELETE FROM steps")
+    connection.executemany("INSERT INTO steps VALUES (?,?,?,?,?,?,?)", map(_step_row, state.steps.values()))
+    graphs = {zlib.crc32(values.packed): values.packed for values in state.values.values()}
+    known = {checksum for (checksum,) in connection.execute("SELECT checksum FROM graphs")}
+    connection.executemany("DELETE FROM graphs WHERE checksum = ?", [(number,) for number in known - graphs.keys()])
+    connection.executemany("INSERT INTO graphs VALUES (?,?)", [pair for pair in graphs.items() if pair[0] not in known])
     facts = {
+        "values": [(number, values.scope, zlib.crc32(values.packed)) for number, values in state.values.items()],
+        "left_out": state.left_out.serialize().hex(),
         "runner": state.runner,
         "latest": state.latest,
         "setup_seconds": state.setup_seconds,
@@ -135,6 +150,16 @@ def _placement_text(*fields: Any) -> str:
 
 def _hashable(field: object) -> object:
     return tuple(field) if type(field) is list else field
+
+
+def _step(kind: Any, name: str, ran: bytes, users: bytes, fillers: bytes, names: str, is_for_all: int) -> Step:
+    return Step(kind, name, _bitmap(ran), _bitmap(users), _bitmap(fillers), names.split(), bool(is_for_all))
+
+
+def _step_row(step: Step) -> tuple[Any, ...]:
+    blocks = (bitmap.serialize() for bitmap in (step.ran, step.users, step.fillers))
+    name, names = (text.encode(errors="backslashreplace").decode() for text in (step.name, " ".join(step.names)))
+    return step.kind, name, *blocks, names, step.is_for_all
 
 
 def _source(

@@ -6,12 +6,13 @@ from redfirst.store.migrations import MIGRATIONS
 
 APPLICATION_ID = 0x52454431  # "RED1"
 
-FORMAT = 3
+FORMAT = 4
 
 # Bitmaps are in the portable roaring format. Paths are relative to the project root.
 TABLES = (
     """CREATE TABLE meta (
-        -- state:    JSON: runner, latest snapshot, counters, set-up seconds of scopes, passes, notes
+        -- state:    JSON: runner, latest snapshot, counters, set-up seconds of scopes, passes, notes,
+        --           the graph of each snapshot, the tests left out
         -- writer:   a token that each save changes, to tell that another process wrote meanwhile
         -- order:    test numbers in the suite's own order, as 32-bit little-endian integers
         -- imported: bitmap of the blocks that ran at import
@@ -50,6 +51,19 @@ TABLES = (
         failure TEXT,                 -- JSON: message, site, frames, fixture, error
         placement TEXT,               -- JSON: module, class, unit, scopes, together, tier, after
         incomplete INTEGER NOT NULL   -- 1 if some of its inputs may be missing
+    )""",
+    """CREATE TABLE steps (            -- work that later tests live on
+        kind TEXT NOT NULL,           -- import, collection, start-up, fill, kept, loader or unwatched
+        name TEXT NOT NULL,
+        ran BLOB NOT NULL,            -- bitmap of its blocks
+        users BLOB NOT NULL,          -- bitmap of the blocks whose runners may live on it
+        fillers BLOB NOT NULL,        -- bitmap of the blocks at which a fill begins
+        names TEXT NOT NULL,          -- those under which a fill keeps its result, with spaces between
+        is_for_all INTEGER NOT NULL
+    )""",
+    """CREATE TABLE graphs (           -- fingerprints of the values that the imports left
+        checksum INTEGER PRIMARY KEY, -- CRC-32 of the graph. `state` has it for each snapshot
+        graph BLOB NOT NULL           -- zlib JSON
     )""",
 )
 

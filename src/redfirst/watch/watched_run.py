@@ -42,7 +42,7 @@ class WatchedRun:
             return f"the run did not finish: its process {how}{during}"
         if self.failed and not self.tests:
             return unfinished(LastRun(ending="collection"))
-        if self.status not in (0, NO_TESTS) and not self.failed:
+        if self.status not in (0, NO_TESTS) and not self.failed and not (self.run and self.run.failures):
             return f"no failure was reported, yet the run ended with status {self.status}"
         return ""
 

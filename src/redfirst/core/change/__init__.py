@@ -1,1 +1,1 @@
-"""What changed between two snapshots, and which tests that reaches."""
+"""What was edited, and who mentions it."""

@@ -6,7 +6,7 @@ from functools import lru_cache
 
 from redfirst.core.align import align
 from redfirst.core.change.language import Language
-from redfirst.core.model.code import PERVASIVE, WHOLE_FILE, FileVersion, Kind, Unit
+from redfirst.core.model.code import WHOLE_FILE, FileVersion, Kind, Unit
 from redfirst.core.model.edit import Edit, Status
 from redfirst.core.model.view import StateView
 
@@ -22,11 +22,27 @@ def edits_between(state: StateView, old: int, new: int, language: Language) -> l
         if was and now and language.content(was.digest) == language.content(now.digest):
             continue
         if all(version is None or version.outline is not None for version in (was, now)):
-            edits += [edit for edit in _diff(was, now) if _counts(edit, now)]
+            found = _diff(was, now)
+            is_bare_module = len(found) == 1 and found[0].symbol == WHOLE_FILE  # Such as an empty `__init__.py`.
+            quiet = [found[0]._replace(is_quiet=True)] if is_bare_module else []
+            edits += [edit for edit in found if _counts(edit, now)] or quiet
         else:
             edits.append(_unread(path, was, now, language))
     edits = _mark_inlined(_mark_moves(edits))
     return _mark_copies(edits) if language.copies_constants else edits
+
+
+def containers_of(edit: Edit) -> list[tuple[str, str]]:
+    """The keys of the inputs that change when this edit's file comes or goes: its existence, and its folders' lists."""
+    if not edit.is_of_whole_file:
+        return []
+    parts = edit.path.split("/")
+    folders = ["/".join(parts[:depth]) or "." for depth in range(len(parts))]
+    return [
+        ("path", edit.path),
+        *(("path", folder) for folder in folders),
+        *(("folder", f"{name}/") for name in folders),
+    ]
 
 
 def _counts(edit: Edit, new: FileVersion | None) -> bool:
@@ -51,6 +67,7 @@ def _unread(path: str, old: FileVersion | None, new: FileVersion | None, languag
         old_blocks=ran_before,
         unread=True,
         is_of_whole_file=status != "changed",
+        is_outside=kind == "definition",
     )
 
 
@@ -68,12 +85,16 @@ def _diff(old: FileVersion | None, new: FileVersion | None) -> list[Edit]:
                 edits.append(edit._replace(acts=True) if unit.name in reordered else edit)
             elif unit.name in reordered:
                 edits.append(_whole(new, unit, ids)._replace(lines=0, steps=0, old_blocks=list(ids[:1])))
+            elif earlier and earlier[0].header != unit.header and earlier[0].loads:
+                edits.append(_whole(new, unit, ids)._replace(lines=0, steps=0, named=(), turnover=(), is_quiet=True))
             elif not earlier:
                 edits.append(_whole(new, unit, ids)._replace(status="added", new_blocks=list(ids)))
     if old:
         for unit, ids in before.values():
             edits.append(_whole(old, unit, ids)._replace(status="deleted", old_blocks=list(ids[:1])))
-    versions = [version.digest if version else "" for version in (old, new)]
+    if any(edit.is_outside and not (edit.is_quiet and edit.symbol == WHOLE_FILE) for edit in edits):
+        edits = [edit for edit in edits if not (edit.is_quiet and edit.symbol == WHOLE_FILE)]
+    versions = [version.digest.partition("#")[0] if version else "" for version in (old, new)]
     if old is None or new is None:
         edits = [edit._replace(is_of_whole_file=edit.kind in ("function", "definition", "data")) for edit in edits]
     return [edit._replace(versions=versions) if edit.kind == "package" else edit for edit in edits]
@@ -137,6 +158,7 @@ def _whole(source: FileVersion, unit: Unit, ids: Sequence[int]) -> Edit:
         named=[uses for _, uses in unit.parts] or ([unit.uses] if unit.target else []),
         acts="acts" in unit.traits,
         turnover=sorted(unit.bare_uses()),
+        is_outside=unit.kind in ("function", "definition"),
     )
 
 
@@ -147,9 +169,6 @@ def _changed(source: FileVersion, old: Unit, old_ids: Sequence[int], new: Unit, 
         if not equal:
             old_blocks.update(_touched(old_ids, removed))
             new_blocks.update(_touched(new_ids, inserted))
-    if PERVASIVE.intersection(old.traits) != PERVASIVE.intersection(new.traits):
-        old_blocks.add(old_ids[0])
-        new_blocks.add(new_ids[0])
     steps = 0
     lines: set[tuple[bool, int]] = set()
     places: list[int] = []
@@ -164,6 +183,7 @@ def _changed(source: FileVersion, old: Unit, old_ids: Sequence[int], new: Unit, 
     pairs = zip(old.steps, new.steps, strict=True) if len(old.steps) == len(new.steps) else ()
     return _whole(source, new, new_ids)._replace(
         named=named,
+        is_outside=new.kind == "definition" or old.kind != new.kind or old.header != new.header,
         copy_of=new.inlined[1] if new.inlined and old.inlined and new.inlined[0] == old.inlined[0] else (),
         acts="acts" in {*old.traits, *new.traits} and (bool(named) or new.kind != "function"),
         swaps=sorted({pair for pair in pairs if pair[0] != pair[1]}),

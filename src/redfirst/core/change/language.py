@@ -16,5 +16,7 @@ class Language(NamedTuple):
     """How the names of its source files end."""
     content: Callable[[str], str] = str
     """The part of a digest that depends on the file alone, and not on the release that analysed it."""
+    has_values: bool = False
+    """Selection compares the values that its imports leave. Otherwise it follows mentions."""
     mentions: type[Mentions] = Mentions
     """Makes the index that says what a name in these files may refer to."""

@@ -146,16 +146,10 @@ class Mentions:
     def keeps(self, unit: Unit) -> bool:
         return "keeps" in unit.traits or CACHE_MARK in unit.uses
 
-    def acts(self, node: Node) -> bool:
-        return "acts" in node.unit.traits
-
-    def edit_acts(self, edit: Edit) -> bool:
-        return edit.acts
-
     def is_read_from_outside(self, path: str) -> bool:
         """Whether code that we cannot see reads this file's definitions, as a framework reads its settings."""
         return False
 
     def loaders(self, path: str) -> Collection[str] | None:
-        """The files whose loading loads this one, with itself. None means that any test may have it loaded."""
+        """Where values are not compared: the files whose tests may load this one unnamed. None means any test."""
         return None

@@ -8,21 +8,21 @@ from typing import Any, Literal, NamedTuple
 
 from pyroaring import FrozenBitMap
 
-Kind = Literal["function", "definition", "data", "folder", "path", "config", "package", "habit"]
-"""Besides code: a file's content, a folder's list of names, whether a path exists, the runner's configuration, an
-installed package, and a habit of some tests, such as giving warnings. A habit never changes, but inputs lead to it."""
+Kind = Literal["function", "definition", "data", "folder", "path", "config", "package", "variable", "habit"]
+"""Besides code: a file's content, a folder's list of names, whether a path exists, the runner's configuration or one
+of its options, an installed package, an environment variable, and a habit of some tests, such as giving warnings.
+A habit never changes, but inputs lead to it."""
 
-Trait = Literal[
-    "acts", "keeps", "wrapped by a cache", "injected", "class", "dispatches", "found late", "suspends", "shadows"
-]
-"""acts: loading it has effects that no name leads to, as when it registers something.
+Trait = Literal["acts", "keeps", "wrapped by a cache", "injected", "class", "dispatches", "found late", "has lambdas"]
+"""acts: loading it may have effects that no name leads to, as when a decorator or an annotation registers it.
 keeps: it stores a result for later calls. wrapped by a cache: later calls do not even enter it.
 injected: the runner hands it to whoever has a parameter of its name. dispatches: it calls methods by computed names.
 found late: a file that was not compared until a test read it, so that its first appearance is no change.
-suspends: it is a generator. shadows: one of its variables hides a name of its file, or it declares one global."""
+has lambdas: it is a definition, but tests may run parts of it."""
 
-# A statement that gives a function one of these, or takes it away, changes all its blocks.
-PERVASIVE: frozenset[Trait] = frozenset(("suspends", "shadows"))
+Effect = tuple[int, str, int, Sequence[str]]
+"""A statement that calls or alters something imported and binds no name: the index of its block, what the import
+stands for, its fingerprint, and the names in it."""
 
 Part = tuple[int, Sequence[str]]
 """The fingerprint of a decorator or of one entry of a table, and what that mentions."""
@@ -68,6 +68,11 @@ class Unit(NamedTuple):
     """For an import, the name that it stands for. For a package, the modules that it provides."""
     inlined: Part | None = None
     """If a compiler copied functions into it: the fingerprint of its own code, and the bare names of those."""
+    header: int = 0
+    """A fingerprint of what loading it evaluates, with its docstring. For `WHOLE_FILE`, of all that in the file."""
+    loads: Sequence[Sequence[str]] = ()
+    """What each block loads, in the forms of `signs.py`."""
+    effects: Sequence[Effect] = ()
 
     def bare_uses(self) -> set[str]:
         """The last word of each thing that it mentions."""
@@ -93,6 +98,7 @@ class FileVersion:
     readers: Sequence[str] = ()
     """The units that were seen to read this input, or to import this module by a computed name."""
     _units: list[Unit] | None = field(default=None, repr=False)
+    _first_blocks: dict[str, int] | None = field(default=None, repr=False)
     _text: str | None = field(default=None, repr=False)
 
     @property
@@ -110,6 +116,12 @@ class FileVersion:
             end = start + len(unit.blocks)
             yield unit, self.ids[start:end]
             start = end
+
+    def first_blocks(self) -> dict[str, int]:
+        """The id of each unit, by its name."""
+        if self._first_blocks is None or self._units is None:
+            self._first_blocks = {unit.name: ids[0] for unit, ids in self.numbered()}
+        return self._first_blocks
 
     def may_hold(self, text: str) -> bool:
         """Whether a name or a mention here could contain `text`. This is far cheaper than unpacking the units."""
@@ -133,6 +145,8 @@ def _row_of(unit: Unit) -> tuple[object, ...]:
     """The columns of a packed unit are part of the store's format. New ones go at the end."""
     identity = unit.name, unit.kind, unit.version, unit.line
     row = *identity, unit.blocks, unit.steps, unit.step_lines, unit.symbol, unit.uses, unit.block_lines
+    if unit.loads:
+        return *row, unit.parts, unit.traits, unit.target, unit.inlined, unit.header, unit.loads, unit.effects
     if unit.inlined:
         return *row, unit.parts, unit.traits, unit.target, unit.inlined
     return (*row, unit.parts, unit.traits, unit.target) if unit.parts or unit.traits or unit.target else row
@@ -140,6 +154,7 @@ def _row_of(unit: Unit) -> tuple[object, ...]:
 
 def unit_from_row(row: Sequence[Any]) -> Unit:
     parts, traits, target = row[10:13] or ((), (), "")
+    header, loads, effects = row[14:] or (0, (), ())
     return Unit(
         name=row[0],
         kind=row[1],
@@ -155,4 +170,7 @@ def unit_from_row(row: Sequence[Any]) -> Unit:
         traits=traits,
         target=target,
         inlined=row[13] if len(row) > 13 else None,
+        header=header,
+        loads=loads,
+        effects=effects,
     )

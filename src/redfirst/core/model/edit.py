@@ -52,6 +52,10 @@ class Edit(NamedTuple):
     """This stands for a whole file whose units are unknown: no test loaded it, or it does not parse."""
     is_of_whole_file: bool = False
     """Its file was added or deleted."""
+    is_outside: bool = False
+    """It is not only in a function's body, so it changes what loading its file does."""
+    is_quiet: bool = False
+    """It changes no code and no value, but something like a docstring or the order of definitions."""
 
     @property
     def key(self) -> tuple[str, str]:

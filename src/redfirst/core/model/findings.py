@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple
 
 from redfirst.core.model.edit import Edit
 from redfirst.core.model.reasons import Reason
+from redfirst.core.model.rules import Because
 
 Ending = Literal["", "start-up", "collection", "interrupt", "crash", "unrecorded", "build"]
 """What kept a run from finishing, if anything did."""
@@ -86,13 +87,15 @@ class LastRun:
     seconds: dict[str, float] = field(default_factory=dict)
     """How long each failed test took. A record keeps the time of the last pass."""
     reaching: list[str] = field(default_factory=list)
-    """The tests that are linked to the edits."""
+    """The tests that the edits affect."""
     unplaced: list[str] = field(default_factory=list)
     """The names of the edits that are linked to no test."""
     skipped: int = 0
     """How many tests `--affected` left out."""
     missed: list[str] = field(default_factory=list)
-    """The new failures of a full run that `--affected` would have left out."""
+    """The new failures that no edit affects, though one was made or `--affected` has left them out."""
+    because: list[Because] = field(default_factory=list)
+    """Why the affected tests are so."""
     running: list[str] = field(default_factory=list)
     """The tests that had begun and not ended when the run was cut short."""
 

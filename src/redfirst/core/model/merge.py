@@ -5,11 +5,13 @@ from dataclasses import replace
 
 from pyroaring import BitMap, FrozenBitMap
 
-from redfirst.core.model.code import FileVersion
+from redfirst.core.model.code import NOTHING, FileVersion
 from redfirst.core.model.findings import LastRun
 from redfirst.core.model.state import ProjectState
 from redfirst.core.model.suite import Record
 from redfirst.core.model.view import Notes
+
+FOUND_BY_USE = ("data", "folder", "path", "variable", "habit")
 
 
 def merged(target: ProjectState, others: Sequence[ProjectState]) -> ProjectState:
@@ -102,6 +104,11 @@ def absorb(target: ProjectState, other: ProjectState, names: Iterable[str] | Non
                 )
             )
     target.imported |= translated(other.imported, other.latest) or FrozenBitMap()
+    for step in other.steps.values():
+        ran, users, fillers = (translated(ids, other.latest) or NOTHING for ids in (step.ran, step.users, step.fillers))
+        step = step._replace(ran=ran, users=users, fillers=fillers)
+        target.steps[step.key] = step.joined(target.steps.get(step.key, step))
+    target.values |= {snapshots[number]: values for number, values in other.values.items()}
     target.runner = target.runner or other.runner
     target.setup_seconds = (
         target.setup_seconds | other.setup_seconds if is_later else other.setup_seconds | target.setup_seconds
@@ -116,12 +123,12 @@ def absorb(target: ProjectState, other: ProjectState, names: Iterable[str] | Non
 
 
 def _joined(state: ProjectState, earlier: int | None, later: int | None) -> int | None:
-    """The later snapshot, with the data files that only the earlier one's tests happened to open."""
+    """The later snapshot, with the inputs that only the earlier one's tests happened to use."""
     if later is None:
         return earlier
     files = state.files(later)
     missing = (source for path, source in state.files(earlier).items() if path not in files)
-    return state.snapshot([*files.values(), *(s for s in missing if s.units and s.units[0].kind == "data")])
+    return state.snapshot([*files.values(), *(s for s in missing if s.units and s.units[0].kind in FOUND_BY_USE)])
 
 
 def _joined_notes(earlier: Notes, later: Notes) -> Notes:
@@ -131,6 +138,9 @@ def _joined_notes(earlier: Notes, later: Notes) -> Notes:
         partial_snapshots=[*earlier.partial_snapshots, *later.partial_snapshots],
         pairs=list(dict.fromkeys(map(tuple, [*earlier.pairs, *later.pairs]))),
         dormant={**earlier.dormant, **later.dormant},
+        lazy_imports={**earlier.lazy_imports, **later.lazy_imports},
+        libraries=sorted({*earlier.libraries, *later.libraries}),
+        altered=sorted({*earlier.altered, *later.altered}),
     )
 
 

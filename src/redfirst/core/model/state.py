@@ -10,7 +10,9 @@ from pyroaring import BitMap, FrozenBitMap
 from redfirst.core.align import align
 from redfirst.core.model.code import NOTHING, FileVersion, Unit, pack
 from redfirst.core.model.findings import LastRun
+from redfirst.core.model.steps import Step
 from redfirst.core.model.suite import Record, RecordedSuite
+from redfirst.core.model.values import StoredValues
 from redfirst.core.model.view import Notes
 
 # Tests that last ran against an older snapshot than these count as never run.
@@ -30,6 +32,12 @@ class ProjectState:
     latest: int | None = None
     imported: FrozenBitMap = NOTHING
     """The blocks that ran while modules were loaded."""
+    steps: dict[tuple[str, str], Step] = field(default_factory=dict)
+    """By their keys."""
+    values: dict[int, StoredValues] = field(default_factory=dict)
+    """What the imports left, for the snapshots at which that is known."""
+    left_out: FrozenBitMap = NOTHING
+    """The numbers of the tests that `--affected` has left out since they last ran."""
     setup_seconds: dict[str, float] = field(default_factory=dict)
     """Seconds to set up and tear down each scope."""
     passes: dict[int, FrozenBitMap] = field(default_factory=dict)
@@ -163,8 +171,16 @@ class ProjectState:
         needed = BitMap().union(*self.snapshots.values())
         self.file_versions = {number: source for number, source in self.file_versions.items() if number in needed}
         self._by_path.clear()
+        compared = {self.latest, *(t.passed_at if t.is_failing else None for t in self.records.values())}
+        compared.update(record.ran_at for record in self.records.values())
+        self.values = {n: values for n, values in self.values.items() if n in compared and n in self.snapshots}
+        self._prune_steps()
         scopes = {scope for record in self.records.values() for scope in record.placement.scopes}
         self.setup_seconds = {scope: price for scope, price in self.setup_seconds.items() if scope in scopes}
+
+    def _prune_steps(self) -> None:
+        paths = {source.path for source in self.file_versions.values()}
+        self.steps = {key: step for key, step in self.steps.items() if key[1].partition("::")[0] in paths or not key[1]}
 
     def _next(self, counter: str) -> int:
         self.counters[counter] += 1

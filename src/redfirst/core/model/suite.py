@@ -61,6 +61,8 @@ class Result(NamedTuple):
     failure: Failure | None = None
     xfailed: bool = False
     """It counts as skipped, but it ran, and failed as it was expected to."""
+    incomplete: bool = False
+    """The recorder had trouble, so `ran` may lack something."""
 
 
 class Record(NamedTuple):
@@ -102,6 +104,11 @@ class Record(NamedTuple):
     @property
     def is_failing(self) -> bool:
         return self.history.endswith(FAILED)
+
+    @property
+    def was_skipped(self) -> bool:
+        """A test that failed as expected has the letter of a skip too, but it ran."""
+        return self.incomplete and self.history.endswith(SKIPPED)
 
 
 @dataclass(frozen=True, slots=True)

@@ -7,7 +7,9 @@ from pyroaring import FrozenBitMap
 
 from redfirst.core.model.code import FileVersion
 from redfirst.core.model.findings import LastRun
+from redfirst.core.model.steps import Step
 from redfirst.core.model.suite import Record, RecordedSuite
+from redfirst.core.model.values import StoredValues
 
 
 class Notes(NamedTuple):
@@ -37,6 +39,14 @@ class Notes(NamedTuple):
     """For a digest of the last run's filter, such as `-m`, the test files of which every test that it keeps has one."""
     partial_snapshots: Sequence[int] = ()
     """The snapshots that list only code and opened files, as imported ones do. The next run fills in the rest."""
+    lazy_imports: Mapping[str, str] = {}
+    """The modules that tests import as they run, by name, with their paths."""
+    libraries: Sequence[str] = ()
+    """The top-level modules that the tests' process has been seen to load, other than the project's."""
+    holders: Sequence[str] = ()
+    """The modules of libraries that hold values of the project, and whose entering is therefore recorded."""
+    altered: Sequence[str] = ()
+    """The names of the values that tests are known to alter and leave so."""
     checked: int = 0
     missed: int = 0
     """How many new failures full runs have had, and how many of those `--affected` would have left out."""
@@ -58,6 +68,12 @@ class StateView(Protocol):
     @property
     def imported(self) -> FrozenBitMap: ...
     @property
+    def steps(self) -> Mapping[tuple[str, str], Step]: ...
+    @property
+    def values(self) -> Mapping[int, StoredValues]: ...
+    @property
+    def left_out(self) -> FrozenBitMap: ...
+    @property
     def setup_seconds(self) -> Mapping[str, float]: ...
     @property
     def passes(self) -> Mapping[int, FrozenBitMap]: ...
@@ -69,3 +85,8 @@ class StateView(Protocol):
     def files(self, snapshot: int | None) -> dict[str, FileVersion]: ...
     def suite(self, tests: Sequence[Record] | None = None) -> RecordedSuite: ...
     def locate(self, function: int) -> tuple[str, str, int] | None: ...
+
+
+def readers_of(state: StateView, key: str) -> list[str]:
+    """The units that were seen to read any version of an input."""
+    return sorted({name for version in state.versions(key).values() for name in version.readers})

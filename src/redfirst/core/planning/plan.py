@@ -2,15 +2,16 @@
 
 import hashlib
 from collections.abc import Mapping, Sequence
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 from redfirst.core.model.edit import Edit
 from redfirst.core.model.reasons import Reason
+from redfirst.core.model.rules import Because
 from redfirst.core.model.suite import Record
-from redfirst.core.ordering.ranking import Ranking, costs
 from redfirst.core.planning.budget import Budget, within
 from redfirst.core.planning.schedule import schedule
 from redfirst.core.planning.shard import Shard, split
+from redfirst.core.rank.ranking import Ranking, costs
 
 
 class Plan(NamedTuple):
@@ -19,13 +20,14 @@ class Plan(NamedTuple):
     reasons: Mapping[str, Reason]
     edits: Sequence[Edit] = ()
     reaching: Sequence[str] = ()
-    """The listed tests that are linked to the edits."""
+    """The listed tests that the edits affect."""
+    linked: Sequence[str] = ()
+    """The affected tests that run an edit, or code that is linked to one."""
+    because: Sequence[Because] = ()
     unplaced: Sequence[Edit] = ()
     """The edits that are linked to no test."""
     unaffected: Sequence[str] = ()
     """The listed tests that `--affected` leaves out, or would."""
-    runs_all_because: Edit | Literal["record", "environment"] | None = None
-    """Why `--affected` can leave out nothing: an edit that might touch any test, `record` or `environment`."""
     unrecorded: frozenset[str] = frozenset()
     """The tests whose record still holds, so that they need no new one."""
     listed: int = 0

@@ -6,11 +6,11 @@ from collections.abc import Callable, Iterator, Sequence
 
 from pyroaring import FrozenBitMap
 
-from redfirst.core.change.impact import Change
 from redfirst.core.model.edit import Edit
 from redfirst.core.model.findings import LikelyCause, Suspect
 from redfirst.core.model.suite import PASSED, Failure, Record
 from redfirst.core.model.words import unit_words, words
+from redfirst.core.rank.impact import Change
 from redfirst.core.triage.evidence import Candidate, Scorer
 from redfirst.core.triage.grouping import MAX_SUSPECTS, Grouper, Locate, least_included
 

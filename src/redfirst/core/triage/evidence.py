@@ -8,12 +8,12 @@ from dataclasses import dataclass, field
 
 from pyroaring import FrozenBitMap
 
-from redfirst.core.change.impact import Change
 from redfirst.core.model.code import NOTHING
 from redfirst.core.model.edit import Edit
 from redfirst.core.model.findings import Suspect
 from redfirst.core.model.suite import Failure, Record
 from redfirst.core.model.words import unit_words, words
+from redfirst.core.rank.impact import Change
 
 # How far each kind of evidence is trusted, beside running a changed block.
 # tests/core/test_quality.py shows what each one earns.
@@ -54,7 +54,9 @@ class Candidate:
     callers: Evidence
     """Those that run a caller of it, which may have kept a result."""
     unlinked: Evidence
-    """Those that it might touch though no link leads there."""
+    """Those that it affects though no link leads there."""
+    is_observed: bool
+    """Those were seen to use what it changes."""
     in_traceback: set[int] = field(default_factory=set)
     rerouted: set[int] = field(default_factory=set)
     """The tests that now enter an unedited block of it which they did not. A harmless edit leaves paths alone."""
@@ -86,7 +88,7 @@ class Candidate:
             best.passing,
             direct=best is self.unit,
             versions=edit.versions,
-            placed=best is not self.unlinked,
+            placed=best is not self.unlinked or self.is_observed,
         )
 
 
@@ -138,12 +140,13 @@ class Scorer:
                 edit,
                 Evidence(FrozenBitMap(edit.new_blocks[:1] if edit.status == "added" else edit.new_blocks), 1.0),
                 Evidence(
-                    FrozenBitMap([edit.id, *(edit.old_blocks if edit.unread else ())]),
+                    FrozenBitMap(() if edit.is_quiet else [edit.id, *(edit.old_blocks if edit.unread else ())]),
                     FUNCTION_ONLY if is_code_that_ran else 1.0,
                 ),
                 list(_rings(edit, self._change)),
                 Evidence(FrozenBitMap(link.id for link in links if not link.firm), CALLER_ONLY),
                 Evidence(NOTHING, UNLINKED),
+                self._change.reach_of(edit).is_observed,
             )
         return self._candidates[edit.key]
 
@@ -177,9 +180,8 @@ class Scorer:
             reach = self._change.reach_of(candidate.edit)
             if reach.declared:
                 candidate.unit.failing.update(i for i in indexes if self._failing[i].name in reach.declared)
-            if reach.unbounded or reach.loaded_by:
-                net = self._change.bound([candidate.edit])
-                candidate.unlinked.failing.update(i for i in indexes if net.catches(self._failing[i]))
+            if reach.indirect:
+                candidate.unlinked.failing.update(i for i in indexes if self._failing[i].number in reach.indirect)
 
     def _count_passing(self, candidates: list[Candidate]) -> None:
         by_block: dict[int, list[Evidence]] = {}
@@ -192,15 +194,12 @@ class Scorer:
         ).items():
             for evidence in {evidence for block in hits for evidence in by_block[block]}:
                 evidence.passing += count
-        within: dict[object, int] = {}
+        numbers = FrozenBitMap(test.number for test in self._passing)
         for candidate in candidates:
             reach = self._change.reach_of(candidate.edit)
             if reach.declared:
                 candidate.unit.passing = sum(test.name in reach.declared for test in self._passing)
-            if candidate.unlinked.failing:
-                if (key := (reach.unbounded, reach.loaded_by)) not in within:
-                    within[key] = sum(map(self._change.bound([candidate.edit]).catches, self._passing))
-                candidate.unlinked.passing = within[key]
+            candidate.unlinked.passing = numbers.intersection_cardinality(reach.indirect)
             if 2 * candidate.callers.passing > len(self._passing):
                 candidate.callers.failing.clear()  # A caller that most passing tests run tells nothing.
 

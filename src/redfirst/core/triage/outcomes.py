@@ -4,13 +4,13 @@ import re
 from collections.abc import Callable, Sequence
 
 from redfirst.core.change.diff import edits_between
-from redfirst.core.change.impact import Change
 from redfirst.core.change.language import Language
 from redfirst.core.model import history
 from redfirst.core.model.edit import Edit
 from redfirst.core.model.findings import LikelyCause
 from redfirst.core.model.suite import FAILED, LETTERS, PASSED, Failure, Record, Result
 from redfirst.core.model.view import StateView
+from redfirst.core.rank.impact import Change
 from redfirst.core.triage.causes import triage
 
 SEVERITY = ("skipped", "passed", "flaky", "failed")
@@ -27,6 +27,7 @@ def combined(first: Result, second: Result) -> Result:
         ran,
         first.failure or second.failure,
         first.xfailed or second.xfailed,
+        first.incomplete or second.incomplete,
     )
 
 
@@ -47,7 +48,8 @@ def flakes(recovered: Sequence[Record], present: int, change_between: Callable[[
             return False
         change = change_between(old, new)
         is_placed = not any(map(change.is_unplaced, change.since(old)))
-        return is_placed and not change.can_reach(test._replace(ran_at=old), by_block=False)
+        then = test._replace(ran_at=old)
+        return is_placed and not change.affects(then) and not change.is_linked(then)
 
     return {
         test.name
@@ -90,9 +92,11 @@ def updated(record: Record, result: Result, present: int, before: int | None, wa
         failing_since=failing_since,
         stamp=stamp,
         failure=failure,
-        # What a failing test ran says too little of what it runs when it passes.
+        # What a failing or a skipped test ran says too little of what it runs when it passes.
         incomplete=(record.incomplete and (result.ran is None or result.outcome == "failed"))
-        or (record.is_failing and result.ran is None and result.outcome == "passed"),
+        or (record.is_failing and result.ran is None and result.outcome == "passed")
+        or (result.outcome == "skipped" and not result.xfailed)
+        or result.incomplete,
     )
 
 

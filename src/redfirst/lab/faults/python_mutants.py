@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from redfirst.lab.faults.fault import DELETION, Fault
 from redfirst.languages.python.analysis.blocks import Function
-from redfirst.languages.python.analysis.units import ACCESSORS
+from redfirst.languages.python.analysis.traits import ACCESSORS
 
 _BOUNDARIES = {ast.Lt: ("<", "<="), ast.LtE: ("<=", "<"), ast.Gt: (">", ">="), ast.GtE: (">=", ">")}
 _ARITHMETIC = {

@@ -9,10 +9,10 @@ from statistics import median
 from typing import NamedTuple
 
 from redfirst.core import hierarchy as partial_order
-from redfirst.core.change.impact import Change
 from redfirst.core.hierarchy import InclusionGraph
 from redfirst.core.model.edit import Edit
 from redfirst.core.model.suite import FAILED, Failure
+from redfirst.core.rank.impact import Change
 from redfirst.core.triage.outcomes import causes
 from redfirst.errors import Unusable
 from redfirst.lab.faults.fault import DELETION, Break, Fault

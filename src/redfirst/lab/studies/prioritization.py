@@ -6,9 +6,9 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from redfirst.core.align import align
-from redfirst.core.change.impact import Change
 from redfirst.core.model.suite import Record, RecordedSuite
 from redfirst.core.model.view import StateView
+from redfirst.core.rank.impact import Change
 from redfirst.engine import importing, selection
 from redfirst.engine.workspace import Workspace
 from redfirst.errors import Unusable

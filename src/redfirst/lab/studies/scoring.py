@@ -6,10 +6,10 @@ from statistics import fmean
 from typing import NamedTuple
 
 from redfirst.core import metrics
-from redfirst.core.change.impact import Change
 from redfirst.core.model.suite import RecordedSuite
-from redfirst.core.ordering.optimal import optimal
-from redfirst.core.ordering.orders import grouped, rank
+from redfirst.core.rank.impact import Change
+from redfirst.core.rank.optimal import optimal
+from redfirst.core.rank.orders import grouped, rank
 from redfirst.lab.document import Table
 from redfirst.options import ORDERS
 

@@ -6,13 +6,18 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from redfirst.core.model.code import Kind, Part, Unit
+from redfirst.core.model.signs import HABIT, text_mark
 from redfirst.languages.python import keys
-from redfirst.languages.python.analysis.outline import text_mark
 from redfirst.languages.python.project import Project
 from redfirst.languages.python.real import read
 
 MAX_TEXT_BYTES = 1 << 16
+MAX_TEMPLATE_BYTES = 1 << 20
 MAX_ENTRIES = 1000
+KINDS: dict[str, Kind] = {HABIT: "habit", keys.EXISTS: "path", keys.VARIABLE: "variable"}
+# The expressions of a template, and the examples of a doctest.
+EXPRESSION = re.compile(rb"(?:\{\{|\{%|\$\{|<%)[^{}]{1,2000}[}>]|^[ \t]*(?:>>>|\.\.\.) .*", re.MULTILINE)
+WORD = re.compile(rb"[A-Za-z_]\w*")
 SETTINGS = (".yaml", ".yml", ".toml", ".ini", ".cfg", ".conf", ".env", ".json", ".properties")
 QUOTED_FILE = re.compile(r"""["'](?:[\w.-]*/)*([\w.-]+\.[a-z]\w{1,5})["']""")
 KEY = re.compile(r"""\s*(?:export )?["']?([A-Za-z_][\w.-]*)["']?\s*[:=]""")
@@ -21,10 +26,13 @@ HEADING = re.compile(r"\[([\w.-]+)\]|# name: (?:\w+\.)*(\w+)")
 
 def input_unit(project: Project, key: str, digest: str, is_kept: bool, is_found_late: bool) -> Unit:
     """A library that reads a file `is_kept` may cache it, and then only what it names leads to its tests."""
-    version = int(digest[:8], 16)
-    kind: Kind = "habit" if key.startswith(keys.HABIT) else "path" if key.startswith(keys.EXISTS) else "data"
+    version = zlib.crc32(digest.encode())
+    kind = next((kind for prefix, kind in KINDS.items() if key.startswith(prefix)), None)
     name = key.removeprefix(keys.EXISTS).removeprefix(keys.TEXT)
-    unit = Unit(name, "folder" if key.endswith("/") else kind, version, blocks=[version])
+    unit = Unit(name, kind or ("folder" if key.endswith("/") else "data"), version, blocks=[version])
+    if keys.is_file(key):
+        with suppress(OSError):
+            unit = unit._replace(loads=_loads_of(read(project.filename(key), MAX_TEMPLATE_BYTES)))
     if keys.is_file(key) and (is_kept or key.endswith(SETTINGS)):
         with suppress(OSError, UnicodeError):
             if len(content := read(project.filename(key), MAX_TEXT_BYTES)) < MAX_TEXT_BYTES:
@@ -32,6 +40,12 @@ def input_unit(project: Project, key: str, digest: str, is_kept: bool, is_found_
                 included = sorted(set(map(text_mark, QUOTED_FILE.findall(text))))
                 unit = unit._replace(uses=included, parts=list(_entries(text.splitlines()[:MAX_ENTRIES])))
     return unit._replace(traits=["found late"]) if is_found_late else unit
+
+
+def _loads_of(content: bytes) -> list[list[str]]:
+    """Any word of the code in a file may be an attribute that is looked up."""
+    words = set(WORD.findall(b" ".join(EXPRESSION.findall(content)))) if b"\0" not in content else ()
+    return [sorted(text_mark(word.decode()) for word in words)] if words else []
 
 
 def _entries(lines: list[str]) -> Iterator[Part]:

@@ -1,27 +1,59 @@
 """The digest of each input that a test can be seen to use. Child processes load this module, so it imports little."""
 
+import zlib
+
+from redfirst.core.model.signs import HABIT
 from redfirst.languages.python import keys
 from redfirst.languages.python.analysis.outline import digest
 from redfirst.languages.python.project import Project
-from redfirst.languages.python.real import Real, read
+from redfirst.languages.python.real import Real
 
-# Of a larger data file, only this much is compared.
-MAX_DATA_BYTES = 1 << 24
+CHUNK_BYTES = 1 << 24
+# The shell and the runner change these by themselves.
+PASSING_VARIABLES = ("PWD", "OLDPWD", "SHLVL", "_")
+RUNNER_VARIABLES = ("PYTEST_", "REDFIRST_", "COV_CORE_")
 
 
 def data_digest(filename: str) -> str:
+    """It ends with the digest of the content. Before that stand the right to execute and a link's target."""
     found = Real.stat(filename)
     if found.st_mode & 0o170000 != 0o100000:
         raise OSError(f"{filename} is not a regular file")  # Reading a pipe would take a test's data.
-    return digest(read(filename, min(MAX_DATA_BYTES, found.st_size)))
+    with Real.FileIO(filename) as file:
+        chunks = [digest(file.read(min(CHUNK_BYTES, found.st_size))) for _ in range(0, found.st_size or 1, CHUNK_BYTES)]
+    return _traits(filename) + (chunks[0] if len(chunks) == 1 else digest("".join(chunks).encode()))
+
+
+def secret_digest(text: str) -> str:
+    """Sixteen bits, which are too few to betray a secret."""
+    return f"{zlib.crc32(text.encode(errors='backslashreplace')) & 0xFFFF:04x}"
+
+
+def is_lasting_variable(name: str) -> bool:
+    return name not in PASSING_VARIABLES and not name.startswith(RUNNER_VARIABLES)
 
 
 def input_digest(project: Project, key: str) -> str:
-    """For any key but a module's. Folders and paths are as the scan saw them, before any test could change them."""
-    if key.startswith(keys.HABIT):
+    """For any key but a module's. Folders, paths and variables are as they were before any test could change them."""
+    if key.startswith(HABIT):
         return digest(b"")
+    if key == keys.ALL_VARIABLES:
+        return secret_digest(ascii(sorted(pair for pair in project.variables.items() if is_lasting_variable(pair[0]))))
+    if key.startswith(keys.VARIABLE):
+        value = project.variables.get(key.removeprefix(keys.VARIABLE))
+        return "unset" if value is None else secret_digest(value)
     if key.startswith(keys.EXISTS):
-        return digest(b"yes" if project.has(key.removeprefix(keys.EXISTS)) else b"no")
+        path = key.removeprefix(keys.EXISTS)
+        return _traits(project.filename(path)) + digest(b"yes") if project.has(path) else digest(b"no")
     if key.endswith("/"):
         return digest(ascii(sorted(name for name in project.names_in(key[:-1]) if not name.startswith("."))).encode())
     return data_digest(project.filename(key.removeprefix(keys.TEXT)))
+
+
+def _traits(filename: str) -> str:
+    try:
+        mode = Real.lstat(filename).st_mode
+        link = f"link {digest(Real.readlink(filename.encode()))} " if mode & 0o170000 == 0o120000 else ""
+        return link + ("program " if Real.stat(filename).st_mode & 0o170100 == 0o100100 else "")
+    except (OSError, UnicodeError):
+        return ""

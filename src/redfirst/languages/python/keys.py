@@ -1,5 +1,7 @@
 """How the inputs that are not a file's content stand among a project's files. A folder's key ends in a slash."""
 
+from redfirst.core.model.signs import HABIT as HABIT
+
 EXISTS = "exists:"
 """Whether a path exists that a test looked for."""
 TEXT = "text:"
@@ -7,10 +9,12 @@ TEXT = "text:"
 CONFIG = "config:"
 """pytest's section of a configuration file."""
 PACKAGE = "package:"
-HABIT = "habit:"
-"""Something that a test does or has, such as giving a warning or a marker."""
+OPTION = "option:"
+"""An option of the command line or of the interpreter."""
+VARIABLE = "variable:"
+ALL_VARIABLES = VARIABLE + "*"
 INTERPRETER = PACKAGE + "python"
-PREFIXES = (EXISTS, TEXT, CONFIG, PACKAGE, HABIT)
+PREFIXES = (EXISTS, TEXT, CONFIG, OPTION, VARIABLE, PACKAGE, HABIT)
 
 
 def is_module(key: str) -> bool:

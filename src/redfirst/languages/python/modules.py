@@ -8,8 +8,6 @@ from redfirst.core.model.code import WHOLE_FILE, FileVersion
 
 # Re-exports are followed this far, so that a circle of them ends.
 MAX_HOPS = 8
-# Files that the runner loads for every test near them.
-ALWAYS_LOADED = "conftest.py"
 # Base classes from these modules call no method that a subclass adds, and keep no list of their subclasses.
 PLAIN_BASES = frozenset(("abc", "typing", "typing_extensions", "enum"))
 
@@ -45,8 +43,6 @@ class ImportGraph(Mentions):
         self._stars: dict[str, Stars] = {}
         self._submodules: dict[str, dict[str, list[str]]] = {}
         """By the folder of their package, and then by name."""
-        self._importers: dict[str, set[str]] = {}
-        self._loaders: dict[str, set[str] | None] = {}
         self._lineages: dict[int, tuple[list[Node], bool]] = {}
         for path, version in files.items():
             if version.outline is not None:
@@ -179,30 +175,3 @@ class ImportGraph(Mentions):
                         has_outside_base |= origin not in PLAIN_BASES
             self._lineages[cls.id] = lineage, has_outside_base
         return self._lineages[cls.id]
-
-    def importers(self, path: str) -> set[str]:
-        """The files with an import that loads this one."""
-        if path not in self._importers:
-            self.expect(path)
-            stem = path.removesuffix(".py").removesuffix("/__init__")
-            users = list(self.mentioning(stem.rpartition("/")[2]))
-            found = {
-                n.source.path for n, use in users if use[0] == "@" and path in self.resolve(n.source.path, use).modules
-            }
-            if path.endswith("/__init__.py"):
-                found.update(other for other in self._paths if other.startswith(f"{stem}/"))
-            self._importers[path] = found
-        return self._importers[path]
-
-    def loaders(self, path: str) -> set[str] | None:
-        if path not in self._loaders:
-            queue, found = [path], {path}
-            self._loaders[path] = found
-            for module in queue:
-                if module.rpartition("/")[2] == ALWAYS_LOADED or self.readers(module):
-                    self._loaders[path] = None
-                    break
-                new = self.importers(module) - found
-                queue += new
-                found |= new
-        return self._loaders[path]

@@ -1,15 +1,15 @@
 """What a name in Python source refers to: through imports, classes and scopes, and only then by the bare word."""
 
 from collections import Counter
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from itertools import islice
 
 from redfirst.core.change.mentions import Node, Readers
 from redfirst.core.model.code import FileVersion
 from redfirst.core.model.edit import Edit
+from redfirst.core.model.signs import text_mark
 from redfirst.languages.python import keys
-from redfirst.languages.python.analysis.outline import text_mark
 from redfirst.languages.python.modules import ImportGraph
 
 # A string that more units than this have says nothing about any of them.
@@ -154,8 +154,8 @@ class PythonMentions(ImportGraph):
                 nodes = [node for step in found.steps if (node := self.at(*step)) and not node.unit.target]
                 yield from ((node, 1.0) for node in nodes[-1:])
                 if not found.steps:
-                    inside = (node for module in found.modules[-1:] for node in self.nodes(module) if self.acts(node))
-                    yield from ((node, 1.0) for node in inside)
+                    inside = (node for module in found.modules[-1:] for node in self.nodes(module))
+                    yield from ((node, 1.0) for node in inside if "acts" in node.unit.traits)
             elif (node := self.at(path, use)) and not node.unit.target:
                 yield node, 1.0
         yield from self.sharing_strings(uses)
@@ -199,33 +199,6 @@ class PythonMentions(ImportGraph):
                     by_word.setdefault(word, []).append(uses)
         word = (used.symbol if isinstance(used, Edit) else used.unit.symbol).rpartition(".")[2]
         return [*self._entries[user.id].get(word, ()), *self._entries[user.id].get(text_mark(word), ())]
-
-    def acts(self, node: Node) -> bool:
-        if "acts" in node.unit.traits or "class" not in node.unit.traits:
-            return "acts" in node.unit.traits
-        lineage, has_outside_base = self.lineage(node)
-        return (has_outside_base and node.source.under_test) or any(
-            "acts" in base.unit.traits
-            or self.at(base.source.path, f"{base.unit.symbol}.__init_subclass__")
-            or self.mentioning("__subclasses__")
-            for base in lineage[1:]
-        )
-
-    def edit_acts(self, edit: Edit) -> bool:
-        own = self.at(edit.path, edit.symbol)
-        if own and "class" in own.unit.traits:
-            return edit.acts or self.acts(own)
-        if edit.symbol == "__all__" and (edit.dropped or edit.status != "changed") and edit.path in self._copiers:
-            return True
-        is_import = edit.kind == "definition" and edit.status != "changed" and (own.unit.target if own else True)
-        return edit.acts or bool(is_import and any(self._first_loads(edit.path, uses) for uses in edit.named))
-
-    def _first_loads(self, path: str, uses: Collection[str]) -> bool:
-        """Whether an import is there for its effects: it alone loads a module that registers things."""
-        modules = (module for use in uses if use[0] == "@" for module in self.resolve(path, use).modules[-1:])
-        return any(
-            self.importers(module) <= {path, module} and any(map(self.acts, self.nodes(module))) for module in modules
-        )
 
     def is_read_from_outside(self, path: str) -> bool:
         """A module is taken to be so if it was imported by a computed name, or is copied into one that was."""

@@ -12,10 +12,11 @@ from redfirst.core.model.code import Unit
 from redfirst.languages.python import keys
 
 METADATA_FOLDER = re.compile(r"([^-]+)-([^-]+)(?:-py[\d.]+)?\.(?:dist|egg)-info")
-# What only an extra needs is left out.
+# What only an extra needs is left out. If the package imports that, its source shows it.
 REQUIREMENT = re.compile(r"^Requires-Dist: ([\w.-]+)(?!.*extra ==)", re.MULTILINE)
 MODULE = re.compile(r"^(\w+)(?:/|\.py,|\.[\w.-]*(?:so|pyd),)", re.MULTILINE)
-MAX_HEADER_BYTES = 1 << 15
+# These lines of a RECORD differ between two installations of the same code.
+OF_THE_INSTALLATION = re.compile(r"\.\./|[^,]*(\.pyc,|-info/)|__editable__|_editable_")
 # An upgrade of these changes no test's outcome.
 TOOLS = ("redfirst", "pip", "uv", "wheel")
 
@@ -37,9 +38,15 @@ def installed(folders: Iterable[str]) -> dict[str, Installed]:
     return found
 
 
-def package_unit(key: str, version: str, metadata: Path | None = None) -> Unit:
+def record_digest(filename: str) -> str:
+    """Of the files that a RECORD lists, with their hashes."""
+    lines = sorted(line for line in _text(Path(filename)).splitlines() if not OF_THE_INSTALLATION.match(line))
+    return f"{zlib.crc32(' '.join(lines).encode()):08x}"
+
+
+def package_unit(key: str, digest: str, metadata: Path | None = None) -> Unit:
     """With no `metadata` it is the interpreter. That, pytest and pytest's plugins can touch every test."""
-    number = zlib.crc32(version.encode())
+    number = zlib.crc32(digest.encode())
     unit = Unit(key, "package", number, blocks=[number], traits=["acts"])
     if metadata is None:
         return unit
@@ -47,7 +54,7 @@ def package_unit(key: str, version: str, metadata: Path | None = None) -> Unit:
     modules = _text(metadata / "top_level.txt").split() or MODULE.findall(_text(metadata / "RECORD")) or [own_name]
     acts = own_name == "pytest" or "[pytest11]" in _text(metadata / "entry_points.txt")
     return unit._replace(
-        uses=sorted(set(map(_key, REQUIREMENT.findall(_text(metadata / "METADATA", MAX_HEADER_BYTES))))),
+        uses=sorted(set(map(_key, REQUIREMENT.findall(_text(metadata / "METADATA"))))),
         target=" ".join(sorted(set(modules) - {"__pycache__"})),
         traits=["acts"] if acts else [],
     )
@@ -57,7 +64,7 @@ def _key(name: str) -> str:
     return keys.PACKAGE + re.sub(r"[-_.]+", "-", name).lower()
 
 
-def _text(file: Path, limit: int = -1) -> str:
-    with suppress(OSError), file.open(encoding="utf-8", errors="replace") as opened:
-        return opened.read(limit)
+def _text(file: Path) -> str:
+    with suppress(OSError):
+        return file.read_text("utf-8", "replace")
     return ""

@@ -15,17 +15,25 @@ if TYPE_CHECKING:
     from collections.abc import Callable
 
 INSTALLED = tuple(f"/{name}/" for name in tree.INSTALLED)
+NEVER_INPUTS = frozenset(("__pycache__", ".pytest_cache", ".hypothesis", *tree.INSTALLED))
 OWN_FOLDER = os.path.dirname(os.path.dirname(os.path.dirname(os.path.abspath(__file__))))
 
 
 class Project:
     """Paths are relative to the root, with forward slashes. Files made after the scan are not the project's.
 
-    Source outside the root, such as a sibling in a monorepo or an editable install, joins as it is first used.
+    What the scan leaves out joins as it is first used: a hidden folder, a sibling in a monorepo, an editable install.
     """
 
-    def __init__(self, root: str, paths: list[str], is_excluded: Callable[[str], bool] = lambda _: False) -> None:
+    def __init__(
+        self, root: str, paths: list[str], own: list[str], is_excluded: Callable[[str], bool] = lambda _: False
+    ) -> None:
+        """Our `own` files and folders never join."""
         self.root = root
+        self.own = own
+        self.unscanned: list[os.DirEntry[str]] = []
+        """The hidden folders and those of build output."""
+        self.variables = dict(os.environ)
         self.paths = paths
         self.is_excluded = is_excluded
         self._known = set(paths)
@@ -58,19 +66,25 @@ class Project:
         return path
 
     def place_of(self, filename: str) -> str | None:
-        """The path that a name stands for, whether or not it exists, if the scan looked there. The root is `.`."""
+        """The path that a name stands for, whether or not it exists, if it lies in the project. The root is `.`."""
         absolute = filename if _is_absolute(filename) else _absolute(filename)
         slashed = _folder(Real.normpath(absolute)) if absolute else ""
         if not slashed.startswith(self._prefix):
             return None
         path = slashed[len(self._prefix) : -1]
-        *folders, name = path.split("/")
-        if any(map(tree.is_foreign, folders)) or name in tree.FOREIGN or self.is_excluded(path):
-            return None
-        return path or "."
+        return None if self._is_left_out(path) else path or "."
+
+    def _is_left_out(self, path: str) -> bool:
+        is_own = f"{self._prefix}{path}/".startswith(tuple(map(_folder, self.own)))
+        return is_own or not NEVER_INPUTS.isdisjoint(path.split("/")) or self.is_excluded(path)
 
     def names_in(self, folder: str) -> set[str]:
-        """What the scan found in a folder."""
+        """What a folder held before the tests began."""
+        if _is_beyond_scan(f"{folder}/") and self.has(folder):
+            try:
+                return {name for name in Real.listdir(self.filename(folder)) if self.has(f"{folder}/{name}")}
+            except OSError:
+                return set()
         if not self._listings:
             listings: dict[str, set[str]] = {}
             for path in self.paths:
@@ -81,7 +95,15 @@ class Project:
         return self._listings.get(folder, set())
 
     def has(self, path: str) -> bool:
+        if _is_beyond_scan(f"{path}/") and path not in self._known:
+            return self._is_old(self.filename(path))
         return path in self._known or bool(self.names_in(path))
+
+    def _is_old(self, filename: str) -> bool:
+        try:
+            return Real.stat(filename).st_mtime <= self._scanned_at
+        except (OSError, ValueError):
+            return False
 
     def _match(self, filename: str) -> str | None:
         slashed = filename.replace("\\", "/")
@@ -95,6 +117,8 @@ class Project:
             return slashed[len(self._prefix) :]
         if slashed.startswith(self._foreign[0]) and not self._prefix.startswith(self._foreign[0]):
             return None  # The standard library.
+        if slashed.startswith(self._prefix) and _is_beyond_scan(path := slashed[len(self._prefix) :]):
+            return path if not self._is_left_out(path) and self._is_old(filename) else None
         if name not in self._by_name and (
             slashed.startswith((self._prefix, *self._foreign))
             or not (name.endswith(".py") or slashed.startswith(tuple(self._neighbours)))
@@ -124,10 +148,7 @@ class Project:
             return False
         if not is_near and (not path.endswith(".py") or filename in self._tools):
             return False
-        try:
-            if Real.stat(real).st_mtime > self._scanned_at:
-                return False
-        except OSError:
+        if not self._is_old(real):
             return False
         if not is_near:
             self._neighbours.append(slashed.rpartition("/")[0] + "/")
@@ -137,8 +158,10 @@ class Project:
 def scan(root: str, extra: list[str], own: list[str], is_excluded: Callable[[str], bool] = lambda _: False) -> Project:
     """List the files under the root and the `extra` paths, without environments, hidden folders and our `own` files."""
     # No recorder can record itself.
-    own = [*own, os.path.dirname(__file__), *(os.path.join(OWN_FOLDER, name) for name in ("collector.py", "tree.py"))]
+    recorder = ("collector.py", "tree.py", os.path.join("core", "model", "signs.py"))
+    own = [*own, os.path.dirname(__file__), *(os.path.join(OWN_FOLDER, name) for name in recorder)]
     paths: set[str] = set()
+    unscanned: list[os.DirEntry[str]] = []
     followed = {os.path.realpath(root)}
 
     def add(top: str, prefix: str) -> None:
@@ -149,9 +172,10 @@ def scan(root: str, extra: list[str], own: list[str], is_excluded: Callable[[str
             return "" if entry.path in own or is_excluded(path) else path
 
         def enters(entry: os.DirEntry[str]) -> bool:
-            if tree.is_foreign(entry.name) or not (path := path_of(entry)) or tree.is_environment(entry):
+            if entry.name in tree.FOREIGN or not (path := path_of(entry)) or tree.is_environment(entry):
                 return False
-            if "/" not in path and tree.is_build_output(entry.path):
+            if tree.is_foreign(entry.name) or ("/" not in path and tree.is_build_output(entry.path)):
+                unscanned.append(entry)
                 return False
             if entry.is_symlink():
                 target = os.path.realpath(entry.path) + os.sep
@@ -175,7 +199,15 @@ def scan(root: str, extra: list[str], own: list[str], is_excluded: Callable[[str
             paths.add(path)
         elif path != ".":
             add(place, path + "/")
-    return Project(root, sorted(paths), is_excluded)
+    project = Project(root, sorted(paths), own, is_excluded)
+    project.unscanned = unscanned
+    return project
+
+
+def _is_beyond_scan(path: str) -> bool:
+    folders = path.split("/")[:-1]
+    is_hidden = any(tree.is_foreign(name) for name in folders if name not in (".", ".."))
+    return is_hidden or not tree.BUILD_OUTPUT.isdisjoint(folders[:1])
 
 
 def _folder(filename: str) -> str:

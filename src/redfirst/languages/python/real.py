@@ -23,8 +23,11 @@ class Real:
     getcwd = os.getcwd
     getpid = os.getpid
     listdir = os.listdir
+    lstat = os.lstat
     mkdir = os.mkdir
     normpath: Callable[[str], str] = os.path.normpath
+    read = os.read
+    readlink = os.readlink
     realpath: Callable[[str], str] = os.path.realpath
     replace = os.replace
     stat = os.stat

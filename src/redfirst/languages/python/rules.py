@@ -7,5 +7,6 @@ PYTHON = Language(
     "python",
     suffixes=(".py",),
     content=lambda digest: digest.rpartition(":")[2],
+    has_values=True,
     mentions=PythonMentions,
 )

@@ -13,4 +13,4 @@ def without_rewriting() -> Iterator[None]:
     try:
         yield
     finally:
-        sys.meta_path[:] = [*(finder for finder in sys.meta_path if finder not in finders), *finders]
+        sys.meta_path[:] = [*finders, *(finder for finder in sys.meta_path if finder not in finders)]

@@ -1,10 +1,12 @@
 """What the plugin starts once the tests have run: the trials of the order check, and proofs."""
 
+import json
 import os
 import subprocess
 import sys
+import tempfile
 from collections.abc import Callable, Sequence
-from pathlib import PurePath
+from pathlib import Path, PurePath
 
 from redfirst import tree
 from redfirst.core.model.findings import Finding
@@ -48,9 +50,14 @@ def _made_since(stamp: float, project: Project) -> Callable[[os.DirEntry[str]], 
     return is_made
 
 
-def run_in_own_order(invocation: Invocation) -> int:
-    command = [*invocation.command, "--redfirst-order=untreated", "--redfirst-order-check=0"]
-    return _finished(subprocess.Popen(command, cwd=invocation.folder, env=invocation.variables))
+def run_in_own_order(invocation: Invocation, tests: Sequence[str]) -> int:
+    """These tests, or with none the same as before."""
+    with tempfile.TemporaryDirectory(prefix="redfirst-") as scratch:
+        file = Path(scratch, "tests.json")
+        file.write_text(json.dumps(list(tests)), "utf-8")
+        flags = [f"--redfirst-replay={file}"] if tests else ["--redfirst-order=untreated", "--redfirst-order-check=0"]
+        command = [*invocation.command, *flags]
+        return _finished(subprocess.Popen(command, cwd=invocation.folder, env=invocation.variables))
 
 
 def prove(workspace: Workspace, invocation: Invocation) -> None:

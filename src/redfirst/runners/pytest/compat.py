@@ -1,7 +1,7 @@
 """All that redfirst uses of pytest's private API. A new release of pytest can break only this module."""
 
 import ast
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from types import CodeType
 from typing import Any
@@ -29,9 +29,24 @@ def declared_fixtures(item: pytest.Item) -> dict[str, "pytest.FixtureDef[Any]"]:
     return {name: overrides[-1] for name, overrides in definitions.items()}
 
 
-def requested_fixtures(item: pytest.Item) -> Iterable["pytest.FixtureDef[Any]"]:
+def overridden_fixtures(item: pytest.Item) -> list["pytest.FixtureDef[Any]"]:
+    """The same in the order of their set-up, each after those that it overrides."""
+    definitions = getattr(getattr(item, "_fixtureinfo", None), "name2fixturedefs", {})
+    return [fixture for name in getattr(item, "fixturenames", ()) for fixture in definitions.get(name, ())]
+
+
+def options_by_group(config: pytest.Config) -> Iterator[tuple[str, str, str, object]]:
+    """For each option that pytest, a plugin or a conftest has added: its group, flag, `dest` and default."""
+    parser: Any = config._parser
+    defaults = vars(parser.parse_known_args([]))
+    for group in (*parser._groups, parser._anonymous):
+        for option in group.options:
+            yield group.name, max(option.names(), key=len), option.dest, defaults.get(option.dest)
+
+
+def requested_fixtures(item: pytest.Item | pytest.FixtureRequest) -> Iterable["pytest.FixtureDef[Any]"]:
     """The fixtures that the item has been given so far, with those that it asked for as it ran."""
-    found: dict[str, pytest.FixtureDef[Any]] = getattr(getattr(item, "_request", None), "_fixture_defs", {})
+    found: dict[str, pytest.FixtureDef[Any]] = getattr(getattr(item, "_request", item), "_fixture_defs", {})
     return found.values()
 
 
@@ -53,6 +68,16 @@ def intercept_test_modules(
         return code if code and code.co_filename == str(source) else None
 
     patches.setattr(rewrite, "_read_pyc", read_pyc)
+
+
+def select_again(session: pytest.Session, items: Sequence[pytest.Item]) -> None:
+    """Count these among the session's tests, and not among the deselected ones."""
+    session.items += items
+    session.testscollected += len(items)
+    stats = getattr(session.config.pluginmanager.get_plugin("terminalreporter"), "stats", {})
+    again = set(items)
+    if left := [item for item in stats.pop("deselected", ()) if item not in again]:
+        stats["deselected"] = left
 
 
 def tear_down_fixtures(session: pytest.Session) -> None:

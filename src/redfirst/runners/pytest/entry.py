@@ -2,6 +2,7 @@
 
 import argparse
 import importlib
+from collections.abc import Generator
 from typing import Any
 
 import pytest
@@ -26,6 +27,8 @@ def pytest_addoption(parser: pytest.Parser) -> None:
             group.addoption(f"--redfirst-{name}", dest=f"redfirst_{name}", **options.argument(name))
     # For `redfirst replay`: a JSON file of the tests to run.
     group.addoption("--redfirst-replay", help=argparse.SUPPRESS)
+    # With --collect-only, for a process that cannot take the values itself: the file to write them to.
+    group.addoption("--redfirst-values", help=argparse.SUPPRESS)
 
 
 def _start(config: pytest.Config, options: argparse.Namespace) -> None:
@@ -37,8 +40,15 @@ def _start(config: pytest.Config, options: argparse.Namespace) -> None:
 def pytest_load_initial_conftests(early_config: pytest.Config, args: list[str]) -> None:
     options = early_config.known_args_namespace
     _start(early_config, options)
-    if options.redfirst_replay and early_config.pluginmanager.has_plugin("xdist"):
-        args.append("-n0")  # An exact order needs one process.
+    if (options.redfirst_replay or options.redfirst_values) and early_config.pluginmanager.has_plugin("xdist"):
+        args.append("-n0")  # These need one process.
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_cmdline_main(config: pytest.Config) -> Generator[None, object, object]:
+    if startup := config.stash.get(STARTED, None):
+        startup.note_conditions()
+    return (yield)
 
 
 @pytest.hookimpl(optionalhook=True)

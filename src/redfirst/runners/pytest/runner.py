@@ -9,12 +9,14 @@ from pathlib import Path
 
 from redfirst import settings
 from redfirst.core.planning.plan import Plan
+from redfirst.engine import selection
 from redfirst.engine.workspace import Notify, Workspace
 from redfirst.errors import UserError
-from redfirst.runners.pytest import commands
+from redfirst.runners.pytest import commands, rehearsal
 from redfirst.runners.pytest.tester import PytestTester
 from redfirst.runners.python import last_command
 from redfirst.runners.python.files import PYTEST, PythonFiles, open_project
+from redfirst.runners.python.handler import MessageHandler
 from redfirst.worker.launcher import cannot_start
 from redfirst.worker.sandbox import Sandbox
 from redfirst.worker.trials import Tester
@@ -37,7 +39,12 @@ def root_to_prove(command: Sequence[str]) -> Path | None:
 
 
 def sync_files(workspace: Workspace) -> None:
-    PythonFiles(workspace, *open_project(workspace.root, workspace.settings._replace(readonly=True))).refresh()
+    files = PythonFiles(workspace, *open_project(workspace.root, workspace.settings._replace(readonly=True)))
+    files.refresh()
+    if not workspace.change_override and selection.awaits_values(workspace):
+        folder, command = last_command.load(workspace, commands.default(), last_command.WHOLE_FILE)
+        if message := rehearsal.values(command, folder, os.environ, rehearsal.lazy_imports(workspace)):
+            MessageHandler(files).receive(None, message)
 
 
 def prepare(workspace: Workspace) -> None:

@@ -3,6 +3,7 @@
 import hashlib
 import sys
 from collections.abc import Callable, Container, Generator
+from typing import TYPE_CHECKING, TypeVar
 
 import pytest
 
@@ -22,14 +23,20 @@ from redfirst.runners.pytest.amending import Amending, run_the_rest
 from redfirst.runners.pytest.collect.ordering import Deadline, Ordering, Replay
 from redfirst.runners.pytest.collect.skipping import unneeded_modules
 from redfirst.runners.pytest.display import Display
-from redfirst.runners.pytest.invocation import Invocation
+from redfirst.runners.pytest.invocation import Invocation, among_arguments
 from redfirst.runners.pytest.record.failures import Failures
 from redfirst.runners.pytest.record.observer import Observer
 from redfirst.runners.pytest.record.recording import Recording
+from redfirst.runners.pytest.sequel import Sequel, run_items
+from redfirst.runners.python import last_command
 from redfirst.runners.python.guard import Guard
 from redfirst.runners.python.handler import MessageHandler
 from redfirst.runners.python.messages import Collected, Message
 
+if TYPE_CHECKING:
+    from redfirst.runners.pytest.values import ValueTaker
+
+Result = TypeVar("Result")
 WANTS_EARLY = pytest.StashKey[Callable[[Workspace, Container[str]], bool]]()
 """Lets watch turn `--early` on for a run, given the test files that need no import."""
 
@@ -59,8 +66,13 @@ class SessionPlugin:
         self._invocation = invocation
         self._amending = Amending(lambda name: name in display.known)
         self._observer: Observer | None = None
+        self._ordering: Ordering | None = None
+        self._sequel = Sequel(handler, display.notify)
+        self._is_selecting = self._workspace.settings.affected and not config.option.redfirst_replay
+        self._taker: ValueTaker | None = None
+        self._session: pytest.Session | None = None
         self._has_concluded = False
-        self._to_run_again: pytest.Session | None = None
+        self._runs_again = False
         self._stood_down = False
         self._was_interrupted = False
         self.has_finished = False
@@ -70,12 +82,20 @@ class SessionPlugin:
         self._handler.files.roles.add_patterns(self._config.getini("python_files"))
         if any(filters := [getattr(self._config.option, name, None) for name in ("keyword", "markexpr", "deselect")]):
             self._handler.filter = hashlib.sha256(ascii(filters).encode()).hexdigest()[:16]
-        self._ask_git()
+        self._aside(self._ask_git)
         self._config.pluginmanager.register(self._amending, "redfirst-amending")
         with self._guard, without_rewriting(), collector.Paused():
-            is_selecting = self._workspace.settings.affected and not self._config.option.redfirst_replay
-            unneeded = unneeded_modules(self._workspace, self._handler.filter) if is_selecting else {}
-            if self._config.pluginmanager.has_plugin("dsession"):
+            is_distributed = self._config.pluginmanager.has_plugin("dsession")
+            if self._recording and self._needs_values():
+                from redfirst.runners.pytest.values import ValueTaker
+
+                self._taker = ValueTaker(self._config, self._handler, self._invocation)
+                if is_distributed:
+                    self._aside(self._taker.take)
+            # The values can be compared only once every test file has been imported.
+            may_skip = self._is_selecting and (is_distributed or not self._taker)
+            unneeded = self._aside(lambda: unneeded_modules(self._workspace, self._handler.filter)) if may_skip else {}
+            if is_distributed:
                 from redfirst.runners.pytest.xdist import Controller
 
                 controller = Controller(
@@ -88,6 +108,23 @@ class SessionPlugin:
                     self._display.notify("--early is off under xdist, whose workers must all collect first")
             else:
                 self._watch(unneeded)
+
+    def _aside(self, work: Callable[[], Result]) -> Result:
+        return self._recording.watchers.aside(work) if self._recording else work()
+
+    def _needs_values(self) -> bool:
+        """A run of a part of the suite takes them only if it has to select."""
+        config, workspace = self._config, self._workspace
+        modules = {record.placement.module for record in workspace.state.records.values()}
+        left = {module for module in modules - among_arguments(config, modules) if module in workspace.files}
+        if left or getattr(config.option, "lf", False) or any("::" in word for word in config.args):
+            self._handler.scope = hashlib.sha256(ascii(config.args).encode()).hexdigest()[:16]
+        elif workspace.writable and not config.option.redfirst_replay:
+            command, folder, _ = self._invocation
+            last_command.save(workspace, self._run.last.stamp, folder, command, last_command.WHOLE_FILE)
+        stored = workspace.selector.values_at(workspace.present())
+        is_known = stored is not None and stored.scope in ("", self._handler.scope)
+        return not is_known and (self._is_selecting or not self._handler.scope or not workspace.state.values)
 
     def _ask_git(self) -> None:
         workspace = self._workspace
@@ -108,10 +145,13 @@ class SessionPlugin:
     def _watch(self, unneeded: dict[str, list[str]]) -> None:
         config, notify, settings = self._config, self._display.notify, self._workspace.settings
         observer = Observer(self._recording, self._failures, self._guard, lambda m, _: self._receive(None, m))
-        self._observer = observer
+        self._observer, observer.holders = observer, lambda: self._workspace.state.notes.holders
 
         def plan(collected: Collected) -> Plan:
-            self._receive(None, {**observer.outside_tests(), "collected": collected})
+            self._receive(None, observer.outside_tests())
+            if self._taker and self._recording:
+                self._taker.after_collection(self._recording, ordering.existing)
+            self._aside(lambda: self._receive(None, {"collected": collected}))
             assert self._handler.plan
             records = [self._workspace.state.records.get(name) for name in self._handler.plan.tests]
             if settings.budget and settings.budget.seconds and not all(records) and not self._handler.plan.is_bound:
@@ -119,13 +159,16 @@ class SessionPlugin:
             observer.unrecorded = self._handler.plan.unrecorded
             return self._handler.plan
 
-        ordering = Ordering(config, self._handler.files.project, self._guard, notify, plan)
+        ordering = self._ordering = Ordering(config, self._handler.files.project, self._guard, notify, plan)
         ordering.skip(unneeded)
         config.pluginmanager.register(observer, "redfirst-observer")
         config.pluginmanager.register(ordering, "redfirst-ordering")
         wants_early = config.stash.get(WANTS_EARLY, lambda workspace, unneeded: False)
         if config.option.redfirst_replay:
             config.pluginmanager.register(Replay(ordering, self._guard, notify, config.option.redfirst_replay))
+        elif self._taker and self._workspace.state.records:
+            if settings.early:
+                notify("--early is off: an edit may have changed what the imports leave, and that is compared first")
         elif not config.option.collectonly and (wants_early(self._workspace, unneeded) or settings.early):
             from redfirst.runners.pytest.collect.early import Early
 
@@ -176,8 +219,21 @@ class SessionPlugin:
             if not self._observer or not self._is_cleared(session):
                 raise
             result = run_the_rest(session, set(self._handler.ran_by[None]), self._is_cleared)
+        if self._is_selecting and self._recording and not self._guard.tripped:
+            self._run_sequel(session)
         self._conclude(session, pytest.ExitCode.OK)
         return result
+
+    def _run_sequel(self, session: pytest.Session) -> None:
+        items, observer = [], self._observer
+        with self._guard:
+            if observer and self._ordering:
+                self._receive(None, observer.altered())
+                has_lasted = self._run.newly_altered.isdisjoint(observer.altered_in_fixtures)
+                items, observer.unrecorded = self._sequel.in_this_process(session, self._ordering, has_lasted), ()
+            else:
+                self._sequel.in_another_process([test for ran in self._handler.ran_by.values() for test in ran])
+        run_items(session, items)
 
     def _is_cleared(self, session: pytest.Session) -> bool:
         """Whether the run may go on, since too few of its failures are real. It is then no longer recorded."""
@@ -208,9 +264,11 @@ class SessionPlugin:
         if self._has_concluded:
             return
         run, self._has_concluded, self.has_finished = self._run, True, True
+        self._session = session
+        if self._observer and not self._guard.tripped:
+            with self._guard:
+                self._receive(None, self._observer.after_tests())
         self._stop_recording()
-        if self._observer:
-            self._observer.stop_recording()
         self._display.hold()
         if self._guard.tripped:
             return
@@ -220,6 +278,8 @@ class SessionPlugin:
                 run.handle(events.Stopped("collection"))
             self._load_errors.clear()  # A run may be concluded twice.
             run.handle(events.Stopped(self._ending(session, exitstatus)))
+            if self._taker and self._handler.has_new_lazy_imports and not run.last.ending:
+                self._taker.take()
             is_first = self._display.last is None
             self._display.last = self._handler.finish()
             if is_first and self._handler.recorded_nothing():
@@ -242,16 +302,26 @@ class SessionPlugin:
         if found := afterwards.check_order(run, doubts, self._handler.files.project, self._invocation):
             self._amending.amend(session, [run.results[finding.test] for finding in found])
             if session.exitstatus == pytest.ExitCode.INTERRUPTED and session.testsfailed < option.maxfail:
-                self._to_run_again = session
+                self._runs_again = True
                 self._display.notify("the run had stopped at that failure, so the suite now runs in its own order")
 
-    @pytest.hookimpl(trylast=True)
+    @pytest.hookimpl(tryfirst=True)
     def pytest_unconfigure(self) -> None:
-        if self._to_run_again:
+        run, session = self._run, self._session
+        if self._taker:
+            self._taker.close()
+        has_stopped = run.last.ending or (session and (session.shouldfail or session.shouldstop))
+        if session and (self._runs_again or (self._sequel.to_run_again and not has_stopped)):
             from redfirst.runners.pytest import afterwards
 
+            self._display.release()
             sys.stdout.flush()
-            self._to_run_again.exitstatus = afterwards.run_in_own_order(self._invocation)
+            status = afterwards.run_in_own_order(
+                self._invocation, () if self._runs_again else self._sequel.to_run_again
+            )
+            session.exitstatus = status if self._runs_again else status or session.exitstatus
+            if self._workspace.writable:
+                self._display.last = read_state(self._workspace.store_path).last_run
 
     def _ending(self, session: pytest.Session, exitstatus: int) -> Ending:
         # xdist and --sw also interrupt a run that has had its fill of failures.
@@ -272,6 +342,7 @@ class SessionPlugin:
             run.give_up()
         elif last:
             with self._guard, collector.Paused():
+                self._sequel.leave_due()
                 run.save()
                 if workspace.writable:
                     self._handler.files.remember_digests()

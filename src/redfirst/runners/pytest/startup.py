@@ -5,6 +5,7 @@ import os
 import sys
 from collections.abc import Callable
 from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 import pytest
@@ -12,11 +13,14 @@ import pytest
 from redfirst import collector
 from redfirst import settings as configuration
 from redfirst.engine import events, old_folders
+from redfirst.engine.secrets import Secrets
 from redfirst.engine.workspace import Workspace
 from redfirst.errors import UserError
+from redfirst.languages.python.digests import secret_digest
 from redfirst.options import OPTIONS
 from redfirst.report import terminal
 from redfirst.runners.pytest import without_rewriting
+from redfirst.runners.pytest.conditions import conditions
 from redfirst.runners.pytest.display import Display
 from redfirst.runners.pytest.invocation import Invocation
 from redfirst.runners.pytest.record.failures import Failures
@@ -70,18 +74,29 @@ class Startup:
             settings.shard,
             options.redfirst_replay,
             *(getattr(options, n, None) for n in SELECTING),
+            secret_digest(ascii([config.invocation_params.args, os.environ.get("PYTEST_ADDOPTS")])),
         ]
+        self._conditions: dict[str, str] | None = None
         self._session: SessionPlugin | None = None
         config.add_cleanup(self._clean_up)
         with self._guard, collector.Paused():
             self._project, self._cache = open_project(config.rootpath, settings)
             self._cache.building = _building
             # An xdist worker hears from its controller only after conftest.py has been imported.
-            should_record = not settings.readonly if "PYTEST_XDIST_WORKER" in os.environ else self._open_store()
+            is_helper = options.redfirst_values or "PYTEST_XDIST_WORKER" in os.environ
+            may_record = options.redfirst_values or not settings.readonly or settings.affected
+            should_record = may_record if is_helper else self._open_store()
             if should_record:
                 self._recording = Recording(config, self._project, self._cache, settings.level == "block")
 
+    def note_conditions(self) -> None:
+        """Every option has now been parsed, and no plugin has been configured."""
+        if not self._guard.tripped and self._conditions is None:
+            with self._guard:
+                self._conditions = conditions(self._config, self._project.variables)
+
     def register(self) -> None:
+        self.note_conditions()
         config = self._config
         if self._settings.fail_fast and not config.option.maxfail:
             config.option.maxfail = 1
@@ -95,6 +110,12 @@ class Startup:
 
     def _register(self) -> None:
         config = self._config
+        if self._recording and config.option.redfirst_values:
+            with without_rewriting():
+                from redfirst.runners.pytest.values import Rehearsal
+            secrets = Secrets(self._invocation.command)
+            config.pluginmanager.register(Rehearsal(self._recording, Path(config.option.redfirst_values), secrets))
+            return
         if hasattr(config, "workerinput"):
             with without_rewriting():
                 from redfirst.runners.pytest.xdist import Worker
@@ -106,6 +127,7 @@ class Startup:
         if self._handler is None and not self._open_store():
             self._stop_recording()
         assert self._handler
+        self._handler.files.set_options(self._conditions or {})
         self._session = session_plugin = SessionPlugin(
             config, self._handler, self._display, self._guard, self._recording, self._stop_recording, self._invocation
         )
@@ -125,7 +147,8 @@ class Startup:
                 workspace, self._handler.run.last.stamp, self._invocation.folder, self._invocation.command
             )
         self._display.known = {name for name, record in workspace.state.records.items() if record.is_failing}
-        return not files.is_settled(self._selection) and workspace.writable
+        # Even a run that saves nothing must see what the imports do and what the tests alter, if it is to select.
+        return not files.is_settled(self._selection) and (workspace.writable or self._settings.affected)
 
     def _clean_up(self) -> None:
         """pytest ends here too if it never began its session, as after a conftest that cannot be imported."""

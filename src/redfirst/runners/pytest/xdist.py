@@ -103,6 +103,8 @@ class Worker:
         files = self._handler.files
         observer = Observer(recording, Failures(files.project, files.cache), self._guard, self._send)
 
+        self._observer, observer.holders = observer, lambda: files.workspace.state.notes.holders
+
         def plan(collected: Collected) -> Plan:
             self._outbox.append({**observer.outside_tests(), "collected": collected})
             self._handler.receive(None, self._outbox[-1])
@@ -128,6 +130,8 @@ class Worker:
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_sessionfinish(self) -> None:
+        with self._guard:
+            self._outbox.append(self._observer.after_tests())
         self._config.workeroutput[ATTRIBUTE] = self._outbox  # A worker that ran no test has sent nothing yet.
 
     def _spread(self, items: list[pytest.Item], plan: Plan) -> list[pytest.Item]:

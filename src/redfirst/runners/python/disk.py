@@ -3,7 +3,7 @@
 import marshal
 import os
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -35,11 +35,14 @@ class Disk:
 
     def digest(self, path: str) -> str:
         """Raises OSError if the file cannot be read."""
-        filename = self._project.filename(path)
+        compute = (lambda filename: source_digest(read(filename))) if path.endswith(".py") else data_digest
+        return self.remembered(path, self._project.filename(path), compute)
+
+    def remembered(self, path: str, filename: str, compute: Callable[[str], str]) -> str:
         signature = _signature(filename)
         known, digest = self._earlier.get(path, (None, ""))
         if known != signature or not digest:
-            digest = source_digest(read(filename)) if path.endswith(".py") else data_digest(filename)
+            digest = compute(filename)
         if max(signature[:2]) < self._settled_before:
             self._now[path] = signature, digest
         return digest

@@ -3,6 +3,7 @@
 import hashlib
 import os
 import sys
+import zlib
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from functools import partial
@@ -16,7 +17,8 @@ from redfirst.languages.python.analysis.cache import Cache
 from redfirst.languages.python.analysis.outline import UNREADABLE, source_digest
 from redfirst.languages.python.analysis.parsing import outline_of
 from redfirst.languages.python.data import input_unit
-from redfirst.languages.python.digests import data_digest, input_digest
+from redfirst.languages.python.digests import data_digest, input_digest, secret_digest
+from redfirst.languages.python.libraries import PythonLibraries
 from redfirst.languages.python.project import Project, scan
 from redfirst.languages.python.real import read
 from redfirst.languages.python.rules import PYTHON
@@ -55,6 +57,32 @@ class PythonFiles:
         self.roles = sources.Roles(workspace.root, workspace.settings.source or named, project.paths)
         private = folders.private(workspace.store_path, may_begin=workspace.writable)
         self._disk = Disk(project, private and private / "digests")
+        self._show_libraries()
+
+    def _show_libraries(self) -> None:
+        workspace = self.workspace
+        # They have a cache of their own, since they would push a small project's modules out of that one.
+        folder = folders.compiled(Path(sys.prefix, "libraries"))
+        cache = Cache(str(folder) if folder else None)
+        workspace.set_libraries(
+            PythonLibraries(lambda: workspace.files, lambda: workspace.state.notes.libraries, self._homes(), cache)
+        )
+
+    def _homes(self) -> list[Path]:
+        """The folders in which the tests' process found packages."""
+        names = self.workspace.state.notes.environment.get(PACKAGE_FOLDERS, "").splitlines()
+        return [self.workspace.root.resolve() / name for name in names]
+
+    def set_options(self, options: Mapping[str, str]) -> None:
+        """Take these as all the options under which the tests run, by name."""
+        workspace = self.workspace
+        for key in [key for key in workspace.files if key.startswith(keys.OPTION)]:
+            workspace.remove_file(key)
+        for name, value in options.items():
+            digest = secret_digest(value)
+            unit = Unit(name, "config", zlib.crc32(f"{name} {digest}".encode()), blocks=[int(digest, 16)])
+            workspace.set_file(keys.OPTION + name, digest)
+            workspace.set_units(keys.OPTION + name, digest, [unit].copy, under_test=False)
 
     def refresh(self, inipath: Path | None = None, is_under_test: bool = False) -> None:
         """Compare every input with the store's. Only the process that `is_under_test` knows its own environment."""
@@ -62,8 +90,9 @@ class PythonFiles:
         earlier = dict(workspace.files)
         used = {version.path for version in workspace.state.file_versions.values() if version.outline is not None}
         declared = self._declared_files()
-        digests = self._file_digests(earlier, used | declared, declared)
+        digests = self._file_digests(earlier, used | declared, declared, is_under_test)
         described = self._configuration(earlier, inipath) | self._packages(earlier, is_under_test)
+        self._show_libraries()
         workspace.sync_files(digests | {key: digest for key, (digest, _) in described.items()})
         for key, (digest, unit) in described.items():
             workspace.set_units(key, digest, lambda make=unit: [make()], under_test=False)  # type: ignore[misc]
@@ -79,11 +108,13 @@ class PythonFiles:
                     rows = self.cache.outline(filename, read(filename)).packed_rows
                 self.describe(key, digests[key], rows, OUTSIDE in readers)
 
-    def _file_digests(self, earlier: Mapping[str, FileVersion], used: set[str], declared: set[str]) -> dict[str, str]:
+    def _file_digests(
+        self, earlier: Mapping[str, FileVersion], used: set[str], declared: set[str], is_under_test: bool
+    ) -> dict[str, str]:
         project, last = self.project, self.workspace.state.last_run
         digests, unread = {}, []
-        outside = [key for key in earlier if key.startswith("../")]
-        for path in dict.fromkeys([*project.paths, *outside, *sorted(declared)]):
+        joined = [key for key in earlier if keys.is_file(key) and key in used and not project.is_excluded(key)]
+        for path in dict.fromkeys([*project.paths, *joined, *sorted(declared)]):
             if path.endswith(".py") or path in declared or (path in used and path in earlier):
                 with suppress(OSError):
                     digests[path] = self._disk.digest(path)
@@ -97,7 +128,9 @@ class PythonFiles:
                 f"over {MAX_UNREAD_FILES} files are compared only if a test reads them; `exclude` some"
             )
         for key, version in earlier.items():
-            if project.is_excluded(key):
+            # A command does not have the options of the tests, nor the variables that their plugins or scripts set.
+            is_unset = key.startswith(keys.VARIABLE) and key.removeprefix(keys.VARIABLE) not in project.variables
+            if project.is_excluded(key) or key.startswith(keys.OPTION) or (is_unset and not is_under_test):
                 digests[key] = version.digest  # Excluding a file is not deleting it.
             elif not keys.is_file(key) and not key.startswith((keys.CONFIG, keys.PACKAGE)):
                 with suppress(OSError):
@@ -141,13 +174,16 @@ class PythonFiles:
             workspace.note_environment(PACKAGE_FOLDERS, "\n".join(homes), affects_tests=False)
             python = ".".join(map(str, sys.version_info[:3]))
         else:
-            folders = [root / name for name in workspace.state.notes.environment.get(PACKAGE_FOLDERS, "").splitlines()]
+            folders = self._homes()
             if not folders or not all(folder.is_dir() for folder in folders) or keys.INTERPRETER not in known:
                 return dict(as_before)
             found, python = packages.installed(map(str, folders)), known[keys.INTERPRETER].digest
-        described: dict[str, Described] = {
-            key: (package.version, partial(packages.package_unit, key, *package)) for key, package in found.items()
-        }
+        described: dict[str, Described] = {}
+        for key, (digest, folder) in found.items():
+            with suppress(OSError):
+                record = str(folder / "RECORD")
+                digest += "#" + self._disk.remembered(record, record, packages.record_digest)
+            described[key] = digest, partial(packages.package_unit, key, digest, folder)
         return described | {keys.INTERPRETER: (python, partial(packages.package_unit, keys.INTERPRETER, python))}
 
     def describe(self, key: str, digest: str, rows: bytes | None, is_kept: bool = False) -> FileVersion:
@@ -166,8 +202,11 @@ class PythonFiles:
     def drop_if_output(self, path: str) -> None:
         """A file that tests write is an input only if they also read it, and leave it as they found it."""
         source = self.workspace.files.get(path)
+        filename = self.project.filename(path)
         with suppress(OSError):
-            if source and source.readers and source.digest == data_digest(self.project.filename(path)):
+            # SQLite moves what stands in its log to the file only as the process ends.
+            is_unfinished = os.path.exists(f"{filename}-wal") and os.path.getsize(f"{filename}-wal")
+            if source and source.readers and not is_unfinished and source.digest == data_digest(filename):
                 return
         self.workspace.remove_file(path)
 

@@ -6,7 +6,10 @@ from pyroaring import BitMap, FrozenBitMap
 
 from redfirst.core.model.code import OUTSIDE
 from redfirst.core.model.findings import LastRun
+from redfirst.core.model.signs import INCOMPLETE
+from redfirst.core.model.steps import Step
 from redfirst.core.model.suite import Failure, Placement, Result
+from redfirst.core.model.values import StoredValues
 from redfirst.core.planning.plan import Plan
 from redfirst.engine import events
 from redfirst.engine.run import Run
@@ -38,6 +41,11 @@ class MessageHandler:
         self._selected: Collection[str] = ()
         self.filter = ""
         """A digest of `-k`, `-m` and `--deselect`, if any is given."""
+        self.scope = ""
+        """A digest of the arguments that say which tests to collect, if those are not all that have a record."""
+        self.has_new_lazy_imports = False
+        self._has_lost_a_step = False
+        self._test_classes = BitMap()
         self._written: set[str] = set()
         self.warned: set[str] = set()
         """The tests that gave a warning. pytest says so only after the test's report."""
@@ -53,10 +61,15 @@ class MessageHandler:
         for key, reader in message.get("readers", ()):
             self.run.handle(events.InputRead(key, [reader]))
         self._written.update(message.get("written", ()))
-        if "imported" in message:
-            self.run.handle(events.ImportRan(_translated(message["imported"], ids)))
+        for kind, name, *blocks, names, is_for_all in message.get("steps", ()):
+            ran, users, fillers = (_translated(hits, ids) for hits in blocks)
+            self.run.handle(Step(kind, name, ran, users, fillers, names, is_for_all))
+            if kind in ("import", "collection", "start-up"):
+                self.run.handle(events.ImportRan(ran))
+                self._has_lost_a_step |= ran.intersect(self._trouble())
+        self._note_process(message)
         for fixture, scope, hits, seconds in message.get("shared", ()):
-            self._fixtures.setdefault(fixture, BitMap()).update(_translated(hits, ids))
+            self._fixtures.setdefault(fixture, BitMap()).update(_translated(hits, ids) - self._others_classes(scope))
             self._seconds.setdefault(scope, {}).setdefault(fixture, []).append(seconds)
         if "collected" in message and self.plan is None:
             self.plan = self._order(message["collected"])
@@ -66,6 +79,31 @@ class MessageHandler:
             self.run.handle(events.Ended(_result(finished, None)))
             hits_or_none, finished["hits"] = finished["hits"], None
             self._finished.append((finished, None if hits_or_none is None else _translated(hits_or_none, ids)))
+
+    def _others_classes(self, scope: str) -> BitMap:
+        """The test classes outside a scope's file. A plugin's fixture may look at all, as pytest-django's does."""
+        own = self.files.workspace.files.get(scope.partition("::")[0])
+        return self._test_classes - BitMap(own.ids if own else ())
+
+    def _note_process(self, message: Message) -> None:
+        workspace = self.files.workspace
+        notes = workspace.state.notes
+        if "libraries" in message:
+            notes = notes._replace(libraries=sorted({*notes.libraries, *message["libraries"]}))
+        if new := message.get("lazy_imports", {}).items() - notes.lazy_imports.items():
+            self.has_new_lazy_imports = True
+            notes = notes._replace(lazy_imports={**notes.lazy_imports, **dict(sorted(new))})
+        if "values" in message:
+            notes = notes._replace(holders=sorted({*notes.holders, *message["values"][1]}))
+            self.run.handle(events.ValuesTaken(StoredValues(self.scope, message["values"][0])))
+        workspace.set_notes(notes)
+        if "altered" in message:
+            self.run.handle(events.ValuesAltered(message["altered"]))
+
+    def _trouble(self) -> FrozenBitMap:
+        """The block that marks a record as incomplete."""
+        habit = self.files.workspace.files.get(INCOMPLETE)
+        return FrozenBitMap(habit.ids if habit else ())
 
     def finish(self) -> LastRun:
         """Hand over the results, now that the shared fixtures have been torn down too, and triage them."""
@@ -78,6 +116,7 @@ class MessageHandler:
                 events.SetupMeasured(scope, sum(sum(times) / ((len(times) + 1) // 2) for times in fixtures.values()))
             )
         habit = self.files.describe(WARNING, input_digest(self.files.project, WARNING), None) if self.warned else None
+        trouble = self._trouble()
         for finished, ran in self._finished:
             if habit and ran is not None and finished["name"] in self.warned:
                 ran |= FrozenBitMap(habit.ids)
@@ -85,7 +124,8 @@ class MessageHandler:
                 ran = FrozenBitMap(
                     BitMap.union(BitMap(ran), *(self._fixtures.get(key, ran) for key in finished["fixtures"]))
                 )
-            run.handle(_result(finished, ran))
+            is_incomplete = self._has_lost_a_step or (ran is not None and ran.intersect(trouble))
+            run.handle(_result(finished, ran)._replace(incomplete=is_incomplete))
         self._finished.clear()
         last = run.conclude()
         self._note_whole_modules()
@@ -120,7 +160,7 @@ class MessageHandler:
         if plan is None or plan.left_out or set(plan.tests) - self.run.results.keys():
             return False
         records = [state.records[name] for name in self.run.results]
-        return not any(record.incomplete for record in records) and all(
+        return not any(record.incomplete and not record.was_skipped for record in records) and all(
             record.ran_at == state.latest and (record.passed_at == state.latest or record.history[-1] in "fs")
             for record in records
         )
@@ -153,6 +193,10 @@ class MessageHandler:
             self.files.compare_with(self.earlier_texts)
         placements = {name: Placement(*fields) for name, fields in collected["placements"].items()}
         self._selected = placements.keys()
+        for module, cls in {(place.module, place.cls) for place in placements.values() if place.cls}:
+            if file := run.workspace.files.get(module):
+                unit = f"{module}::{cls.partition('::')[2].replace('::', '.')}"
+                self._test_classes.update(filter(None, [file.first_blocks().get(unit)]))
         run.handle(events.NotImported(collected["unimported"]))
         return run.order(placements, as_listed=collected["own_order"])
 

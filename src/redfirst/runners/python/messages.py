@@ -5,7 +5,7 @@ from typing import Any, TypedDict
 
 from redfirst.core.model.suite import Outcome
 
-VERSION = 1
+VERSION = 2
 """Raise it with any change to these messages, and describe the change in docs/protocols.md."""
 
 ATTRIBUTE = "redfirst_messages"
@@ -41,7 +41,14 @@ class Message(TypedDict, total=False):
     """Newly loaded: path, digest, first block, and packed units or None for an input that is not code."""
     readers: list[tuple[str, str]]
     written: list[str]
-    imported: Collection[int]
+    steps: list[tuple[Any, ...]]
+    """The fields of each `Step` that has grown."""
+    values: tuple[bytes, list[str]]
+    """The packed values, and the modules of the libraries that hold some."""
+    libraries: list[str]
+    """The top-level modules that are loaded, other than the project's."""
+    lazy_imports: dict[str, str]
+    altered: list[str]
     shared: list[tuple[str, str, Collection[int], float]]
     """Set-ups and tear-downs: the fixture's key, its scope's key, its hits and its seconds."""
     collected: Collected

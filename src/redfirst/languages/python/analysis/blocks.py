@@ -7,7 +7,8 @@ functions add their blocks to the unit around them.
 import ast
 from collections.abc import Iterator, Sequence
 
-from redfirst.languages.python.analysis.tokens import Tokenizer
+from redfirst.languages.python.analysis.loads import subjects_of
+from redfirst.languages.python.analysis.tokens import Tokenizer, fingerprint
 
 Function = ast.FunctionDef | ast.AsyncFunctionDef
 
@@ -16,6 +17,7 @@ class Block:
     def __init__(self, line: int, depth: int = 0) -> None:
         self.line = line
         self.tokens = [str(depth)]
+        self.loads: set[str] = set()
         self.index = 0
         """Its place among all blocks of the file."""
 
@@ -37,8 +39,16 @@ class Body:
 class Draft:
     """A unit while it is being read."""
 
-    def __init__(self, symbol: str, line: int) -> None:
+    def __init__(self, symbol: str, line: int, loading: set[str]) -> None:
+        """`loading` gets what is loaded as the module is."""
         self.symbol = symbol
+        self.loading = loading
+        self.functions: list[tuple[Function, Block]] = []
+        """The function and those nested in it, each with its first block."""
+        self.header: list[str] = []
+        """All of a function that is not its body, or a class's docstring."""
+        self.effects: list[tuple[Block, str, ast.stmt]] = []
+        """The statements that are run for their effect, with the name that they act on."""
         self.blocks = [Block(line)]
         self.bodies: list[Body] = []
         self.is_function = False
@@ -50,8 +60,6 @@ class Draft:
         self.traits: set[str] = set()
         self.parameters: set[str] = set()
         self.target = ""
-        self.tests: list[ast.AST] = []
-        """Its conditions, and the first statement of each `try`."""
         self.hints: list[str] = []
         """Annotations: part of its version, but of no block."""
         self.spans: list[range] = []
@@ -59,42 +67,64 @@ class Draft:
         self.probes: list[tuple[list[ast.stmt], ast.stmt | None, bool, Block, int]] = []
         """Where a probe goes: (statements, beside which or else last, whether after it, block, line)."""
 
-    def put(self, tokens: list[str], *nodes: object) -> None:
-        self.tokenizer.tokens = tokens
+    def put(self, block: Block, *nodes: object, evaluated_by: set[str] | None = None) -> None:
+        """Add syntax to a block. What it loads counts for that block, unless other code evaluates it."""
+        self._put(block.tokens, block.loads if evaluated_by is None else evaluated_by, block.loads, nodes)
+
+    def _put(self, tokens: list[str], loads: set[str], later: set[str], nodes: Sequence[object]) -> None:
+        self.tokenizer.tokens, self.tokenizer.loads, self.tokenizer.loads_later = tokens, loads, later
         for node in nodes:
             self.tokenizer.add(node)
 
-    def add_function(self, node: Function, first: Block | None = None) -> None:
-        if first is None:
-            first = self._open(node.lineno, 0) if self.is_function else self.blocks[0]
+    def _hint(self, node: object, loads: set[str]) -> None:
+        self._put(self.hints, loads, self.blocks[0].loads, [node])
+
+    def block_of(self, tokens: list[str]) -> Block:
+        return next((block for block in reversed(self.blocks) if block.tokens is tokens), self.blocks[0])
+
+    def add_function(self, node: Function, around: Block | None = None, depth: int = 0) -> None:
+        """`around` is the block that defines a nested function."""
+        first = self._open(node.lineno, depth) if self.is_function else self.blocks[0]
         if not self.is_function:
             self.blocks[0].line = node.lineno
         self.is_function = True
         body = Body(node.name, first_line(node), first)
         self.bodies.append(body)
-        self._signature(node, first)
+        self.functions.append((node, first))
+        (around.tokens if around else self.header).append(str(outside_bodies(node)))
+        tokenizer = self.tokenizer
+        outer, tokenizer.bound = tokenizer.bound, set()
+        self._signature(node, first, around.loads if around else self.loading)
+        if not around:
+            self.parameters |= tokenizer.bound
         self.code_lines.update(_header_lines(node))
         statements = node.body[1:] if docstring(node) is not None else node.body
         leader = next((statement for statement in statements if not _is_silent(statement)), None)
         self.probes.append((node.body, leader, False, first, first_line(leader or node)))
-        before = self.tokenizer.suspensions
+        before = tokenizer.suspensions
         self._walk(node.body, statements, body, first, 0)
-        body.suspends = self.tokenizer.suspensions > before or isinstance(node, ast.AsyncFunctionDef)
+        body.suspends = tokenizer.suspensions > before or isinstance(node, ast.AsyncFunctionDef)
+        if around:  # A variable that hides the outer function's, or a `yield`, changes all of the inner one.
+            first.tokens += [*sorted(tokenizer.bound & outer), str(body.suspends)]
+            tokenizer.suspensions = before
+        tokenizer.bound |= outer
 
-    def _signature(self, node: Function, block: Block) -> None:
+    def _signature(self, node: Function, block: Block, definer: set[str]) -> None:
         arguments = node.args
-        self.put(block.tokens, type(node).__name__, node.decorator_list, arguments.defaults, arguments.kw_defaults)
-        # A decorator may act on annotations, as validators and web frameworks do.
-        hints = block.tokens if node.decorator_list else self.hints
+        header = type(node).__name__, node.decorator_list, arguments.defaults, arguments.kw_defaults
+        self.put(block, *header, evaluated_by=definer)
+        annotations: list[object] = [node.returns, getattr(node, "type_params", [])]
         groups = (arguments.posonlyargs, arguments.args, [arguments.vararg], arguments.kwonlyargs, [arguments.kwarg])
         for group in groups:
             block.tokens.append("|")
             for argument in filter(None, group):
                 block.tokens.append(argument.arg)
                 self.tokenizer.bound.add(argument.arg)
-                self.parameters.add(argument.arg)
-                self.put(hints, argument.annotation)
-        self.put(hints, node.returns, getattr(node, "type_params", []))
+                annotations.append(argument.annotation)
+        if node.decorator_list:  # A decorator may act on annotations, as validators and web frameworks do.
+            self.put(block, annotations, evaluated_by=definer)
+        else:
+            self._hint(annotations, definer)
 
     def _open(self, line: int, depth: int) -> Block:
         self.blocks.append(Block(line, depth))
@@ -108,7 +138,9 @@ class Draft:
             lines = _header_lines(statement)
             self.code_lines.update(lines)
             if _is_silent(statement):
-                self.put(self.hints, statement)
+                self._hint(statement, set())
+                if not isinstance(statement, ast.AnnAssign):
+                    body.first.tokens += header_tokens([statement])
                 continue
             if block is None:
                 block = self._open(lines.start, depth)
@@ -120,24 +152,21 @@ class Draft:
         return block
 
     def _statement(self, home: list[ast.stmt], node: ast.stmt, body: Body, block: Block, depth: int) -> Block | None:
-        tokens = block.tokens
         branches: list[tuple[list[ast.stmt], list[object]]] = []
         if isinstance(node, ast.If | ast.While):
-            self.put(tokens, type(node).__name__, node.test)
-            self.tests.append(node.test)
+            self.put(block, type(node).__name__, node.test)
             branches = [(node.body, []), (node.orelse, ["else"])]
         elif isinstance(node, ast.For | ast.AsyncFor):
-            self.put(tokens, type(node).__name__, node.target, node.iter)
+            self.put(block, type(node).__name__, node.target, node.iter)
             branches = [(node.body, []), (node.orelse, ["else"])]
         elif isinstance(node, ast.Match):
-            self.put(tokens, "match", node.subject)
+            self.put(block, "match", node.subject)
             branches = [(case.body, ["case", case.pattern, case.guard]) for case in node.cases]
         elif isinstance(node, ast.With | ast.AsyncWith):
-            self.put(tokens, type(node).__name__, node.items)
+            self.put(block, type(node).__name__, node.items)
             self._walk(node.body, node.body, body, block, depth + 1)
         elif isinstance(node, ast.Try | ast.TryStar):
-            self.put(tokens, type(node).__name__)
-            self.tests.append(node.body[0])
+            self.put(block, type(node).__name__)
             self._walk(node.body, node.body, body, block, depth + 1)
             branches = [(handler.body, ["except", handler.type, handler.name]) for handler in node.handlers]
             branches += [(node.orelse, ["else"]), (node.finalbody, ["finally"])]
@@ -146,18 +175,19 @@ class Draft:
             return block
         else:
             before = self.tokenizer.suspensions
+            self.effects += [(block, subject, node) for subject in subjects_of(node)]
             if isinstance(node, ast.AnnAssign):
-                self.put(self.hints, node.annotation)
-                self.put(tokens, ast.Assign([node.target], node.value or node.target))
+                self._hint(node.annotation, set())
+                self.put(block, ast.Assign([node.target], node.value or node.target))
             else:
-                self.put(tokens, node)
+                self.put(block, node)
             if self.tokenizer.suspensions > before and not isinstance(node, ast.Return | ast.Raise):
                 self.probes.append((home, node, True, block, node.lineno))
             return block
         for statements, header in branches:
             if statements:
                 # The tests that a new or edited branch takes over are among those that ran its header.
-                self.put(tokens, *header)
+                self.put(block, *header)
                 opened = len(self.blocks)
                 self._walk(statements, statements, body, None, depth + 1)
                 if len(self.blocks) > opened:
@@ -167,22 +197,30 @@ class Draft:
 
     def _nested(self, node: ast.stmt, block: Block, depth: int) -> None:
         if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef):
-            self.put(block.tokens, "def", node.name, node.decorator_list)
-            self.add_function(node, self._open(node.lineno, depth + 1))
+            self.put(block, "def", ast.Name(node.name, ast.Store()))
+            self.add_function(node, block, depth + 1)
         elif isinstance(node, ast.ClassDef):
-            self.put(block.tokens, "class", node.name, node.decorator_list, node.bases, node.keywords)
+            header = node.decorator_list, node.bases, node.keywords, getattr(node, "type_params", [])
+            self.put(block, "class", ast.Name(node.name, ast.Store()), *header, ast.get_docstring(node))
             for statement in node.body[1:] if docstring(node) is not None else node.body:
                 self._nested(statement, block, depth + 1)
             block.tokens.append(")")
         else:
             self.code_lines.update(range(node.lineno, (node.end_lineno or node.lineno) + 1))
-            self.put(block.tokens, node)
+            self.put(block, node)
 
 
 def header_tokens(nodes: Sequence[object]) -> list[str]:
     tokenizer = Tokenizer()
     tokenizer.add(list(nodes))
     return tokenizer.tokens
+
+
+def outside_bodies(node: ast.AST) -> int:
+    """A fingerprint of all the syntax that is not the body of a function. Docstrings count."""
+    tokenizer = Tokenizer(with_bodies=False)
+    tokenizer.add(node)
+    return fingerprint(tokenizer.tokens)
 
 
 def docstring(node: Function | ast.ClassDef | ast.Module) -> str | None:

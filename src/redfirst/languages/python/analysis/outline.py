@@ -8,15 +8,22 @@ from __future__ import annotations
 import marshal
 import zlib
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from types import CodeType
+
 WHOLE_FILE = "<module>"
 
 # Raise this whenever the analysis or the probes change, so that no stale entry or stored outline is used.
-ANALYSIS = 5
+ANALYSIS = 10
 
 Lines = dict[int, tuple[int, ...]]
 Starts = dict[tuple[int, str], tuple[int, Lines, Lines]]
 """For each code object, by first line and name: its first block, the blocks that each line opens,
 and if it can be suspended, the blocks that each line lies in."""
+Fills = dict[int, tuple[int, tuple[str, ...], bool, bool]]
+"""For each block at which a function may begin to fill a cache: the function's first block, the names under which
+the result may be kept, whether its place outlasts a test, and whether Python's own cache keeps it."""
 
 # What parsing or compiling raises for a file that Python itself would refuse, or that is nested too deeply.
 UNREADABLE = (SyntaxError, ValueError, RecursionError, MemoryError, OverflowError)
@@ -25,32 +32,62 @@ UNREADABLE = (SyntaxError, ValueError, RecursionError, MemoryError, OverflowErro
 class Outline:
     """Blocks are numbered from 0 within the file, unit after unit. Block 0 is the unnamed top-level code."""
 
-    def __init__(self, size: int, entries: dict[int, int], starts: bytes, spans: bytes, rows: bytes) -> None:
+    def __init__(
+        self,
+        size: int,
+        entries: dict[int, int],
+        fills: Fills,
+        computing: set[int],
+        units: dict[str, tuple[int, int]],
+        starts: bytes,
+        spans: bytes,
+        rows: bytes,
+    ) -> None:
         self.size = size
+        self.fills = fills
+        self.computing = computing
+        """The blocks of the units that list attributes or compute their names."""
+        self.units = units
+        """By name, the first block and the version of each unit."""
         self.entries = entries
         """The unit's entry for each block that can run without it, as in a closure or a generator."""
         self.packed_starts = starts
         self.packed_spans = spans
         self.packed_rows = rows
-        self._units: dict[int, str] = {}
+        self._by_line: dict[int, str] = {}
+        self._starts: Starts = {}
 
-    def fields(self) -> tuple[int, dict[int, int], bytes, bytes, bytes]:
-        return self.size, self.entries, self.packed_starts, self.packed_spans, self.packed_rows
+    def fields(self) -> tuple[object, ...]:
+        return (
+            self.size,
+            self.entries,
+            self.fills,
+            self.computing,
+            self.units,
+            self.packed_starts,
+            self.packed_spans,
+            self.packed_rows,
+        )
+
+    def which(self, code: CodeType) -> object:
+        """Tells a function from others of its name in its unit. A lambda of a definition changes with that."""
+        if not self._starts:
+            self._starts = marshal.loads(self.packed_starts)
+        first, version = self.units[self.unit_at(code.co_firstlineno)]
+        if code.co_name != "<lambda>":
+            return self._starts.get((code.co_firstlineno, code.co_name), (first,))[0] == first
+        columns = [column for _, _, column, end in code.co_positions() if column and end][:1]
+        return columns, "<locals>" in code.co_qualname or version
 
     def unit_at(self, line: int) -> str:
-        if not self._units:
+        if not self._by_line:
             spans: list[tuple[int, int, str]] = marshal.loads(self.packed_spans)
-            self._units = {number: name for start, stop, name in reversed(spans) for number in range(start, stop)}
-        return self._units.get(line, WHOLE_FILE)
+            self._by_line = {number: name for start, stop, name in reversed(spans) for number in range(start, stop)}
+        return self._by_line.get(line, WHOLE_FILE)
 
 
 def source_digest(source: bytes) -> str:
     return f"{ANALYSIS}:{digest(source)}"
-
-
-def text_mark(word: str) -> str:
-    """How a word of a string stands among a unit's uses. It is a hash, because the store holds no source text."""
-    return f"#{zlib.crc32(word.encode(errors='replace')):08x}"
 
 
 def digest(content: bytes) -> str:

@@ -34,7 +34,7 @@ def imported_names(node: ast.Import | ast.ImportFrom) -> Iterator[tuple[ast.alia
 class ModuleScope:
     def __init__(self, drafts: Mapping[str, Draft], star_imports: list[str]) -> None:
         self._symbols = {draft.symbol for draft in drafts.values()}
-        self._targets = {draft.symbol: draft.target for draft in drafts.values() if draft.target}
+        self.targets = {draft.symbol: draft.target for draft in drafts.values() if draft.target}
         self._stars = star_imports
 
     def uses(self, draft: Draft, seen: Tokenizer) -> set[str]:
@@ -58,18 +58,33 @@ class ModuleScope:
                 found.add("." + name.rpartition(".")[2])
         return found - {use.rpartition(".")[0] for use in found if use[0] in "@:"}
 
-    def is_shadowed_in(self, draft: Draft) -> bool:
+    def hidden_in(self, draft: Draft) -> set[str]:
+        """The globals and built-ins that a function's variables hide, in all of it or in a part."""
         seen = draft.tokenizer
         imported = {bound for node in seen.imports for _, bound, _, _ in imported_names(node)}
-        return bool(seen.declared) or not self._symbols.isdisjoint((seen.bound | imported) - draft.parameters)
+        variables = (seen.bound | imported) - draft.parameters
+        return {name for name in variables if name in self._symbols or name in BUILT_IN}
+
+    def variables_of(self, draft: Draft) -> set[str]:
+        """The names that are surely no globals in a unit."""
+        seen = draft.tokenizer
+        if not draft.is_function:
+            return {"self"}
+        imported = {bound for node in seen.imports for _, bound, _, _ in imported_names(node)}
+        return (seen.bound | imported) - self.hidden_in(draft) - seen.declared
+
+    def targets_in(self, draft: Draft) -> Mapping[str, str]:
+        """What each imported name stands for in a unit."""
+        own = {bound: target for node in draft.tokenizer.imports for _, bound, target, _ in imported_names(node)}
+        return self.targets | own if own else self.targets
 
     def _global(self, draft: Draft, root: str, attributes: str) -> list[str]:
         found = [] if root in BUILT_IN else [f"@{star}{root}{attributes}" for star in self._stars]
         for symbol in [root, f"{draft.owner}.{root}"]:
             if symbol in self._symbols:
                 found.append(symbol)
-                if symbol in self._targets:
-                    found.append(f"@{self._targets[symbol]}{attributes}")
+                if symbol in self.targets:
+                    found.append(f"@{self.targets[symbol]}{attributes}")
                 elif attributes:
                     found.append(f":{symbol}{attributes}")
         # A name that nothing defines may be one that an edit has just deleted.

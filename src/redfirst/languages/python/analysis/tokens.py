@@ -4,11 +4,15 @@ import ast
 import re
 import zlib
 
-from redfirst.languages.python.analysis.outline import text_mark
+from redfirst.core.model.signs import ANY_NAME, COMPUTED_NAME, text_mark
 
 IGNORED_FIELDS = frozenset(("ctx", "kind", "type_comment", "simple", "str"))
 SUSPENDING = (ast.Yield, ast.YieldFrom, ast.Await)
-ALTERING = frozenset(("append", "add", "extend", "insert", "update", "setdefault"))
+ALTERING = frozenset(("append", "add", "extend", "insert", "update", "setdefault", "set"))
+BY_NAME = frozenset(("getattr", "hasattr", "setattr"))
+GETTERS = ("attrgetter", "methodcaller")
+WORD = re.compile(r"[^\W\d]\w*")
+FIELD = re.compile(r"\{[^{}\n]*\}")
 LONGEST_KEY = 200
 KEY_WORD = re.compile(r"(?<![<{%\w.-])[A-Za-z_][\w.-]*\w(?![>}\w])")
 
@@ -22,6 +26,12 @@ def marks_in(text: str) -> list[str]:
     return [text_mark(word) for word in words + names]
 
 
+def names_in(text: str) -> set[str]:
+    """The words of a string that something may look up: those of a name, or of the fields of a template."""
+    is_name = len(text) <= LONGEST_KEY and " " not in text and "\n" not in text
+    return set(map(text_mark, WORD.findall(text if is_name else " ".join(FIELD.findall(text)))))
+
+
 def fingerprint(tokens: list[str]) -> int:
     return zlib.crc32("\0".join(tokens).encode(errors="backslashreplace"))
 
@@ -29,8 +39,12 @@ def fingerprint(tokens: list[str]) -> int:
 class Tokenizer:
     """Appends to `tokens`, and notes the names, strings, lambdas and suspensions that it passes."""
 
-    def __init__(self) -> None:
+    def __init__(self, with_bodies: bool = True) -> None:
         self.tokens: list[str] = []
+        self.loads: set[str] = set()
+        """Gets what the code loads, in the forms of `signs.py`, though its variables still look like globals."""
+        self.loads_later: set[str] = set()
+        """Gets the same for the bodies of lambdas."""
         self.uses: set[str] = set()
         """Dotted names as they are written. An attribute of anything but a name begins with a dot."""
         self.strings: set[str] = set()
@@ -41,58 +55,101 @@ class Tokenizer:
         self.declared: set[str] = set()
         """The names that it declares global or nonlocal."""
         self.imports: list[ast.Import | ast.ImportFrom] = []
-        self.lambdas: list[ast.Lambda] = []
+        self.lambdas: list[tuple[ast.Lambda, list[str]]] = []
+        """Each with the tokens among which it stands."""
         self.suspensions = 0
+        self._with_bodies = with_bodies
         self._fields: dict[type, tuple[str, ...]] = {}
 
     def add(self, node: object) -> None:
-        append = self.tokens.append
         if type(node) is ast.Name:
-            append(node.id)
+            self.tokens.append(node.id)
             self.uses.add(node.id)
-            if type(node.ctx) is ast.Store:
-                self.bound.add(node.id)
+            (self.bound if type(node.ctx) is ast.Store else self.loads).add(node.id)
         elif type(node) is ast.Constant:
-            append(ascii(node.value))
+            self.tokens.append(ascii(node.value))
             if type(node.value) is str:
                 self.strings.add(node.value)
+                self.loads |= names_in(node.value)
         elif type(node) is ast.Attribute:
-            self.add(node.value)
-            append("." + node.attr)
-            name = dotted(node)
-            self.uses.add(name or "." + node.attr)
-            if type(node.ctx) is ast.Store:
-                self.stored.add(name)
-            elif node.attr in ALTERING:
-                self.stored.add(dotted(node.value))
+            self._attribute(node)
         elif type(node) is list:
             for item in node:
                 self.add(item)
+        elif type(node) is ast.Lambda:
+            self.lambdas.append((node, self.tokens))
+            self.add(["lambda", node.args])
+            now, self.loads = self.loads, self.loads_later
+            self.add([node.body, ")"])
+            self.loads = now
         elif isinstance(node, ast.AST):
-            kind = type(node)
-            append(kind.__name__)
-            if kind not in self._fields:
-                self._fields[kind] = tuple(field for field in node._fields if field not in IGNORED_FIELDS)
-            for field in self._fields[kind]:
-                value = getattr(node, field, None)
-                # Empty fields are left out, since each Python version adds some.
-                if value:
-                    append(field)
-                    self.add(_without_empty_text(value) if kind is ast.JoinedStr else value)
-            append(")")
-            if type(node) is ast.Lambda:
-                self.lambdas.append(node)
-            elif type(node) is ast.ImportFrom or type(node) is ast.Import:
-                self.imports.append(node)
-            elif type(node) is ast.Subscript and type(node.ctx) is ast.Store:
-                self.stored.add(dotted(node.value))
-            elif type(node) is ast.Global or type(node) is ast.Nonlocal:
-                self.stored.update(node.names)
-                self.declared.update(node.names)
-            elif kind in SUSPENDING:
-                self.suspensions += 1
+            self._other(node)
         else:
-            append(repr(node))
+            self.tokens.append(repr(node))
+
+    def _attribute(self, node: ast.Attribute) -> None:
+        chain: list[str] = []
+        root: ast.expr = node
+        while type(root) is ast.Attribute:
+            chain.insert(0, root.attr)
+            root = root.value
+        name = root.id if type(root) is ast.Name else ""
+        if name:
+            self.tokens.append(name)
+            self.uses.add(name)
+        else:
+            self.add(root)
+        for place, attribute in enumerate(chain, 1):
+            self.tokens.append("." + attribute)
+            self.uses.add(".".join([name, *chain[:place]]) if name else "." + attribute)
+        self.loads.add(".".join([name, *chain]))
+        if type(node.ctx) is ast.Store:
+            self.stored.add(dotted(node))
+        elif node.attr in ALTERING:
+            self.stored.add(dotted(node.value))
+
+    def _other(self, node: ast.AST) -> None:
+        kind, append = type(node), self.tokens.append
+        append(kind.__name__)
+        if kind not in self._fields:
+            self._fields[kind] = tuple(field for field in node._fields if field not in IGNORED_FIELDS)
+        for field in self._fields[kind]:
+            value = getattr(node, field, None)
+            if field == "body" and not self._with_bodies and isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef):
+                value = ast.get_docstring(node)
+            # Empty fields are left out, since each Python version adds some.
+            if value or value is False:
+                append(field)
+                self.add(_without_empty_text(value) if kind is ast.JoinedStr and value else value)
+        append(")")
+        if type(node) is ast.Call:
+            self.loads.update(_computed_names(node))
+        elif type(node) is ast.ImportFrom:
+            self.imports.append(node)
+            self.loads.update([f"@{node.module or ''}.", *(f".{alias.name}" for alias in node.names)])
+        elif type(node) is ast.Import:
+            self.imports.append(node)
+            self.loads.update(f"@{alias.name}" for alias in node.names)
+        elif type(node) is ast.Subscript and type(node.ctx) is ast.Store:
+            self.stored.add(dotted(node.value))
+        elif type(node) is ast.Global or type(node) is ast.Nonlocal:
+            self.stored.update(node.names)
+            self.declared.update(node.names)
+        elif type(node) is ast.AugAssign and type(node.target) is ast.Name:
+            self.loads.add(node.target.id)
+        elif type(node) is ast.MatchClass:
+            self.loads.update(f".{name}" for name in node.kwd_attrs)
+        elif kind in SUSPENDING:
+            self.suspensions += 1
+
+
+def _computed_names(call: ast.Call) -> list[str]:
+    """The sign of a computed name, followed by the variable that holds it if there is one."""
+    if dotted(call.func).endswith(GETTERS):
+        return [ANY_NAME] * any(type(name) is not ast.Constant for name in call.args[:1])
+    is_by_name = type(call.func) is ast.Name and call.func.id in BY_NAME
+    name = call.args[min(1, len(call.args) - 1)] if is_by_name and call.args else None
+    return [COMPUTED_NAME + getattr(name, "id", "")] if name and type(name) is not ast.Constant else []
 
 
 def dotted(node: ast.expr) -> str:

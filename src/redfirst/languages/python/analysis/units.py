@@ -2,28 +2,48 @@
 
 import ast
 import marshal
-import re
 import sys
 import zlib
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from redfirst.languages.python.analysis import traits
-from redfirst.languages.python.analysis.blocks import Block, Body, Draft, Function, docstring, first_line, header_tokens
+from redfirst.core.model.signs import ANY_NAME, COMPUTED_NAME
+from redfirst.languages.python.analysis import keeping, loads, traits
+from redfirst.languages.python.analysis.blocks import (
+    Block,
+    Body,
+    Draft,
+    Function,
+    docstring,
+    first_line,
+    header_tokens,
+    outside_bodies,
+)
 from redfirst.languages.python.analysis.outline import WHOLE_FILE, Lines, Outline, Starts
 from redfirst.languages.python.analysis.scopes import ModuleScope, imported_names
-from redfirst.languages.python.analysis.tokens import Tokenizer, dotted, fingerprint
+from redfirst.languages.python.analysis.tokens import WORD, Tokenizer, dotted, fingerprint
 
 # A chain of `elif` or `+` nests as deeply as it is long, and Python compiles some thousands of them.
 EXTRA_DEPTH = 20_000
-ACCESSORS = ("setter", "deleter")
+# These keep every result for as long as the function lives.
+STANDARD_CACHES = ("functools.cache", "functools.lru_cache")
 
 
 class Analysis:
     def __init__(self, tree: ast.Module, source: bytes) -> None:
         self.drafts: dict[str, Draft] = {}
         self._lines = source.splitlines()
-        self._reads_docstrings = b"__doc__" in source
+        self.fills: list[tuple[Draft, Block, Block, keeping.Fill]] = []
+        """Each with the first block of its function, and the block at which it begins."""
+        self._loading: set[str] = set()
+        self._texts = {
+            target.id
+            for node in tree.body
+            if isinstance(node, ast.Assign) and isinstance(node.value, ast.Constant)
+            for target in node.targets
+            if isinstance(target, ast.Name)
+        }
+        """The globals that are plain constants."""
         self._star_imports: list[str] = []
         self._ties: dict[str, set[str]] = {}
         """For each symbol, the uses that it has besides those in its own text."""
@@ -33,14 +53,46 @@ class Analysis:
         sys.setrecursionlimit(limit + EXTRA_DEPTH)
         try:
             self._scope(tree, "", [])
+            self._names = ModuleScope(self.drafts, self._star_imports)
+            self._find_fills(keeping.handed_over(tree))
+            generators = [name for name, draft in self.drafts.items() if draft.bodies and draft.bodies[0].suspends]
+            self.drafts[WHOLE_FILE].header = [str(outside_bodies(tree)), *generators]
         finally:
             sys.setrecursionlimit(limit)
         index = 0
         for draft in self.drafts.values():
             for block in draft.blocks:
                 block.index, index = index, index + 1
-            draft.bodies += [Body("<lambda>", node.lineno, draft.blocks[0]) for node in draft.tokenizer.lambdas]
+            draft.bodies += [Body("<lambda>", node.lineno, draft.block_of(at)) for node, at in draft.tokenizer.lambdas]
         self._size = index
+
+    def _find_fills(self, handed_over: set[str]) -> None:
+        found = [(d, first, keeping.Stores(node)) for d in self.drafts.values() for node, first in d.functions]
+        handed_over.difference_update(*(draft.parameters for draft in self.drafts.values()))
+        by_name: dict[str, list[keeping.Store]] = {}
+        for _, _, stores in found:
+            by_name.setdefault(stores.function.name, []).extend(stores.own)
+        for draft, first, stores in found:
+            node, fills = stores.function, stores.fills(by_name)
+            decorators = traits.decorators_of(node)
+            is_cached = any(self._imported_as(name) in STANDARD_CACHES for name in decorators)
+            draft.traits.update(["keeps"] * bool(fills or is_cached) + ["wrapped by a cache"] * is_cached)
+            # A nested function ends with the call that made it, unless that call's result is kept in its turn.
+            is_wrapped = (decorators or node.name in handed_over) and node.name == draft.symbol.rpartition(".")[2]
+            is_for_the_runner = node.name.startswith("test") or "injected" in draft.traits
+            if is_cached or (is_wrapped and not stores.is_generator and not is_for_the_runner):
+                names = {node.name, *(name for fill in fills for name in fill.names)}
+                fills = [keeping.Fill(node.body, 0, sorted(names), is_cached or any(f.is_lasting for f in fills))]
+                fills[0].is_cache = is_cached
+            opened = {statement: block for _, statement, is_after, block, _ in draft.probes if fills and not is_after}
+            for fill in fills:
+                blocks = (opened[statement] for statement in fill.statements[fill.start :] if statement in opened)
+                if block := next(blocks, None):
+                    self.fills.append((draft, first, block, fill))
+
+    def _imported_as(self, name: str) -> str:
+        root, dot, rest = name.partition(".")
+        return self._names.targets.get(root, "") + dot + rest
 
     def outline(self) -> Outline:
         starts: Starts = {}
@@ -65,24 +117,44 @@ class Analysis:
                     and root not in self._imported
                 ):
                     self._tie(root, draft.symbol)
-        scope = ModuleScope(self.drafts, self._star_imports)
-        rows = [self._row(name, draft, scope) for name, draft in self.drafts.items()]
-        return Outline(self._size, entries, marshal.dumps(starts), marshal.dumps(spans), marshal.dumps(rows))
+        rows = [self._row(name, draft, self._names) for name, draft in self.drafts.items()]
+        fills = {
+            block.index: (first.index, tuple(fill.names), fill.is_lasting, fill.is_cache)
+            for _, first, block, fill in self.fills
+        }
+        units = {row[0]: (draft.blocks[0].index, row[2]) for row, draft in zip(rows, self.drafts.values(), strict=True)}
+        computing = {
+            block.index
+            for draft in self.drafts.values()
+            if any(load == "dir" or load.startswith(COMPUTED_NAME) for block in draft.blocks for load in block.loads)
+            for block in draft.blocks
+        }
+        packed = marshal.dumps(starts), marshal.dumps(spans), marshal.dumps(rows)
+        return Outline(self._size, entries, fills, computing, units, *packed)
 
     def _row(self, name: str, draft: Draft, scope: ModuleScope) -> tuple[Any, ...]:
         """The columns of a packed `Unit`, with a name that still lacks the path."""
-        blocks = [fingerprint(block.tokens) for block in draft.blocks]
+        # These change what every block of a function does, wherever in it they stand.
+        pervasive = (
+            [*sorted(scope.hidden_in(draft)), *["suspends"] * draft.bodies[0].suspends] if draft.is_function else []
+        )
+        blocks = [fingerprint(draft.blocks[0].tokens + pervasive), *(fingerprint(b.tokens) for b in draft.blocks[1:])]
+        variables, targets = scope.variables_of(draft), scope.targets_in(draft)
+        asked = draft.parameters if draft.symbol.endswith(("__getattr__", "__setattr__")) else set()
+        asked = asked | self._texts.difference(variables)
+        loaded = [block.loads | self._loading if name == WHOLE_FILE else block.loads for block in draft.blocks]
+        effects = [
+            (block.index - draft.blocks[0].index, targets[subject], *_words_of(node))
+            for block, subject, node in draft.effects
+            if subject in targets
+        ]
         texts = [(number, self._lines[number - 1].strip()) for number in sorted(draft.code_lines)]
         steps = [(number, zlib.crc32(text)) for number, text in texts if text and not text.startswith(b"#")]
         uses = scope.uses(draft, draft.tokenizer) | self._ties.get(draft.symbol, set())
-        if draft.is_function and traits.keeps_a_result(draft):
-            draft.traits.add("keeps")
         if "getattr" in draft.tokenizer.uses:
             draft.traits.add("dispatches")
-        if draft.is_function and draft.bodies[0].suspends:
-            draft.traits.add("suspends")
-        if draft.is_function and scope.is_shadowed_in(draft):
-            draft.traits.add("shadows")
+        if draft.tokenizer.lambdas and not draft.is_function:
+            draft.traits.add("has lambdas")
         return (
             name,
             "function" if draft.is_function else "definition",
@@ -97,6 +169,10 @@ class Analysis:
             list(_parts(draft, scope)),
             sorted(draft.traits),
             draft.target,
+            None,
+            fingerprint(draft.header),
+            [loads.resolved(found, variables, targets, asked) for found in loaded],
+            effects,
         )
 
     def _tie(self, symbol: str, *uses: str) -> None:
@@ -104,7 +180,7 @@ class Analysis:
 
     def _draft(self, symbol: str, line: int, suffix: str = "") -> Draft:
         if symbol + suffix not in self.drafts:
-            self.drafts[symbol + suffix] = Draft(symbol, line)
+            self.drafts[symbol + suffix] = Draft(symbol, line, self._loading)
         return self.drafts[symbol + suffix]
 
     def _scope(self, node: ast.Module | ast.ClassDef, owner: str, guards: list[object]) -> None:
@@ -122,7 +198,8 @@ class Analysis:
                 draft = self._define(symbol, range(first_line(node), node.lineno + 1), owner, *guards, *header)
                 draft.entries += [*node.decorator_list, *node.bases, *node.keywords]
                 draft.traits.add("class")
-                if node.keywords or any(map(traits.registers, node.decorator_list)):
+                draft.header += filter(None, [ast.get_docstring(node)])
+                if node.keywords or traits.decorators_of(node):
                     draft.traits.add("acts")
                 bases = (dotted(base.value if isinstance(base, ast.Subscript) else base) for base in node.bases)
                 self._tie(symbol, *(f"^{base}" for base in bases))
@@ -133,6 +210,9 @@ class Analysis:
                 for header, inner in branches:
                     self._statements(inner, owner, [*guards, *header])
             elif not isinstance(node, ast.Pass) and not _is_text(node):
+                top = self.drafts[WHOLE_FILE]
+                if not _is_script_only(guards):
+                    top.effects += [(top.blocks[0], subject, node) for subject in loads.subjects_of(node)]
                 names = [_inside(owner, name) for name in _assigned(node)]
                 # A call such as TABLE.update(...) is part of TABLE, if this scope defines it.
                 subject = _inside(owner, _subject(node))
@@ -144,7 +224,7 @@ class Analysis:
                     draft = self._define(name, _span(node), owner, *guards, node)
                     draft.entries += traits.entries_of(node)
                     draft.target = ""
-                    if name.startswith(traits.RUNNER_NAMES) or (name == WHOLE_FILE and not _is_script_only(guards)):
+                    if name == WHOLE_FILE and not _is_script_only(guards):
                         draft.traits.add("acts")
 
     def _define(self, symbol: str, lines: range, owner: str, *nodes: object) -> Draft:
@@ -152,7 +232,7 @@ class Analysis:
         draft = self._draft(symbol, lines.start)
         if symbol == WHOLE_FILE and not draft.spans:
             draft.blocks[0].line = lines.start
-        draft.put(draft.blocks[0].tokens, *nodes)
+        draft.put(draft.blocks[0], *nodes, evaluated_by=self._loading)
         draft.owner = owner
         draft.spans.append(lines)
         draft.code_lines.update(lines)
@@ -169,14 +249,16 @@ class Analysis:
         if "overload" in decorators:
             return
         symbol = _inside(owner, node.name)
-        draft = self._draft(symbol, node.lineno, next((f".{d}" for d in decorators if d in ACCESSORS), ""))
-        draft.put(draft.blocks[0].tokens, *guards)
+        draft = self._draft(symbol, node.lineno, next((f".{d}" for d in decorators if d in traits.ACCESSORS), ""))
+        draft.put(draft.blocks[0], *guards, evaluated_by=self._loading)
         draft.add_function(node)
         draft.spans.append(_span(node))
         draft.owner, draft.target = owner, ""
         draft.entries += [*node.decorator_list, *filter(None, [*node.args.defaults, *node.args.kw_defaults])]
-        draft.traits.update(traits.function_traits(node, bool(owner)))
-        if any(map(traits.registers, node.decorator_list)):
+        if any(name.endswith("fixture") for name in traits.decorators_of(node)):
+            draft.traits.add("injected")
+        elif traits.decorators_of(node) and not node.name.startswith("test"):
+            draft.traits.add("acts")
             # A framework may act on the annotations, and show the docstring as help.
             draft.entries += [a.annotation for a in [*node.args.args, *node.args.kwonlyargs] if a.annotation]
             draft.entries += [[node.body[0], ast.Name(node.name, ast.Load())]] if docstring(node) else []
@@ -205,13 +287,28 @@ class Analysis:
 
     def _doctest(self, node: Function | ast.ClassDef | ast.Module, owner: str) -> None:
         text = docstring(node)
-        if text and (">>>" in text or self._reads_docstrings):
+        if text and ">>>" in text:
             lines = [line.strip() for line in text.strip().splitlines()]
             draft = self._define(_inside(owner, "__doc__"), _span(node.body[0]), "", lines)
             draft.spans.clear()
             self._tie(draft.symbol, *filter(None, [owner]))
             examples = " ".join(line for line in lines if line.startswith((">>>", "...")))
-            self._tie(draft.symbol, *(f".{word}" for word in re.findall(r"[A-Za-z_]\w+", examples)))
+            self._tie(draft.symbol, *(f".{word}" for word in WORD.findall(examples)))
+            draft.blocks[0].loads |= _loads_of_examples(examples)
+
+
+def _loads_of_examples(examples: str) -> set[str]:
+    """Any word of a doctest may be a global, an attribute or a module."""
+    words = set(WORD.findall(examples))
+    found = {load for word in words for load in (word, f".{word}", f"@{word}.")}
+    return found | {ANY_NAME} if "getattr" in words else found
+
+
+def _words_of(node: ast.stmt) -> tuple[int, list[str]]:
+    """A statement's fingerprint, and the names in it."""
+    seen = Tokenizer()
+    seen.add(node)
+    return fingerprint(seen.tokens), sorted({word for use in seen.uses for word in use.split(".") if word})
 
 
 def _parts(draft: Draft, scope: ModuleScope) -> Iterator[tuple[int, list[str]]]:

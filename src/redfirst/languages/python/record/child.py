@@ -14,10 +14,12 @@ if TYPE_CHECKING:
     from redfirst.languages.python.record.recorder import Loaded, Recorder
 
 VARIABLE = "REDFIRST_CHILDREN"
-VERSION = 1
+VERSION = 2
 """Of the files in docs/protocols.md. A child whose redfirst has another version records nothing."""
 SETUP = f"setup-{VERSION}"
 CHILD_FLAG = "flag"
+FAILED = "failed"
+"""A child makes this file if it cannot record."""
 
 
 def start() -> None:
@@ -31,9 +33,19 @@ def start() -> None:
 
             PrivateImporter().load(__name__).record()
         except Exception:  # Python would print it, into output that a test may be checking.
-            pass
+            _report_failure(os.environ[VARIABLE])
     for name in [name for name in sys.modules if name.partition(".")[0] == "redfirst"]:
         del sys.modules[name]
+
+
+def _report_failure(folder: str) -> None:
+    for name, flags in ((FAILED, os.O_WRONLY | os.O_CREAT), (CHILD_FLAG, os.O_WRONLY)):
+        try:
+            descriptor = os.open(os.path.join(folder, name), flags)
+            os.write(descriptor, b"\1")
+            os.close(descriptor)
+        except OSError:
+            return  # The run has ended and removed the folder.
 
 
 def stop() -> None:
@@ -53,8 +65,8 @@ def record() -> None:
     from redfirst.languages.python.record.choice import started
 
     folder = os.environ[VARIABLE]
-    root, paths, spare_folder = marshal.loads(read(os.path.join(folder, SETUP)))
-    recorder = vars(sys)["_redfirst_recorder"] = started(Project(root, paths), Cache(spare_folder))
+    root, paths, own, spare_folder = marshal.loads(read(os.path.join(folder, SETUP)))
+    recorder = vars(sys)["_redfirst_recorder"] = started(Project(root, paths, own), Cache(spare_folder))
     follow_forks(recorder, folder, lambda: vars(sys).get("_redfirst_recorder") is recorder)()
 
 
@@ -85,6 +97,7 @@ def follow_forks(recorder: "Recorder", folder: str, is_active: "Callable[[], boo
             append(f"{stem}.files", recorder.loaded)
             write(f"{folder}{Real.separator}{CHILD_FLAG}", b"\1", "r+")
         except OSError:
+            _report_failure(folder)
             return
         recorder.on_load = lambda file: append(f"{stem}.files", [file])
 

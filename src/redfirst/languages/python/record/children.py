@@ -9,8 +9,9 @@ import tempfile
 from contextlib import suppress
 from itertools import compress
 
+from redfirst.core.model.signs import UNWATCHED
 from redfirst.languages.python.real import Real, read, write
-from redfirst.languages.python.record.child import CHILD_FLAG, SETUP, VARIABLE, follow_forks
+from redfirst.languages.python.record.child import CHILD_FLAG, FAILED, SETUP, VARIABLE, follow_forks
 from redfirst.languages.python.record.recorder import Recorder
 
 HOOK = "redfirst-children.pth"
@@ -23,7 +24,11 @@ class Children:
         self._folder = tempfile.mkdtemp(prefix="redfirst-")
         self._owner = Real.getpid()
         self._active = True
-        setup = recorder.project.root, recorder.project.paths, recorder.cache.spare_folder
+        self.is_paused = False
+        """Forks are meanwhile our own, and no test's."""
+        self.ran: set[str] = set()
+        """The modules that children have run since this was last cleared."""
+        setup = recorder.project.root, recorder.project.paths, recorder.project.own, recorder.cache.spare_folder
         write(os.path.join(self._folder, SETUP), marshal.dumps(setup))
         # Each new child sets this byte, which is far cheaper to read after every test than the folder.
         with Real.FileIO(os.path.join(self._folder, CHILD_FLAG), "w+") as flag:
@@ -34,18 +39,22 @@ class Children:
             variables["PYTHONPATH"] = os.pathsep.join(filter(None, [FALLBACK, os.environ.get("PYTHONPATH")]))
         self._outer = {name: os.environ.get(name) for name in variables}
         os.environ.update(variables)
-        follow_forks(recorder, self._folder, lambda: self._active)
+        follow_forks(recorder, self._folder, lambda: self._active and not self.is_paused)
 
     def collect(self) -> None:
         """Add what children have run since the last call to the recorder's hits."""
         if not self._active or not self._flag[0] or Real.getpid() != self._owner:
             return
         self._flag[0] = 0
-        with suppress(OSError):
+        try:
             for name in Real.listdir(self._folder):
                 if name.endswith(".files"):
-                    with suppress(OSError):
-                        self._collect(name.removesuffix(".files"))
+                    self._collect(name.removesuffix(".files"))
+                elif name == FAILED:
+                    Real.unlink(f"{self._folder}{Real.separator}{name}")
+                    self._recorder.missed_something()
+        except OSError:
+            self._recorder.missed_something()
 
     def _collect(self, name: str) -> None:
         stem = f"{self._folder}{Real.separator}{name}"
@@ -80,8 +89,13 @@ class Children:
             own = marks[int(base) : int(base) + int(size)]
             if 1 in own:
                 file = recorder.latest(path) or recorder.load(path, recorder.project.filename(path))
-                if file and file.digest == digest:
+                if file and file.outline:
+                    self.ran.add(path)
+                    recorder.use(UNWATCHED)
+                if file and (file.digest == digest or not file.outline):
                     recorder.mark(compress(range(file.base, file.base + file.size), own))
+                elif file:  # The module was saved between the two readings.
+                    recorder.missed_something()
 
 
 def _hook_runs() -> bool:

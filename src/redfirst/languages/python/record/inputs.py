@@ -1,4 +1,4 @@
-"""Notices what a process uses besides code: files, folders, paths that it looks for, and other programs."""
+"""Notices what a process uses besides code: files, folders, paths, variables, modules by name, and other programs."""
 
 from __future__ import annotations
 
@@ -6,203 +6,310 @@ import opcode
 import os
 import sys
 
+from redfirst.core.model.signs import CHILD_PROCESS, ENTERED
 from redfirst.languages.python import keys
-from redfirst.languages.python.analysis.outline import WHOLE_FILE
-from redfirst.languages.python.project import OWN_FOLDER, Project
-from redfirst.languages.python.real import read
+from redfirst.languages.python.digests import is_lasting_variable
+from redfirst.languages.python.project import Project
+from redfirst.languages.python.record.origins import RUNNER, Origin, beyond_import, module_of
+from redfirst.languages.python.record.patches import RAISED, Patches
+from redfirst.languages.python.record.templates import Templates
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable, Sequence
-    from types import CodeType, FrameType
-    from typing import Any
+    from collections.abc import Sequence
+    from types import FrameType
+    from typing import Any, Protocol
+
+    from redfirst.languages.python.record.steps import Draft, Steps
+
+    class Registered(Protocol):
+        base: int
+
+    class Recording(Protocol):
+        """What is needed of a `Recorder`."""
+
+        steps: Steps
+
+        @property
+        def is_at_work(self) -> bool: ...
+        def use(self, key: str, marks: bool = True) -> Registered | None: ...
+        def unit_at(self, path: str, line: int) -> str: ...
+        def missed_something(self) -> None: ...
+        def watch_library(self, module: str, habit: str, function: str) -> None: ...
+
 
 OUTSIDE = ""
-CHILD_PROCESS = keys.HABIT + "child process"
 # Tests that look for random names would otherwise fill the store.
 MAX_PATHS = 5000
 MAX_ARGUMENTS = 50
+# The nearest is often a helper that imports or opens for another.
+NEAREST_MODULES = 2
 WRITING = os.O_WRONLY | os.O_RDWR
-NOT_DATA = (".pyc", ".so", ".pyd")
 IMPORT_NAME = opcode.opmap["IMPORT_NAME"]
-RUNNER = ("_pytest", "pluggy", "xdist", "execnet")
-# These read source and search the import path for their own ends.
-MACHINERY = ("importlib._", "importlib.meta", "importlib_meta", "zipimport", "linecache", "inspect", "coverage.")
 PATH_MODULES = frozenset(("pathlib", "pathlib._abc", "pathlib._local", "genericpath", "posixpath", "ntpath"))
 LISTING = ("os.listdir", "os.scandir")
 STARTING = ("subprocess.Popen", "os.system", "os.posix_spawn", "os.exec", "os.spawn")
 READING_FROM_C = ("sqlite3.connect", "ctypes.dlopen")
-EVENTS = ("open", *LISTING, *STARTING, *READING_FROM_C)
+EVENTS = ("open", "import", "os.mkdir", *LISTING, *STARTING, *READING_FROM_C)
 
 
 class InputWatcher:
-    def __init__(self, project: Project, use: Callable[[str, bool], bool], unit_at: Callable[[str, int], str]) -> None:
-        """`use` registers an input, marks it unless told not to, and tells whether it could. `unit_at` names a unit."""
+    def __init__(self, project: Project, recorder: Recording) -> None:
         self.readers: dict[tuple[str, str], None] = {}
         """Pairs of an input and a unit that used it."""
         self.written: dict[str, None] = {}
+        self.opened: set[str] = set()
+        """The files that Python has opened in this process, for whatever reason, since this was last cleared."""
+        self.has_started_program = False
+        self.test = ""
+        """The name of the running test's function."""
         self._project = project
-        self._use = use
-        self._unit_at = unit_at
+        self._recorder = recorder
         self._paths: set[str] = set()
-        self._stat = WatchedStat(os.stat, self.looked_for)
+        self._listing_variables: object = None
+        self._read_by_libraries: set[tuple[str, object]] = set()
+        self._patches = Patches(recorder.missed_something)
+        self._templates = Templates(self._patches, self._rendered)
 
     def start(self) -> None:
-        # Python raises no audit event for `stat`, nor for an import that finds nothing.
-        for supported in (os.supports_fd, os.supports_dir_fd, os.supports_follow_symlinks):
-            if os.stat in supported:
-                supported.add(self._stat)
-        os.stat = self._stat
+        watch = self._patches.watch
+        for name in ("stat", "lstat"):
+            plain, stand_in = getattr(os, name), watch(os, name, self._looked_for)
+            for supported in (os.supports_fd, os.supports_dir_fd, os.supports_follow_symlinks):
+                supported.update([stand_in] * (plain in supported))
+        watch(os._Environ, "__getitem__", self._read_variable)
+        watch(os._Environ, "__iter__", self._listed_variables)
+        # This is the one function that each call of `import_module` passes, even for a module that is loaded.
+        watch(sys.modules["_frozen_importlib"], "_sanity_check", self._asked_for_module)
+        if "linecache" in sys.modules:
+            watch(sys.modules["linecache"], "getlines", self._read_lines)
         sys.meta_path.append(self)
         for module in list(sys.modules.values()):
-            filename = vars(module).get("__file__") if type(module) is type(sys) else None
-            if isinstance(filename, str) and (path := self._project.path_of(filename)):
+            if path := self._path_of_module(module):
                 self.readers[path, OUTSIDE] = None
+                self._recorder.steps.draft("loader", path).is_for_all = True
 
     def stop(self) -> None:
-        self._stat.notice = None
-        if os.stat is self._stat:
-            os.stat = self._stat.__wrapped__
+        self._patches.undo()
         if self in sys.meta_path:
             sys.meta_path.remove(self)
 
     def audited(self, event: str, arguments: tuple[Any, ...], frame: FrameType) -> None:
         if event == "open":
             self._opened(_text(arguments[0]), arguments[2], frame)
+        elif event == "os.mkdir":
+            self._made(_text(arguments[0]))
+        elif event == "import":
+            # Only an extension module comes with its file. We cannot see which tests run its code.
+            if arguments[1] and (path := self._project.path_of(arguments[1])):
+                self.used_by_all(path)
         elif event in LISTING:
             if path := self._project.place_of(_text("." if arguments[0] is None else arguments[0]) or "/"):
-                self._note(f"{path}/", frame)
+                self._note(f"{path}/", Origin(frame, self._project))
         elif event in READING_FROM_C:
             self._opened(_text(arguments[0]), 0, frame)
-        else:
-            self._use(CHILD_PROCESS, True)
-            listed = [
-                word for given in arguments[:2] for word in (given if isinstance(given, list | tuple) else [given])
-            ]
-            for word in [part for given in listed for part in _text(given).split()][:MAX_ARGUMENTS]:
-                if not word.endswith(".py"):
-                    self._opened(word, 0, frame)
-
-    def looked_for(self, name: object, exists: bool, frame: FrameType) -> None:
-        while frame.f_globals.get("__name__") in PATH_MODULES and frame.f_back:
-            frame = frame.f_back
-        if _module(frame).startswith("_pytest."):  # It makes most of these calls, as it collects.
-            return
-        filename = _text(name)
-        path = self._project.place_of(filename) if filename and not (exists and filename.endswith(".py")) else None
-        # Where the answer differs from the scan's, a test has made or removed the path.
-        if path and path != "." and exists == self._project.has(path):
-            self._note_path(path, frame)
+            if event == "sqlite3.connect":
+                self._opened(_text(arguments[0]), os.O_RDWR, frame)
+            elif (origin := Origin(frame, self._project)).own and not origin.libraries:
+                self._recorder.use(CHILD_PROCESS)  # Like a program, native code may look for files unseen.
+        elif not self._recorder.is_at_work:
+            self._started(arguments, event == "subprocess.Popen", frame)
 
     def find_spec(self, fullname: str, path: Sequence[str] | None, target: object = None) -> None:
         """As the last finder, this is asked only for modules that do not exist."""
         try:
             for folder in sys.path if path is None else path:
                 if stem := self._project.place_of(f"{folder or '.'}/{fullname.rpartition('.')[2]}"):
-                    frame = _importer(sys._getframe(1))
+                    origin = Origin(beyond_import(sys._getframe(1)), self._project)
                     # Libraries try many optional imports, of which none is the project's.
-                    if frame and (path is not None or self._project.path_of(frame.f_code.co_filename)):
+                    if path is not None or not origin.libraries:
                         for missing in (f"{stem}.py", stem):
                             if not self._project.has(missing):
-                                self._note_path(missing, frame)
-        except Exception:  # It would replace the ImportError.
-            pass
+                                self._note_path(missing, origin)
+        except Exception:
+            self._recorder.missed_something()
 
-    def module_started(self, code: CodeType, frame: FrameType) -> None:
+    def module_started(self, path: str, frame: FrameType) -> None:
         """Note who loads a module, unless it is an import statement or the runner collecting tests."""
-        if getattr(code, "co_name", "") == WHOLE_FILE and (path := self._project.path_of(code.co_filename)):
-            importer = _importer(frame)
-            if importer is None or importer.f_code.co_code[importer.f_lasti] == IMPORT_NAME:
-                return
-            module = _module(importer)
-            if module == "_pytest.config":
-                self.readers[path, OUTSIDE] = None
-            elif not module.startswith(RUNNER):
-                self.readers[path, OUTSIDE] = None
-                self.readers.update(((path, reader), None) for reader in self._readers(importer) or ())
+        importer = beyond_import(frame)
+        if importer is None or importer.f_code.co_code[importer.f_lasti] == IMPORT_NAME:
+            return
+        if module_of(importer) == "_pytest.config":
+            self.readers[path, OUTSIDE] = None
+        elif not module_of(importer).startswith(RUNNER):
+            origin = Origin(importer, self._project)
+            self.readers[path, OUTSIDE] = None
+            self._note_readers(path, origin)
+            if origin.libraries:
+                self._note_users(self._recorder.steps.draft("loader", path), origin)
+
+    def used_by_all(self, key: str) -> None:
+        if file := self._recorder.use(key):
+            self._recorder.steps.draft("start-up").ran.add(file.base)
+
+    def _asked_for_module(self, arguments: tuple[Any, ...], _: object, __: object, frame: FrameType) -> None:
+        if path := self._path_of_module(sys.modules.get(arguments[0])):
+            self.module_started(path, frame)
+
+    def _path_of_module(self, module: object) -> str | None:
+        filename = vars(module).get("__file__") if type(module) is type(sys) else None
+        return self._project.path_of(filename) if isinstance(filename, str) else None
+
+    def _started(self, arguments: tuple[Any, ...], has_folder: bool, frame: FrameType) -> None:
+        origin = Origin(frame, self._project)
+        if not (origin.own or self._recorder.steps.is_testing):
+            return
+        self.has_started_program = True
+        listed = [word for given in arguments[:2] for word in (given if isinstance(given, list | tuple) else [given])]
+        words = [part for given in listed for part in _text(given).split()][:MAX_ARGUMENTS]
+        folder = _text(arguments[2]) if has_folder and arguments[2] else "."
+        if self._project.place_of(folder) or any(self._project.root in word for word in words[2:]):
+            self._recorder.use(CHILD_PROCESS)
+        if words[:1] != [sys.executable] and not (has_folder and arguments[3] is not None):
+            self._recorder.use(keys.ALL_VARIABLES)
+        for word in words:
+            if path := self._project.path_of(word if word.startswith("/") else f"{folder}/{word}"):
+                self._note(keys.EXISTS + path if path.endswith(".py") else path, origin, may_be_kept=False)
+
+    def _looked_for(
+        self, arguments: tuple[Any, ...], options: dict[str, Any], result: object, frame: FrameType
+    ) -> None:
+        while frame.f_globals.get("__name__") in PATH_MODULES and frame.f_back:
+            frame = frame.f_back
+        if options.get("dir_fd") is not None or module_of(frame).startswith("_pytest."):  # It makes most of the calls.
+            return
+        filename, exists = _text(arguments[0] if arguments else options["path"]), result is not RAISED
+        path = self._project.place_of(filename) if filename and not (exists and filename.endswith(".py")) else None
+        # Where the answer differs from the scan's, a test has made or removed the path.
+        if path and path != "." and exists == self._project.has(path):
+            self._note_path(path, Origin(frame, self._project))
+
+    def _read_variable(self, arguments: tuple[Any, ...], _: object, __: object, frame: FrameType) -> None:
+        reader = _beyond_mappings(frame)
+        place, name = (object.__hash__(reader.f_code), reader.f_lasti), _text(arguments[1])
+        if place != self._listing_variables and (name, place) not in self._read_by_libraries:
+            origin = Origin(reader, self._project) if is_lasting_variable(name) else None
+            if origin and origin.libraries:  # A library may keep what it has read.
+                self._read_by_libraries.add((name, place))
+                self.used_by_all(keys.VARIABLE + name)
+            elif origin:
+                self._note(keys.VARIABLE + name, origin)
+
+    def _listed_variables(self, _: object, __: object, ___: object, frame: FrameType) -> None:
+        reader = _beyond_mappings(frame)
+        self._listing_variables = object.__hash__(reader.f_code), reader.f_lasti
+        origin = Origin(reader, self._project)
+        if origin.own or self._recorder.steps.is_testing:
+            self._note(keys.ALL_VARIABLES, origin, may_be_kept=False)
+
+    def _read_lines(self, arguments: tuple[Any, ...], _: object, __: object, frame: FrameType) -> None:
+        if arguments and type(arguments[0]) is str and (path := self._project.path_of(arguments[0])):
+            self._note(keys.TEXT + path if path.endswith(".py") else path, Origin(frame, self._project), False)
+
+    def _rendered(self, filename: str) -> None:
+        if path := self._project.path_of(filename) if filename else None:
+            self._recorder.use(path)
 
     def _opened(self, filename: str, flags: int, frame: FrameType) -> None:
-        path = self._project.path_of(filename) if filename and not filename.endswith(NOT_DATA) else None
-        if path is None or frame.f_globals.get("__name__") == read.__module__:  # The latter is our own reading.
+        if not filename:
             return
-        if path.endswith(".py"):
-            caller = frame.f_back if _module(frame).startswith("pathlib") else frame
-            caller = caller.f_back if caller and _module(caller).startswith("pathlib") else caller
+        project = self._project
+        if filename.endswith(".pyc"):
+            self.opened.add(project.path_of(source_of(filename)) or "")
+            return
+        path = project.path_of(filename)
+        if path is None:
             if flags & WRITING:
-                self.written[keys.TEXT + path] = None
-            elif caller and self._project.path_of(caller.f_code.co_filename):
-                self._note(keys.TEXT + path, frame)
-        elif flags & WRITING:
+                self._made(filename)
+            elif (missing := project.place_of(filename)) and not project.has(missing):
+                self._note_path(missing, Origin(frame, project))
+            return
+        self.opened.add(path)
+        key = keys.TEXT + path if path.endswith(".py") else path
+        if self._recorder.is_at_work:
+            return
+        if flags & WRITING:
             # The event comes before the opening, so this is the content from before any test wrote to it.
-            if path not in self.written:
-                self._use(path, False)
-            self.written[path] = None
-        elif self._use(path, True):
-            self.readers.update(((path, reader), None) for reader in self._readers(frame) or ())
+            if key == path and key not in self.written:
+                self._recorder.use(key, False)
+            self.written[key] = None
+            return
+        origin = Origin(frame, project)
+        if origin.is_runner and key == path and self._recorder.steps.loading == "collection":
+            self._recorder.use(key)
+        elif origin.libraries:
+            is_covered = self._templates.cover(module_of(origin.libraries[0]))
+            self._note(key, origin, not is_covered and key == path and not self._is_asked_for(path, origin))
+        else:
+            self._note(key, origin)
 
-    def _note_path(self, path: str, frame: FrameType) -> None:
-        if (path in self._paths or len(self._paths) < MAX_PATHS) and self._note(keys.EXISTS + path, frame):
-            self._paths.add(path)
+    def _made(self, filename: str) -> None:
+        if filename and (path := self._project.place_of(filename)) and not self._project.has(path):
+            self.written[keys.EXISTS + path] = None
 
-    def _note(self, key: str, frame: FrameType) -> bool:
-        readers = self._readers(frame)
-        if readers is None or not self._use(key, True):
-            return False
-        self.readers.update(((key, reader), None) for reader in readers)
-        return True
+    def _is_asked_for(self, path: str, origin: Origin) -> bool:
+        """Whether the file is named after the test, or the project gave its very path to the library."""
+        if self.test and path.rpartition("/")[2].startswith((f"{self.test}.", f"{self.test}[")):
+            return True
+        given = list(origin.libraries[-1].f_locals.values()) if origin.own and self._recorder.steps.is_testing else []
+        names = (value for value in given if type(value) is str or type(value).__module__ in PATH_MODULES)
+        return any(self._project.path_of(_text(name)) == path for name in names if _text(name).endswith(path[-4:]))
 
-    def _readers(self, frame: FrameType | None) -> list[str] | None:
-        """The nearest unit of the project, with OUTSIDE if a library stands between. None if no test is to blame."""
-        found: list[str] = []
-        while frame:
-            module, filename = _module(frame), frame.f_code.co_filename
-            if (path := self._project.path_of(filename)) and (unit := self._unit_at(path, frame.f_lineno)):
-                return [*found, unit]
-            if module.startswith(MACHINERY + RUNNER) or filename.startswith(OWN_FOLDER):
-                if not found:
-                    return None
-                if module.startswith(RUNNER):
-                    break
-            elif module.partition(".")[0] not in sys.stdlib_module_names or module == "gettext":
-                found = [OUTSIDE]
-            frame = frame.f_back
-        return found
+    def _note_path(self, path: str, origin: Origin) -> None:
+        if path in self._paths or len(self._paths) < MAX_PATHS:
+            if self._note(keys.EXISTS + path, origin):
+                self._paths.add(path)
+        elif origin.concerns_tests:
+            self._recorder.use(CHILD_PROCESS)  # Such a test is affected by every file that comes or goes.
 
+    def _note(self, key: str, origin: Origin, may_be_kept: bool = True) -> bool:
+        file = self._recorder.use(key) if origin.concerns_tests else None
+        if file:
+            self._note_readers(key, origin)
+            if may_be_kept and origin.libraries:
+                draft = self._recorder.steps.draft("kept", key)
+                draft.ran.add(file.base)
+                self._note_users(draft, origin)
+        return file is not None
 
-class WatchedStat:
-    """Stands in for `os.stat`. Like that, and unlike a function, it does not become a method when a class holds it."""
+    def _note_readers(self, key: str, origin: Origin) -> None:
+        if origin.libraries:
+            self.readers[key, OUTSIDE] = None
+        if origin.own and (path := self._project.path_of(origin.own.f_code.co_filename)):
+            unit = self._recorder.unit_at(path, origin.own.f_lineno)
+            self.readers.update({(key, unit): None} if unit else {})
 
-    def __init__(self, stat: Callable[..., Any], notice: Callable[[object, bool, FrameType], None]) -> None:
-        self.__wrapped__ = stat
-        self.__name__ = self.__qualname__ = "stat"
-        self.notice: Callable[[object, bool, FrameType], None] | None = notice
-
-    def __call__(self, path: Any, **options: Any) -> Any:
-        __tracebackhide__ = True
-        exists = False
-        try:
-            found = self.__wrapped__(path, **options)
-            exists = True
-            return found
-        finally:
-            if self.notice and options.get("dir_fd") is None:
-                try:  # noqa: SIM105
-                    self.notice(path, exists, sys._getframe(1))
-                except Exception:  # It would surface in the test.
-                    pass
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return eval, ("__import__('os').stat",)  # It must unpickle where redfirst is not installed.
+    def _note_users(self, draft: Draft, origin: Origin) -> None:
+        """What was read may be kept by the nearest modules of the library, or by any function on the way to those."""
+        draft.is_for_all |= not self._recorder.steps.is_testing
+        # A descriptor keeps its result in the object that it serves, whose code is on the stack too.
+        frames = [frame for frame in origin.libraries if frame.f_code.co_name != "__get__" and not draft.is_for_all]
+        nearest = list(dict.fromkeys(map(module_of, frames)))[:NEAREST_MODULES]
+        for frame in frames:
+            module = module_of(frame)
+            function = "" if module in nearest else frame.f_code.co_qualname
+            name = ENTERED + f"{module} {function}".strip()
+            if habit := self._recorder.use(name):
+                draft.users.add(habit.base)
+                self._recorder.watch_library(module, name, function)
 
 
-def _importer(frame: FrameType | None) -> FrameType | None:
-    while frame and _module(frame).startswith(("importlib", "_frozen_importlib", "_pytest.assertion", "runpy")):
+def source_of(bytecode: str) -> str:
+    folder, _, name = bytecode.replace("\\", "/").rpartition("/")
+    return f"{folder.removesuffix('/__pycache__')}/{name.partition('.')[0]}.py"
+
+
+def imported_name(loader: FrameType | None) -> str:
+    """The name of the module that the import machinery is running in this frame."""
+    while loader and loader.f_code.co_name != "exec_module":
+        loader = loader.f_back
+    return str(getattr(loader.f_locals.get("module"), "__name__", "")) if loader else ""
+
+
+def _beyond_mappings(frame: FrameType) -> FrameType:
+    while frame.f_back and frame.f_globals.get("__name__") in ("os", "collections.abc", "_collections_abc"):
         frame = frame.f_back
     return frame
-
-
-def _module(frame: FrameType) -> str:
-    return str(frame.f_globals.get("__name__", ""))
 
 
 def _text(name: Any) -> str:

@@ -34,21 +34,34 @@ def compile_with_probes(source: bytes, filename: str, rewrite: Rewrite | None) -
             target = ast.Subscript(_hits(at), ast.Constant(f"{GAP}{block.index}", **at), ast.Store(), **at)
             probe = ast.Assign([target], ast.Constant(1, **at), **at)
             insertions.setdefault(id(statements), (statements, {}))[1][beside, after] = probe
+    fills = {id(fill.statements): (fill.statements[fill.start :], block) for _, _, block, fill in analysis.fills}
     for statements, probes in insertions.values():
         woven = [node for s in statements for node in (probes.get((s, False)), s, probes.get((s, True))) if node]
         statements[:] = [*woven, *filter(None, [probes.get((None, False))])]
+        if id(statements) in fills:
+            filling, block = fills[id(statements)]
+            start = statements.index(next(probes[s, False] for s in filling if (s, False) in probes))
+            statements[start:] = [_within_fill(statements[start:], block.index)]
     if rewrite:
         rewrite(tree, source)
     # After the rewriting, so that the text of a failed assertion shows no probe.
     for draft in analysis.drafts.values():
-        for node in draft.tokenizer.lambdas:
+        for node, tokens in draft.tokenizer.lambdas:
             at = {name: getattr(node.body, name) for name in ("lineno", "end_lineno", "col_offset", "end_col_offset")}
             setter = ast.Attribute(_hits(at), "__setitem__", ast.Load(), **at)
-            number = ast.Constant(f"{GAP}{draft.blocks[0].index}", **at)
+            number = ast.Constant(f"{GAP}{draft.block_of(tokens).index}", **at)
             call = ast.Call(setter, [number, ast.Constant(1, **at)], [], **at)
             node.body = ast.BoolOp(ast.Or(), [call, node.body], **at)
     code = compile(tree, filename, "exec", dont_inherit=True)
     return outline.fields(), code, _gaps(code)
+
+
+def _within_fill(statements: list[ast.stmt], block: int) -> ast.With:
+    """It has no line, so that tracers and debuggers see nothing of it."""
+    at: dict[str, Any] = {"lineno": -1, "end_lineno": -1, "col_offset": -1, "end_col_offset": -1}
+    fills = ast.Attribute(ast.Constant(GAP, **at), "fills", ast.Load(), **at)
+    fill = ast.Subscript(fills, ast.Constant(f"{GAP}{block}", **at), ast.Load(), **at)
+    return ast.With([ast.withitem(fill)], statements, **at)
 
 
 def _hits(at: dict[str, Any]) -> ast.expr:

@@ -9,16 +9,23 @@ import marshal
 import opcode
 import sys
 
+from redfirst.core.model.signs import DESCRIBES, FINDS_SUBCLASSES, LISTS
 from redfirst.languages.python.analysis.cache import Cache
 from redfirst.languages.python.analysis.outline import WHOLE_FILE, Lines, Starts
-from redfirst.languages.python.project import Project
+from redfirst.languages.python.digests import input_digest
+from redfirst.languages.python.project import OWN_FOLDER, Project
+from redfirst.languages.python.record.origins import RUNNER, Origin, module_of
 from redfirst.languages.python.record.recorder import Recorder
+from redfirst.languages.python.record.reflection import Subjects, reads_descriptions
+from redfirst.languages.python.record.templates import ENGINES
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable, Iterable
-    from types import CodeType
+    from types import CodeType, FrameType
     from typing import Any
+
+    from redfirst.languages.python.record.steps import Draft
 
 monitoring: Any = getattr(sys, "monitoring", None)
 
@@ -35,18 +42,24 @@ EVENTS_PER_CALL = EVENTS_BEFORE_DISABLE // MAX_CALLS
 
 IS_FUNCTION = 1  # CO_OPTIMIZED, which the body of a class lacks.
 RESUME = opcode.opmap["RESUME"]
+BUILT_IN_FUNCTION, BUILT_IN_METHOD = type(dir), type(str.join)
+BY_COMPUTED_NAME = frozenset(map(object.__hash__, (getattr, hasattr, setattr, dir)))
 
 
 class WatchedCode:
     """A code object, the events that we want of it, and the blocks that they mean."""
 
-    __slots__ = ("calls", "code", "events", "first", "lines", "resumed")
+    __slots__ = ("calls", "code", "events", "fills", "first", "lines", "on_start", "resumed")
 
     def __init__(self, code: CodeType, base: int, first: int, leaders: Lines, statements: Lines) -> None:
         events = monitoring.events
         self.code = code
         self.events = events.PY_START | (events.PY_RESUME if statements else 0) | (events.LINE if leaders else 0)
-        self.first = (base + first,)
+        self.first: tuple[int, ...] = (base + first,)
+        self.fills: dict[int, Draft] = {}
+        """By the line at which each begins."""
+        self.on_start: Callable[[FrameType], bool] | None = None
+        """Does what is rarely needed, and says whether the event must stay on."""
         self.calls = 0
         self.lines: Lines = {}
         self.resumed: Lines = {}
@@ -71,6 +84,10 @@ class Monitor(Recorder):
         self._watched: dict[int, WatchedCode] = {}
         self._disabled: set[WatchedCode] = set()
         self._log: list[int] = []
+        self._library_code: dict[str, list[CodeType]] = {}
+        """By module, all that has run."""
+        self._library_habits: dict[str, dict[str, str]] = {}
+        self._subjects = Subjects(project)
 
     @staticmethod
     def free_tools() -> list[int]:
@@ -82,7 +99,10 @@ class Monitor(Recorder):
         monitoring.use_tool_id(self._tool, "redfirst")
         self._listen(self._log.extend)
         monitoring.register_callback(self._finder, monitoring.events.PY_START, self._found)
-        monitoring.set_events(self._finder, monitoring.events.PY_START)
+        monitoring.register_callback(self._finder, monitoring.events.PY_UNWIND, self._left)
+        monitoring.register_callback(self._tool, monitoring.events.PY_RETURN, self._returned)
+        monitoring.register_callback(self._tool, monitoring.events.CALL, self._calling)
+        monitoring.set_events(self._finder, monitoring.events.PY_START | monitoring.events.PY_UNWIND)
 
     def stop(self) -> None:
         if monitoring.get_tool(self._tool) == "redfirst" and self._finder >= 0:
@@ -107,6 +127,8 @@ class Monitor(Recorder):
     def divert(self, marks: memoryview) -> None:
         super().divert(marks)
         self._log.clear()
+        for watched in list(self._watched.values()):
+            watched.fills = {}
         self._listen(self.mark)
         monitoring.register_callback(self._tool, monitoring.events.PY_START, self._started_in_child)
         self._enable_again()
@@ -128,6 +150,7 @@ class Monitor(Recorder):
             monitoring.DISABLE,
         )
         events_left = EVENTS_BEFORE_DISABLE
+        begin_fill = self.steps.begin_fill
         latest = WatchedCode(self._listen.__code__, 0, 0, {}, {})
 
         def renew() -> None:
@@ -137,7 +160,10 @@ class Monitor(Recorder):
         def started(code: CodeType, offset: int) -> object:
             nonlocal events_left, latest
             watched = latest = by_address[address(code)]
+            stays_on = watched.on_start and watched.on_start(sys._getframe(1))
             note(watched.first)
+            if stays_on:
+                return None
             if events_left > 0:
                 events_left -= EVENTS_PER_CALL
                 return None
@@ -160,7 +186,10 @@ class Monitor(Recorder):
             if watched.code is not code:
                 watched = latest = by_address[address(code)]
             if blocks := watched.lines.get(number):
+                is_filling = number in watched.fills and begin_fill(watched.fills[number], sys._getframe(1))
                 note(blocks)
+                if is_filling:
+                    return None
                 if events_left > 0:
                     events_left -= 1
                     return None
@@ -172,12 +201,25 @@ class Monitor(Recorder):
         for event, callback in ((events.PY_START, started), (events.PY_RESUME, resumed), (events.LINE, line)):
             monitoring.register_callback(self._tool, event, callback)
 
+    def _returned(self, code: CodeType, offset: int, value: object) -> object:
+        if self.steps.filling:
+            self.steps.end_fill(sys._getframe(1))
+            return None
+        self._disabled.add(self._watched[object.__hash__(code)])
+        return monitoring.DISABLE
+
+    def _left(self, code: CodeType, offset: int, error: BaseException) -> None:
+        if self.steps.filling:
+            self.steps.end_fill(sys._getframe(1))
+
     def _started_in_child(self, code: CodeType, offset: int) -> object:
         """A child may serve many tests, and its parent clears the marks after each one.
 
         So if this function's mark is clear, a new test has begun, and the events must be switched on again.
         """
         watched = self._watched[object.__hash__(code)]
+        if not watched.first:
+            return monitoring.DISABLE
         if not self.sink.hits[watched.first[0]]:
             watched.calls = 0
             self._enable_again()
@@ -191,16 +233,74 @@ class Monitor(Recorder):
     def _found(self, code: CodeType, offset: int) -> object:
         try:
             if code.co_filename.endswith(".py") and (path := self.project.path_of(code.co_filename)):
-                self._watch(path, code)
+                self._watch(path, code, sys._getframe(1))
+            elif code.co_flags & IS_FUNCTION and not code.co_filename.startswith(("<", OWN_FOLDER)):
+                self._found_in_library(code, sys._getframe(1))
         except Exception:  # It would surface in the code that was starting.
-            self.unreadable.add(code.co_filename)
+            self.is_broken = True
         return monitoring.DISABLE
 
-    def _watch(self, path: str, code: CodeType) -> None:
+    def _found_in_library(self, code: CodeType, frame: FrameType) -> None:
+        module = module_of(frame)
+        if module.startswith(RUNNER) or self.is_diverted:
+            return
+        self._library_code.setdefault(module, []).append(code)
+        for habit, function in self._library_habits.get(module, {}).items():
+            if function in ("", code.co_qualname):
+                self.mark(self._watch_part(code, habit).first)
+        if reads_descriptions(code):
+            self._watch_part(code, "").on_start = self._describing
+            self._describing(frame)
+        # What a template engine looks up stands in the templates.
+        if ("dir" in code.co_names or "__subclasses__" in code.co_names) and not module.startswith(ENGINES):
+            watched = self._watch_part(code, "")
+            watched.events |= monitoring.events.CALL
+            monitoring.set_local_events(self._tool, code, watched.events)
+
+    def _describing(self, frame: FrameType) -> bool:
+        try:
+            if self.steps.is_testing and Origin(frame, self.project).concerns_tests:
+                self.mark([self._block_of(DESCRIBES + name) for name in self._subjects.given_to(frame)])
+        except Exception:
+            self.missed_something()
+        return True
+
+    def _calling(self, code: CodeType, offset: int, function: Any, first: Any) -> object:
+        is_listing = object.__hash__(function) in BY_COMPUTED_NAME
+        is_built_in = type(function) is BUILT_IN_FUNCTION or type(function) is BUILT_IN_METHOD
+        if not is_listing and not (is_built_in and function.__name__ == "__subclasses__"):
+            return monitoring.DISABLE
+        try:
+            if is_listing and self.steps.is_testing and not self.is_diverted:
+                self.mark([self._block_of(LISTS + name) for name in self._subjects.of(first)])
+            elif not is_listing and any(
+                map(self._subjects.of, type.__subclasses__(getattr(function, "__self__", first)))
+            ):
+                self.mark([self._block_of(FINDS_SUBCLASSES)])
+        except Exception:
+            self.missed_something()
+        return None
+
+    def watch_library(self, module: str, habit: str, function: str = "") -> None:
+        if habit not in (habits := self._library_habits.setdefault(module, {})):
+            habits[habit] = function
+            for code in [code for code in self._library_code.get(module, ()) if function in ("", code.co_qualname)]:
+                self._disabled.add(self._watch_part(code, habit))
+
+    def _watch_part(self, code: CodeType, habit: str) -> WatchedCode:
+        if (watched := self._watched.get(object.__hash__(code))) is None:
+            watched = self._watched[object.__hash__(code)] = WatchedCode(code, 0, 0, {}, {})
+            watched.first = ()
+            monitoring.set_local_events(self._tool, code, watched.events)
+        watched.first += (self._block_of(habit),) if habit else ()
+        return watched
+
+    def _block_of(self, habit: str) -> int:
+        return (self.latest(habit) or self.register(habit, input_digest(self.project, habit), None)).base
+
+    def _watch(self, path: str, code: CodeType, frame: FrameType) -> None:
         is_module = code.co_name == WHOLE_FILE
-        file = None if is_module else self.latest(path)
-        if file is None and path not in self.unreadable:
-            file = self.load(path, code.co_filename)
+        file = (None if is_module else self.latest(path)) or self.load(path, code.co_filename)
         if file is None or file.outline is None:
             return
         base = file.base
@@ -213,7 +313,18 @@ class Monitor(Recorder):
             self._starts[base] = marshal.loads(file.outline.packed_starts)
         if start := self._starts[base].get((code.co_firstlineno, code.co_name)):
             first, leaders, statements = start
-            watched = WatchedCode(code, base, first, leaders if self.blocks else {}, statements)
+            fills = file.outline.fills
+            has_fills = code.co_name != "<lambda>" and any(fill[0] == first for fill in fills.values())
+            watched = WatchedCode(code, base, first, leaders if self.blocks or has_fills else {}, statements)
             self._watched[object.__hash__(code)] = watched
+            watched.events |= monitoring.events.CALL if first in file.outline.computing else 0
+            if has_fills and not self.is_diverted:
+                watched.events |= monitoring.events.PY_RETURN
+                for line, blocks in watched.lines.items():
+                    watched.fills.update((line, self.fill_at(file, b - base)) for b in blocks if b - base in fills)
+                if first in fills:
+                    draft = self.fill_at(file, first)
+                    watched.on_start = lambda frame: self.steps.begin_fill(draft, frame)
+                    watched.on_start(frame)
             self.mark(watched.first)
             monitoring.set_local_events(self._tool, code, watched.events)

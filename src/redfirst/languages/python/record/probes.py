@@ -54,6 +54,22 @@ class ProbedModule:
         return self._plain.get(id(probed))
 
 
+class Filling:
+    """What probed code enters as it begins to fill a cache."""
+
+    def __init__(self, recorder: Recorder, file: Loaded, block: int) -> None:
+        self._recorder = recorder
+        self._place = file, block
+
+    def __enter__(self) -> None:
+        if not self._recorder.is_diverted:
+            self._recorder.steps.begin_fill(self._recorder.fill_at(*self._place), sys._getframe(1))
+
+    def __exit__(self, *exception: object) -> None:
+        if self._recorder.steps.filling:
+            self._recorder.steps.end_fill(sys._getframe(1))
+
+
 class Prober(Recorder):
     def __init__(self, project: Project, cache: Cache) -> None:
         super().__init__(project, cache)
@@ -119,11 +135,13 @@ class Prober(Recorder):
             return None
         finally:
             self._leave()
+        for block in file.outline.fills if file.outline else ():
+            self.sink.fills[file.base + block] = Filling(self, file, block)
         code = _named(_linked(code, gaps, self.sink, file.base), filename)
         self._modules[filename] = ProbedModule(file, code, gaps, source, rewrite)
         return code
 
-    def executed(self, code: CodeType) -> None:
+    def executed(self, code: CodeType, is_import: bool) -> None:
         filename = getattr(code, "co_filename", "")
         if filename.endswith(".py") and code.co_name == WHOLE_FILE and (path := self.project.path_of(filename)):
             module = self._modules.get(filename)
@@ -132,6 +150,8 @@ class Prober(Recorder):
             elif file := self.load(path, filename):
                 # A script, or a module left without probes: it counts as one unit.
                 self.mark(range(file.base, file.base + file.size))
+                if is_import:  # Any later test may run it unseen.
+                    self.steps.draft("start-up").ran.update(range(file.base, file.base + file.size))
 
     def inspected(self, function: FunctionType, reader: FrameType) -> None:
         """Show a reader of bytecode the function as Python would have compiled it.

@@ -8,21 +8,27 @@ from __future__ import annotations
 import _thread
 import sys
 
+from redfirst.core.model.signs import INCOMPLETE
 from redfirst.languages.python import keys
 from redfirst.languages.python.analysis.cache import Cache
-from redfirst.languages.python.analysis.outline import UNREADABLE, Outline, source_digest
+from redfirst.languages.python.analysis.outline import UNREADABLE, WHOLE_FILE, Outline, source_digest
 from redfirst.languages.python.digests import input_digest
 from redfirst.languages.python.project import Project
 from redfirst.languages.python.real import read
 from redfirst.languages.python.record import inputs
+from redfirst.languages.python.record.steps import Draft, Steps
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable, Iterable
     from types import CodeType, FrameType, FunctionType
-    from typing import Any
+    from typing import Any, TypeVar
+
+    Result = TypeVar("Result")
 
 MAX_BLOCKS = 1 << 22
+# The functions from which Python's loader and pytest's run a module.
+IMPORTING = ("_call_with_frames_removed", "exec_module")
 
 
 class Loaded:
@@ -39,14 +45,17 @@ class Loaded:
 class Sink:
     """Takes hits as `sink.hits[block] = 1`. Probed code holds it as a constant, and so needs no global."""
 
-    __slots__ = ("hits",)
+    __slots__ = ("fills", "hits")
 
     def __init__(self) -> None:
         self.hits: Any = {}
+        self.fills: dict[int, Any] = {}
+        """By block, what probed code enters as it begins to fill a cache."""
 
     def __reduce__(self) -> tuple[Any, ...]:
         # A function pickled by value must also run where redfirst is not installed.
-        return type, ("Sink", (), {"hits": {}})
+        idle = sys.modules["collections"].defaultdict(sys.modules["contextlib"].nullcontext)
+        return type, ("Sink", (), {"hits": {}, "fills": idle})
 
 
 class AtEnd:
@@ -66,22 +75,26 @@ class Recorder:
         self.blocks = True
         """False if only the entries of functions are wanted."""
         self.loaded: list[Loaded] = []
-        self.inputs = inputs.InputWatcher(project, self.use, self._unit_at)
+        self.steps = Steps(self._take)
+        self.inputs = inputs.InputWatcher(project, self)
         self.readers = self.inputs.readers
         self.written = self.inputs.written
-        self.unreadable: set[str] = set()
         self.sink = Sink()
         self.on_load: Callable[[Loaded], None] = lambda file: None
-        self.ran_at_import: list[int] | None = None
-        """Once this is a list, it gets the hits of each import of a project module, besides the harvest."""
-        self._import: object = None
-        """Stands for the outermost import that is under way."""
-        self._taken: tuple[int, ...] = ()
+        self.on_import: Callable[[dict[str, Any]], None] = lambda namespace: None
+        """Called when a module of the project has been imported."""
+        self.lazy_imports: dict[str, str] = {}
+        """By name, the paths of the modules that tests imported, without those that these imported in turn."""
+        self.is_broken = False
+        """Some code runs unwatched, so no later record is complete."""
+        self.is_diverted = False
+        self._fills: dict[int, Draft] = {}
         self._latest: dict[str, Loaded] = {}
         self._entries: dict[int, int] = {}
         self._size = 0
         self._lock = _thread.RLock()
         self._inside: set[int] = set()
+        self._incomplete = self.register(INCOMPLETE, input_digest(project, INCOMPLETE), None).base
 
     def start(self) -> None:
         self.inputs.start()
@@ -101,24 +114,51 @@ class Recorder:
 
     def harvest(self) -> tuple[int, ...]:
         """The blocks hit since the last harvest."""
-        self._end_import(self._import)
-        taken, self._taken = self._taken, ()
-        return taken + self._take()
+        hits = self.steps.harvest()
+        return (*hits, self._incomplete) if self.is_broken else hits
 
-    def begin_import(self, code: CodeType, caller: FrameType) -> None:
-        """What a module computes as a test imports it stays for later tests, which do not run that code."""
-        is_import = caller.f_code.co_name == "_call_with_frames_removed"
-        if is_import and self._import is None and self.project.path_of(code.co_filename):
-            self._taken += self._take()
-            token = self._import = object()
-            caller.f_locals["redfirst"] = AtEnd(lambda: self._end_import(token))
+    def missed_something(self) -> None:
+        """An error of ours must not surface in the test, but its record can no longer be trusted."""
+        self.mark((self._incomplete,))
 
-    def _end_import(self, token: object) -> None:
-        if token is not None and token is self._import and self.ran_at_import is not None:
-            self._import = None
-            hits = self._take()
-            self.ran_at_import += hits
-            self._taken += hits
+    def module_started(self, code: CodeType, caller: FrameType) -> None:
+        """What a module computes as it is imported stays for all later tests, which do not run that code."""
+        path = self.project.path_of(code.co_filename) if getattr(code, "co_name", "") == WHOLE_FILE else None
+        is_import = caller.f_code.co_name in IMPORTING and not self.is_diverted
+        if path and is_import:
+            module = sys.modules.get(name := inputs.imported_name(caller))
+            if self.steps.is_testing and not self.steps.loading and module is not None:
+                self.lazy_imports[name] = path
+            end = self.steps.begin_loading("import", path)
+
+            def ended() -> None:
+                try:
+                    self.on_import(vars(module) if type(module) is type(sys) else {})
+                    end()
+                except Exception:
+                    self.is_broken = True
+
+            caller.f_locals["redfirst"] = AtEnd(ended)
+        self.executed(code, is_import)
+        if path:
+            self.inputs.module_started(path, caller)
+
+    def fill_at(self, file: Loaded, block: int) -> Draft:
+        """The record of the fill that begins at this block of a file."""
+        if file.base + block not in self._fills:
+            assert file.outline
+            first, names, is_lasting, is_cache = file.outline.fills[block]
+            unit = max((start, name) for name, (start, _) in file.outline.units.items() if start <= first)[1]
+            draft = self._fills[file.base + block] = self.steps.draft("fill", f"{file.path}::{unit}")
+            draft.users.add(file.base + first)
+            draft.fillers.add(file.base + block)
+            draft.names.update(names)
+            draft.is_sampled &= not is_lasting
+            draft.is_for_all |= is_cache
+        return self._fills[file.base + block]
+
+    def watch_library(self, module: str, habit: str, function: str = "") -> None:
+        """From now on, credit this habit to each test that enters that module or just that function of it."""
 
     def _take(self) -> tuple[int, ...]:
         hits = self.sink.hits
@@ -132,7 +172,7 @@ class Recorder:
     def divert(self, marks: memoryview) -> None:
         """From now on set `marks[block]`, where a parent process reads it."""
         self.sink.hits = marks
-        self.ran_at_import = self._import = None
+        self.is_diverted = True
         self._lock = _thread.RLock()  # A thread that held it did not survive the fork.
 
     def register(self, path: str, digest: str, outline: Outline | None) -> Loaded:
@@ -165,7 +205,7 @@ class Recorder:
             source = read(filename)
             return self.register(path, source_digest(source), self.cache.outline(filename, source))
         except UNREADABLE:
-            self.unreadable.add(path)
+            self.is_broken = True
         except OSError:
             pass
         finally:
@@ -181,22 +221,39 @@ class Recorder:
     def _leave(self) -> None:
         self._inside.discard(_thread.get_ident())
 
-    def executed(self, code: CodeType) -> None:
+    def executed(self, code: CodeType, is_import: bool) -> None:
         """A module's code is about to run."""
 
     def inspected(self, function: FunctionType, reader: FrameType) -> None:
         """Someone is about to read a function's code."""
 
-    def use(self, key: str, marks: bool = True) -> bool:
-        """Register an input that is not code, and credit it to the running test. Returns whether it could be read."""
-        if _thread.get_ident() in self._inside:
-            return False
+    @property
+    def is_at_work(self) -> bool:
+        return _thread.get_ident() in self._inside
+
+    def aside(self, work: Callable[[], Result]) -> Result:
+        """Do some work of ours, which is no input of any test."""
+        was_outside = self._enter()
+        try:
+            return work()
+        finally:
+            if was_outside:
+                self._leave()
+
+    def resume(self) -> None:
+        """For a fork that was made by work of ours, and that now imports the project's modules."""
+        self._inside.clear()
+
+    def use(self, key: str, marks: bool = True) -> Loaded | None:
+        """Register an input that is not code, and credit it to the running test. None if it could not be read."""
+        if self.is_at_work:
+            return None
         file = self._latest.get(key) or (None if key in self.written else self.load(key, ""))
         if file and marks:
             self.mark((file.base,))
-        return file is not None
+        return file
 
-    def _unit_at(self, path: str, line: int) -> str:
+    def unit_at(self, path: str, line: int) -> str:
         file = self._latest.get(path)
         return f"{path}::{file.outline.unit_at(line)}" if file and file.outline else ""
 
@@ -209,16 +266,14 @@ EVENTS = {"exec", *inputs.EVENTS}
 
 def _audit(event: str, arguments: tuple[Any, ...]) -> None:
     if event in EVENTS and (event != "object.__getattr__" or arguments[1] == "__code__"):
+        caller = sys._getframe().f_back or sys._getframe()  # Python runs a script from no frame.
         for recorder in _audited:
             try:
                 if event == "exec":
-                    if recorder.ran_at_import is not None:
-                        recorder.begin_import(arguments[0], sys._getframe(1))
-                    recorder.executed(arguments[0])
-                    recorder.inputs.module_started(arguments[0], sys._getframe(1))
+                    recorder.module_started(arguments[0], caller)
                 elif event in inputs.EVENTS:
-                    recorder.inputs.audited(event, arguments, sys._getframe(1))
+                    recorder.inputs.audited(event, arguments, caller)
                 else:
-                    recorder.inspected(arguments[0], sys._getframe(1))
-            except Exception:  # It would surface in the test that opened the file.
-                continue
+                    recorder.inspected(arguments[0], caller)
+            except Exception:
+                recorder.missed_something()

@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from redfirst.core.model.reasons import Why
 from redfirst.core.model.suite import Record
-from redfirst.core.ordering import orders
 from redfirst.core.planning.plan import Plan
+from redfirst.core.rank import orders
 from redfirst.engine import selection
 from redfirst.engine.workspace import Workspace
 from redfirst.runners.junit.ordering.discovery import ACROSS_CLASSES, CONTEXT, SET_UP, top_level
@@ -24,7 +24,7 @@ def as_built(workspace: Workspace, plan: Plan, dirties_context: Callable[[str], 
     order = list(dict.fromkeys(owners.values()))
     contexts = {owners[r.name]: scope for r in records for scope in r.placement.scopes if scope.endswith(CONTEXT)}
     if workspace.settings.order == "smart" and not plan.cold and plan.edits:
-        order = _weighed(workspace, records, owners, contexts, {owners[n] for n in plan.reaching if n in owners})
+        order = _weighed(workspace, records, owners, contexts, {owners[n] for n in plan.linked if n in owners})
     own_order = list(dict.fromkeys(owners[name] for name in known if name in owners))
     order = _without_more_starts(order, own_order, contexts, dirties_context)
     pairs = [*workspace.settings.pins, *workspace.state.notes.pairs]

@@ -1,7 +1,8 @@
 """Puts pytest's items into the planned order."""
 
 import json
-from collections.abc import Callable, Generator, Mapping
+import os
+from collections.abc import Callable, Generator, Mapping, Sequence
 from pathlib import Path
 
 import pytest
@@ -11,6 +12,7 @@ from redfirst.core.planning.plan import Plan
 from redfirst.engine.events import LeftOut
 from redfirst.languages.python.project import Project
 from redfirst.languages.python.real import Real
+from redfirst.runners.pytest import compat
 from redfirst.runners.pytest.collect.declared import constrained
 from redfirst.runners.pytest.collect.placement import name_of, placements
 from redfirst.runners.python.guard import Guard
@@ -31,27 +33,45 @@ class Ordering:
         self._guard = guard
         self._notify = notify
         self._plan = plan
-        self._existing: list[pytest.Item] = []
+        self.existing: list[pytest.Item] = []
         self._broken_modules: set[str] = set()
         self._unneeded: dict[Path, list[str]] = {}
-        self._skipped: dict[Path, list[str]] = {}
+        self._skipped: dict[pytest.Collector, list[str]] = {}
+        self._left_out: dict[str, list[pytest.Item]] = {}
         self.is_suspended = False
         self.arrange: Callable[[list[pytest.Item], Plan], list[pytest.Item]] = lambda items, plan: items
         """A last say, for suites that demand nothing of the order."""
 
     def skip(self, modules: Mapping[str, list[str]]) -> None:
-        """Leave these files, with these tests, unimported."""
-        self._unneeded = {self._config.rootpath / module: tests for module, tests in modules.items()}
+        """Leave these files, with these tests, unimported, unless an argument names them."""
+        named = {
+            os.path.abspath(self._config.invocation_params.dir / word.partition("::")[0]) for word in self._config.args
+        }
+        files = {self._config.rootpath / module: tests for module, tests in modules.items()}
+        self._unneeded = {file: tests for file, tests in files.items() if str(file) not in named}
 
-    @pytest.hookimpl(trylast=True)
-    def pytest_ignore_collect(self, collection_path: Path) -> bool | None:
-        if collection_path not in self._unneeded:
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_make_collect_report(self, collector: pytest.Collector) -> pytest.CollectReport | None:
+        if not isinstance(collector, pytest.File) or collector.path not in self._unneeded:
             return None
-        self._skipped[collection_path] = self._unneeded[collection_path]
-        return True
+        self._skipped[collector] = self._unneeded[collector.path]
+        return pytest.CollectReport(collector.nodeid, "passed", None, [])
+
+    def take_up(self, session: pytest.Session, tests: Sequence[str]) -> list[pytest.Item]:
+        """The items of tests that were left out. The files that were not imported are collected now."""
+        wanted, self._unneeded, self.is_suspended = set(tests), {}, True
+        files = [file for file, own in self._skipped.items() if not wanted.isdisjoint(own)]
+        late = [item for file in files for item in session.genitems(file)]
+        if late:
+            self._config.hook.pytest_collection_modifyitems(session=session, config=self._config, items=late)
+        for item in late:
+            self._left_out.setdefault(name_of(item), []).append(item)
+        items = [item for name in tests for item in self._left_out.pop(name, ())]
+        compat.select_again(session, items)
+        return items
 
     def pytest_itemcollected(self, item: pytest.Item) -> None:
-        self._existing.append(item)
+        self.existing.append(item)
 
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:
         if not report.passed:
@@ -72,7 +92,7 @@ class Ordering:
         by_name: dict[str, list[pytest.Item]] = {}
         for item in items:
             by_name.setdefault(name_of(item), []).append(item)
-        existing = [name_of(item) for item in self._existing]
+        existing = [name_of(item) for item in self.existing]
         is_partial = getattr(self._config.option, "lf", False) or any("::" in arg for arg in self._config.args)
         modules = set() if is_partial else {name.partition("::")[0] for name in existing} - self._broken_modules
         plan = self._plan(
@@ -81,7 +101,7 @@ class Ordering:
                 "existing": existing,
                 "whole_modules": sorted(modules),
                 "own_order": as_listed,
-                "unimported": [test for tests in self._skipped.values() for test in tests],
+                "unimported": list(dict.fromkeys(test for tests in self._skipped.values() for test in tests)),
             }
         )
         if as_listed:
@@ -90,6 +110,7 @@ class Ordering:
         is_free = not plugins and not plan.is_bound
         items[:] = self.arrange(ordered, plan) if is_free else ordered
         if by_name:
+            self._left_out = by_name
             self._config.hook.pytest_deselected(items=[item for left in by_name.values() for item in left])
 
     def _who_decides(self) -> bool:

@@ -1,6 +1,5 @@
 """--affected: leave test files unimported where the record shows that none of their tests is needed."""
 
-from redfirst.core.change.mentions import Mentions
 from redfirst.engine import planning, selection
 from redfirst.engine.workspace import Workspace
 
@@ -17,30 +16,16 @@ def unneeded_modules(workspace: Workspace, filter_digest: str) -> dict[str, list
             modules.pop(record.placement.module, None)
         elif record.placement.module in modules:
             modules[record.placement.module].append(record.name)
-    change = selection.change_for(workspace, records)
-    edits = change.edits()
-    if len(spared) == len(records) and not edits and all(record.placement.module in modules for record in records):
+    edited = {edit.path for edit in selection.change_for(workspace, records).edits()}
+    if len(spared) == len(records) and not edited and all(record.placement.module in modules for record in records):
         return modules
-    mentions = workspace.language.mentions(workspace.files)
-    needed = {record.placement.module for record in records} - modules.keys()
-    # An edit outside a function's body can make an import fail, or add a test to each file that inherits from it.
-    outside = [edit for edit in edits if edit.kind != "function" or edit.status != "changed" or edit.acts]
-    with_tests = {edit.path for edit in outside if not edit.under_test or "test" in edit.symbol.lower()}
-    for path in {edit.path for edit in outside if edit.path.endswith(".py")}:
-        loaders = mentions.loaders(path)
-        found = modules.keys() if loaders is None else modules.keys() & loaders
-        if path in with_tests:
-            needed.update(found)
-        elif loaders is None or needed.isdisjoint(loaders):
-            needed.update(sorted(found)[:1])
-    needed.update(edit.path for edit in edits)
-    return {module: tests for module, tests in modules.items() if module not in needed and not _acts(mentions, module)}
+    return {module: tests for module, tests in modules.items() if module not in edited and not _acts(workspace, module)}
 
 
-def _acts(mentions: Mentions, path: str) -> bool:
+def _acts(workspace: Workspace, path: str) -> bool:
     """Whether importing the file may do something that the tests of other files rest on."""
-    version = mentions.files.get(path)
+    version = workspace.files.get(path)
     if version is None or not version.may_hold("acts"):
         return False
-    units = [node.unit for node in mentions.nodes(path) if "acts" in node.unit.traits]
-    return any(not unit.symbol.startswith("pytestmark") and "." not in unit.symbol for unit in units)
+    symbols = (unit.symbol for unit in version.units if "acts" in unit.traits)
+    return any("." not in symbol and not symbol.startswith("Test") for symbol in symbols)

@@ -1,6 +1,6 @@
 """Watches tests where they run: what each runs, how long it takes, and how it ends."""
 
-from collections.abc import Callable, Container, Generator
+from collections.abc import Callable, Container, Generator, Iterable
 from typing import Any
 
 import pytest
@@ -39,9 +39,11 @@ class Observer:
         self._deliver = deliver
         self._since = Real.clock()
         self._stack = [Interval()]
-        self._sent = [0, 0, 0]
+        self.altered_in_fixtures: set[str] = set()
         self._shared: list[Any] = []
         self._instances: dict[pytest.FixtureDef[Any], str] = {}
+        self._resting_on: dict[str, list[str]] = {}
+        """For a shared fixture, the others that it may have asked for as it was set up."""
         self._broken: dict[pytest.FixtureDef[Any], BaseException] = {}
         self._item: pytest.Item | None = None
         self._tally = Tally()
@@ -49,33 +51,65 @@ class Observer:
         self._is_recorded = True
         self.unrecorded: Container[str] = ()
         """The tests whose record still holds."""
-
-    def stop_recording(self) -> None:
-        self._recording = None
+        self.holders: Callable[[], Iterable[str]] = tuple
+        """Gives the modules of libraries whose entering is to be recorded."""
 
     def outside_tests(self) -> Message:
-        """The news, with all that ran since the last test counted as run at import."""
+        """The news. What ran since the last test, and in no import or collection, is part of the start-up."""
         hits = self._close(reopen=True).hits
-        news = self._news()
-        return {**news, "imported": (*news.get("imported", ()), *hits)}
+        if not self._recording:
+            return self._news()
+        self._recording.recorder.steps.draft("start-up").ran.update(hits)
+        return {**self._news(), "libraries": self._recording.libraries()}
+
+    def altered(self) -> Message:
+        """What the tests have altered since this was last asked."""
+        found = self._recording.watchers.leftovers.altered() if self._recording else set()
+        return {"altered": sorted(found | self.altered_in_fixtures)}
+
+    def after_tests(self) -> Message:
+        """The last news. Nothing is recorded after it."""
+        message = self.altered() | self._recording.last_news() if self._recording else Message()
+        self._recording = None
+        return message
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_make_collect_report(self, collector: pytest.Collector) -> Generator[None, object, object]:
+        end = None
+        with self._guard:
+            if self._recording and not isinstance(collector, pytest.Session | pytest.Directory):
+                end = self._recording.recorder.steps.begin_loading("collection", collector.nodeid.partition("::")[0])
+        try:
+            return (yield)
+        finally:
+            if end:
+                end()
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_runtest_protocol(self, item: pytest.Item) -> Generator[None, object, object]:
         self._item, self._fixtures, self._tally = item, [], Tally()
         with self._guard:
-            was_recorded, self._is_recorded = (
-                self._is_recorded,
-                not self.unrecorded or name_of(item) not in self.unrecorded,
-            )
-            if self._recording and self._recording.recorder.ran_at_import is None:
-                self._recording.recorder.ran_at_import = []
-            if self._recording and self._is_recorded:
-                if not was_recorded:
-                    self._close(reopen=True)  # These hits are those of the tests that went unrecorded.
-                for habit in habits(item):
-                    self._recording.recorder.use(keys.HABIT + habit)
+            if self._recording:
+                self._begin(item, self._recording)
         self._stack[-1].seconds, self._since = 0.0, Real.clock()
-        return (yield)
+        try:
+            return (yield)
+        finally:
+            if self._recording:
+                self._recording.recorder.steps.is_testing = False
+
+    def _begin(self, item: pytest.Item, recording: Recording) -> None:
+        recorder = recording.recorder
+        recording.watchers.begin(self.holders())
+        recorder.steps.is_testing, recorder.inputs.test = True, getattr(item, "originalname", item.name)
+        was_recorded, self._is_recorded = self._is_recorded, name_of(item) not in self.unrecorded
+        if self._is_recorded:
+            if not was_recorded:
+                self._close(reopen=True)  # These hits are those of the tests that went unrecorded.
+            for habit in habits(item):
+                recorder.use(keys.HABIT + habit)
+            if item.path.suffix != ".py" and (path := recorder.project.path_of(str(item.path))):
+                recorder.use(path)
 
     @pytest.hookimpl(wrapper=True)
     def pytest_fixture_setup(
@@ -87,13 +121,19 @@ class Observer:
             with self._guard:
                 end = self._begin_shared(fixturedef, request)
         try:
-            return (yield)
+            value = yield
         except BaseException as error:
             self._broken[fixturedef] = error  # pytest raises this same object for each later user.
             raise
         finally:
             if end:
                 end()
+        if end and self._recording:
+            with self._guard:
+                leftovers = self._recording.watchers.leftovers
+                watched = leftovers.watch(fixturedef.argname, value)
+                fixturedef.addfinalizer(lambda: self.altered_in_fixtures.update(leftovers.altered(watched)))
+        return value
 
     def _begin_shared(self, fixturedef: "pytest.FixtureDef[Any]", request: pytest.FixtureRequest) -> Callable[[], None]:
         scope = request.node.nodeid
@@ -114,6 +154,10 @@ class Observer:
         def end_set_up() -> None:
             end()
             fixturedef.addfinalizer(begin)
+            if "request" in fixturedef.argnames:  # It may have asked for any of those that are up.
+                with self._guard:
+                    others = (self._instances.get(other) for other in compat.requested_fixtures(request))
+                    self._resting_on[key] = self._with_bases(filter(None, others))
 
         # Finalizers run last in, first out, so `begin` and `end` enclose the fixture's own.
         fixturedef.addfinalizer(end)
@@ -127,7 +171,10 @@ class Observer:
             with self._guard:
                 # Those that it declares, of which one may have failed, and those that it asked for as it ran.
                 used = {*compat.declared_fixtures(item).values(), *compat.requested_fixtures(item)}
-                self._fixtures = [self._instances[fixture] for fixture in used if fixture in self._instances]
+                self._fixtures = self._with_bases(filter(None, map(self._instances.get, used)))
+
+    def _with_bases(self, fixtures: Iterable[str]) -> list[str]:
+        return list({key for fixture in fixtures for key in (fixture, *self._resting_on.get(fixture, ()))})
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
@@ -161,8 +208,7 @@ class Observer:
         interval = self._stack[-1]
         interval.seconds += Real.clock() - self._since
         if self._recording and with_hits:
-            self._recording.children.collect()
-            interval.hits += self._recording.recorder.harvest()
+            interval.hits += self._recording.watchers.harvest()
         self._since = Real.clock()
 
     def _close(self, reopen: bool, with_hits: bool = True) -> Interval:
@@ -173,18 +219,7 @@ class Observer:
         return interval
 
     def _news(self) -> Message:
-        message: Message = {}
+        message = self._recording.news() if self._recording else Message()
         if self._shared:
             message["shared"], self._shared = self._shared, []
-        recorder = self._recording.recorder if self._recording else None
-        if recorder and recorder.ran_at_import:
-            message["imported"], recorder.ran_at_import = recorder.ran_at_import, []
-        if recorder and (sizes := [len(recorder.loaded), len(recorder.readers), len(recorder.written)]) != self._sent:
-            loaded = recorder.loaded[self._sent[0] : sizes[0]]
-            message["files"] = [
-                (f.path, f.digest, f.base, f.outline.packed_rows if f.outline else None) for f in loaded
-            ]
-            message["readers"] = list(recorder.readers)[self._sent[1] :]
-            message["written"] = list(recorder.written)[self._sent[2] :]
-            self._sent = sizes
         return message

@@ -11,6 +11,7 @@ import pytest
 from redfirst.engine.planning import spared_by_affected, with_demands
 from redfirst.engine.workspace import Workspace
 from redfirst.languages.python.real import Real
+from redfirst.runners.pytest.invocation import among_arguments
 from redfirst.runners.pytest.session import WANTS_EARLY
 from redfirst.runners.python.gate import Gate
 from redfirst.runners.python.preload import is_library, loaded_files
@@ -92,11 +93,9 @@ class Reporter:
 
     def _wants_early(self, workspace: Workspace, unneeded: Container[str]) -> bool:
         """With much to collect, the likeliest tests should not wait for it. The record then has to give the count."""
-        root, here = self._config.rootpath, self._config.invocation_params.dir
-        places = [Path(os.path.abspath(here / word.partition("::")[0])) for word in self._config.args]
         records = list(workspace.state.records.values())
         modules = {module for module in {record.placement.module for record in records} if module not in unneeded}
-        modules = {module for module in modules if any(map((root / module).is_relative_to, places))}
+        modules = among_arguments(self._config, modules)
         collected = [record for record in records if record.placement.module in modules]
         is_much = len(modules) >= LEAST_FILES_FOR_EARLY and len(collected) >= LEAST_TESTS_FOR_EARLY
         if workspace.settings.early or (is_much and self._is_selecting and not self._gate.forks.is_fresh):

@@ -5,17 +5,17 @@ from collections.abc import Iterator, Sequence
 
 from pyroaring import BitMap, FrozenBitMap
 
-from redfirst.core.change.impact import Change
-from redfirst.core.change.reach import Link
 from redfirst.core.model import history
 from redfirst.core.model.code import NOTHING
 from redfirst.core.model.edit import Edit
 from redfirst.core.model.reasons import Reason, Why
 from redfirst.core.model.suite import SKIPPED, Record, RecordedSuite
 from redfirst.core.model.words import unit_words
-from redfirst.core.ordering.affinity import Affinities
-from redfirst.core.ordering.head import LENGTH, POOL, Piece, by_home, head
-from redfirst.core.ordering.ranking import Ranking, costs
+from redfirst.core.rank.affinity import Affinities
+from redfirst.core.rank.head import LENGTH, POOL, Piece, by_home, head
+from redfirst.core.rank.impact import Change
+from redfirst.core.rank.ranking import Ranking, costs
+from redfirst.core.rank.reach import Link
 
 # Weights beside the 1 that a function's changed blocks share. tests/core/test_quality.py shows what each one earns.
 FUNCTION = 0.1
@@ -57,7 +57,7 @@ def smart(suite: RecordedSuite, change: Change) -> Ranking:
     reasons |= {index: fresh.get(index) or likely.reasons[index] for index in likely.placed}
     for index in by_home(likely.gains | dict.fromkeys(fresh, 1.0), tests, cost, reasons.keys() | known):
         reasons[index] = fresh.get(index) or likely.reasons.get(index) or Reason(Why.WITH_HOME)
-    at_risk = [] if not known or not change.reaches else [i for i, test in enumerate(tests) if change.can_reach(test)]
+    at_risk = [] if not known or not change.reaches else [i for i, test in enumerate(tests) if change.affects(test)]
     urgent = len(reasons.keys() | known)
     rest = Reason(Why.KEEPS_PLACE if change.is_open_ended else Why.OUT_OF_REACH)
     for index in at_risk:
@@ -70,7 +70,7 @@ def smart(suite: RecordedSuite, change: Change) -> Ranking:
         )
 
     def reason(index: int) -> Reason:
-        return reasons.get(index) or (Reason(Why.KEEPS_PLACE) if change.can_reach(tests[index]) else rest)
+        return reasons.get(index) or (Reason(Why.KEEPS_PLACE) if change.affects(tests[index]) else rest)
 
     return Ranking([*reasons, *(index for index in range(len(tests)) if index not in reasons)], reason, urgent)
 
@@ -86,7 +86,7 @@ def _pieces(suite: RecordedSuite, change: Change, viewers: dict[int | None, list
     details: dict[tuple[Reason, FrozenBitMap], tuple[float, frozenset[str], Edit]] = {}
     for snapshot, indexes in viewers.items():
         by_id: dict[int, list[list[int]]] = {}
-        for edit in change.since(snapshot):
+        for edit in (edit for edit in change.since(snapshot) if not edit.is_quiet):
             for ids, weight, words, reason in _targets(edit, change.reach_of(edit).links, reached):
                 details[reason, ids] = weight, words, edit
                 for block in ids:
@@ -101,12 +101,12 @@ def _pieces(suite: RecordedSuite, change: Change, viewers: dict[int | None, list
                 for found in by_id[block]:
                     found.append(index)
     has_words = any(words for _, words, _ in details.values())
-    affinities = Affinities(suite, change, has_words)
+    affinities = Affinities(suite, change, has_words or not details)
     for (reason, ids), found in runners.items():
         weight, words, edit = details[reason, ids]
         yield Piece(weight, affinities.of(found, words, edit), reason)
-    wide = [edit for edit in edits if change.reach_of(edit).unbounded or change.reach_of(edit).loaded_by]
-    if wide and has_words:
+    wide = [edit for edit in edits if change.reach_of(edit).indirect]
+    if wide and (has_words or not details):
         yield _unlinked(suite, change, wide, affinities, [i for indexes in viewers.values() for i in indexes])
 
 
@@ -114,13 +114,13 @@ def _unlinked(
     suite: RecordedSuite, change: Change, edits: Sequence[Edit], affinities: Affinities, indexes: list[int]
 ) -> Piece:
     """Where no link leads to the tests at risk, a test is likelier the more it runs and the more its name agrees."""
-    net, tests = change.bound(edits), suite.tests
+    affected, tests = BitMap().union(*(change.reach_of(edit).indirect for edit in edits)), suite.tests
     words = frozenset().union(*(unit_words(edit.name) for edit in edits))
-    unplaced = [edit for edit in edits if change.is_unplaced(edit)]
+    unplaced = [edit for edit in edits if not any(link.firm for link in change.reach_of(edit).links)]
     at_risk = {
         i: affinities.by_name(i, words) * len(tests[i].ran) ** 0.5
         for i in indexes
-        if tests[i].ran and net.catches(tests[i])
+        if tests[i].ran and tests[i].number in affected
     }
     named = (unplaced or edits)[0]
     return Piece(
@@ -172,7 +172,7 @@ def _recent_failures(tests: Sequence[Record], known: set[int]) -> Iterator[Piece
 def _fresh(tests: Sequence[Record], change: Change) -> dict[int, Reason]:
     """The edited tests, and then the new ones unless all are new."""
     names = {
-        snapshot: {edit.name for edit in change.since(snapshot) if edit.status == "changed"}
+        snapshot: {edit.name for edit in change.since(snapshot) if edit.status == "changed" and not edit.is_quiet}
         for snapshot in {test.ran_at for test in tests}
     }
     edited = [index for index, test in enumerate(tests) if test.placement.unit in names[test.ran_at]]

@@ -5,15 +5,15 @@ from collections.abc import Callable, Sequence
 
 from pyroaring import BitMap, FrozenBitMap
 
-from redfirst.core.change.impact import Change
 from redfirst.core.model import history
 from redfirst.core.model.code import NOTHING
 from redfirst.core.model.reasons import Reason, Why
 from redfirst.core.model.suite import Record, RecordedSuite
-from redfirst.core.ordering import greedy
-from redfirst.core.ordering.ranking import Ranking, costs
-from redfirst.core.ordering.smart import smart
 from redfirst.core.progress import Progress, silent
+from redfirst.core.rank import greedy
+from redfirst.core.rank.impact import Change
+from redfirst.core.rank.ranking import Ranking, costs
+from redfirst.core.rank.smart import smart
 
 Groups = list[list[int]]
 

@@ -1,22 +1,20 @@
-"""Which code depends on an edit without running it: through constants, tables, inputs, imports and caches."""
+"""Which code is likeliest to depend on an edit without running it: through constants, tables, inputs and caches."""
 
 import heapq
-from collections.abc import Callable, Container, Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from itertools import count
 from typing import NamedTuple
 
 from pyroaring import AbstractBitMap, BitMap
 
 from redfirst.core.change.mentions import Mentions, Node
-from redfirst.core.model.code import OUTSIDE, WHOLE_FILE
+from redfirst.core.model.code import NOTHING, OUTSIDE, WHOLE_FILE
 from redfirst.core.model.edit import Edit
 
 DECAY = 0.5
 LEAST_WEIGHT = 1 / 64
 # The callers of edited code are searched this far up for one that keeps the result.
 MAX_CACHE_DEPTH = 5
-# Once an edit might touch any test, further links only rank the tests, and the nearest ones are enough for that.
-STEPS_FOR_RANKING = 5000
 CODE = ("function", "definition")
 
 
@@ -28,8 +26,6 @@ class Link(NamedTuple):
     weight: float
     firm: bool
     """False for a mere caller of edited code. A test that runs it and not the edit most likely took another path."""
-    selects: bool = True
-    """False for a function that was edited to use something new. Its own changed blocks tell which tests do."""
 
 
 class Company(NamedTuple):
@@ -42,15 +38,15 @@ class Company(NamedTuple):
 
 
 class Reach(NamedTuple):
-    """What an edit is linked to, and what else it might touch."""
+    """What an edit is linked to, and which tests it affects besides."""
 
     links: Sequence[Link] = ()
     declared: frozenset[str] = frozenset()
     """The tests that the setting `depends` ties to it."""
-    loaded_by: frozenset[str] = frozenset()
-    """It changes what loading these files does, so it might touch any test that runs their code."""
-    unbounded: bool = False
-    """It might touch any test at all."""
+    indirect: AbstractBitMap = NOTHING
+    """The numbers of the tests that it affects although their own records do not hold it."""
+    is_observed: bool = False
+    """Some of those were seen to use what it changes."""
 
 
 class Walk:
@@ -66,44 +62,29 @@ class Walk:
         self._imported = imported
         self._readers = mentions.readers
 
-    def reach(
-        self, edit: Edit, key: str, steps: int, company: Callable[[BitMap], Company], new_users: Container[int] = ()
-    ) -> Reach:
-        """`key` is the edited input's. `new_users` are the functions that were edited to mention it.
-
-        A walk that needs more than `steps` is given up, and the edit might then touch any test.
-        """
+    def links(self, edit: Edit, key: str, steps: int, company: Callable[[BitMap], Company]) -> list[Link]:
+        """`key` is the edited input's. After this many `steps` the nearest links have been found, and it stops."""
         self._steps = steps
         self._heap: list[tuple[float, int, Node, bool]] = []
         self._order = count()
         self._links: dict[int, Link] = {}
         self._followed = BitMap()
-        self._acting: set[str] = set()
-        self._unbounded = False
         self._ends: list[tuple[Node, float]] = []
         own = self._mentions.at(key, edit.symbol) if edit.status != "deleted" and not edit.unread else None
         self._start(edit, key, own)
-        adopters = [node for _, _, node, _ in self._heap if node.id in new_users]
-        self._heap = sorted(entry for entry in self._heap if entry[2].id not in new_users)
         self._spread()
         if self._ends:
             self._find_caches(company(BitMap(node.id for node, _ in self._ends)))
             self._spread()
-        for node in adopters:
-            if node.id not in self._links or not self._links[node.id].firm:
-                self._links[node.id] = Link(node.id, node.unit.name, 1.0, firm=True, selects=False)
         self._links.pop(edit.id, None)
-        loaders = [self._mentions.loaders(path) for path in sorted(self._acting)] if not self._unbounded else []
-        unbounded = self._unbounded or self._steps < 0 or None in loaders
-        loaded_by = frozenset() if unbounded else frozenset().union(*filter(None, loaders))
-        return Reach(list(self._links.values()), loaded_by=loaded_by, unbounded=unbounded)
+        return list(self._links.values())
 
     def _start(self, edit: Edit, key: str, own: Node | None) -> None:
         mentions = self._mentions
         if edit.kind not in CODE:
             self._input(key, own, 1.0)
         elif edit.unread:
-            self._acting.add(key)
+            return
         elif edit.kind == "definition":
             self._definition(edit, own)
         elif edit.status == "added":
@@ -114,11 +95,8 @@ class Walk:
             self._ends.append((own, 1.0))
             if any(block in self._imported for block in edit.old_blocks or [edit.id]):
                 self._results_of(own, 1.0)
-        if edit.kind in CODE and mentions.edit_acts(edit):
-            self._acting.add(key)
-        if edit.status == "deleted":  # An import of it now fails.
-            self._acting.update(user.source.path for user in mentions.users(key, edit.symbol) if user.unit.target)
-        if edit.acts or (edit.status == "changed" and edit.kind != "function") or key in self._acting:
+        is_import = own is not None and bool(own.unit.target)
+        if edit.acts or (edit.kind != "function" and (edit.status == "changed" or not is_import)):
             smallest = min(map(len, edit.named), default=0) or 1
             for uses in edit.named:
                 for node, weight in mentions.named_by(key, uses):
@@ -161,8 +139,6 @@ class Walk:
     def _spread(self) -> None:
         mentions = self._mentions
         while self._heap and self._steps >= 0:
-            if self._unbounded:
-                self._steps = min(self._steps, STEPS_FOR_RANKING)
             negative, _, node, may_act = heapq.heappop(self._heap)
             if node.id in self._followed:
                 continue
@@ -180,12 +156,8 @@ class Walk:
             else:
                 # An import only passes a name on, and so adds no distance.
                 self._users(node, path, unit.symbol, weight if unit.target else weight * DECAY, may_act)
-                if may_act and not unit.target:
-                    if mentions.acts(node):
-                        self._acting.add(path)
-                        self._unbounded = self._unbounded or mentions.loaders(path) is None
-                    if mentions.is_read_from_outside(path):
-                        self._loaded_by_name(path, weight * DECAY)
+                if may_act and not unit.target and mentions.is_read_from_outside(path):
+                    self._loaded_by_name(path, weight * DECAY)
 
     def _users(self, used: Node | Edit, path: str, symbol: str, weight: float, may_act: bool = True) -> None:
         for user in self._mentions.users(path, symbol):
@@ -200,8 +172,6 @@ class Walk:
             for node, share in self._mentions.sharing_strings(min(entries, key=len)):
                 if node.unit.kind == "function":
                     self._link(node, weight * share)
-            if self._mentions.acts(user):
-                self._acting.add(user.source.path)
         return bool(entries)
 
     def _results_of(self, function: Node, weight: float) -> None:
@@ -221,11 +191,8 @@ class Walk:
                 elif user.id not in visited and (user.unit.target or user.id in self._imported) and self._steps >= 0:
                     visited.add(user.id)
                     queue.append((user, weight if user.unit.target else weight * DECAY))
-            if called.unit.kind == "function" and self._mentions.acts(called) and not called.unit.parts:
-                self._acting.add(called.source.path)  # A hook of the runner.
 
     def _loaded_by_name(self, path: str, weight: float) -> None:
-        self._unbounded = True
         if top := self._mentions.at(path, WHOLE_FILE):
             self._link(top, weight * DECAY)
         for name in self._readers(path):
@@ -242,9 +209,6 @@ class Walk:
             if OUTSIDE in readers and not namers and not reader.source.under_test:
                 for neighbour in mentions.nodes(reader.source.path):
                     self._link(neighbour, weight * DECAY**2)
-        if node and node.unit.kind == "package":
-            self._acting.update(namer.source.path for namer in namers if namer.unit.kind in CODE)
-        self._unbounded |= bool(node and mentions.acts(node)) or (OUTSIDE in readers and not namers)
 
     def _find_caches(self, company: Company) -> None:
         """Search upward from the functions reached so far for code that keeps their results for later tests."""
@@ -260,18 +224,13 @@ class Walk:
                 is_stranger = company.of_runners and user.unit.kind == "function" and user.id not in company.of_runners
                 if is_stranger and not mentions.surely_uses(user, node.source.path, node.unit.symbol):
                     continue  # It calls something else of the same name.
-                if is_cached or self._is_loaded_by_a_test(user):
+                if is_cached:
                     self._push(user, weight * DECAY)
                 if user.id not in visited and (user.unit.kind == "function" or user.unit.target):
                     visited.add(user.id)
                     self._link(user, weight, firm=mentions.keeps(user.unit))
                     step = 0 if user.unit.target else 1
                     queue.append((user, weight * DECAY**step, depth + step))
-
-    def _is_loaded_by_a_test(self, node: Node) -> bool:
-        """Whether it is a definition of a module that a test loaded, where we do not know what ran as it did."""
-        top = self._mentions.at(node.source.path, WHOLE_FILE)
-        return node.unit.kind == "definition" and not node.unit.target and bool(top and top.id not in self._imported)
 
     def _push_all(self, nodes: Iterable[Node], weight: float) -> None:
         for node in nodes:

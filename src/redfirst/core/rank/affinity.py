@@ -4,10 +4,10 @@ import math
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
-from redfirst.core.change.impact import Change
 from redfirst.core.model.edit import Edit
 from redfirst.core.model.suite import RecordedSuite
 from redfirst.core.model.words import Vocabulary, words
+from redfirst.core.rank.impact import Change
 
 # What a test gains from a word that its name shares with the unit's, and from what the changed lines mention.
 WORDS = 1.0

@@ -9,8 +9,8 @@ from redfirst.core.model.edit import Edit
 from redfirst.core.model.reasons import Reason, Why
 from redfirst.core.model.suite import Record
 from redfirst.core.model.words import Vocabulary, unit_words, words
-from redfirst.core.ordering.head import LENGTH, Piece, by_home, head
-from redfirst.core.ordering.ranking import Ranking
+from redfirst.core.rank.head import LENGTH, Piece, by_home, head
+from redfirst.core.rank.ranking import Ranking
 
 MAX_EDITS = 100
 MAX_STEPS = 1500

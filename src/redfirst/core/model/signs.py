@@ -1,0 +1,46 @@
+"""The signs by which a language tells selection what code loads, and what a recorder saw a test do.
+
+The tests' child processes load this module, so it imports little.
+
+What a block *loads* has these forms:
+
+    name.first.second   a global of its own file, and then attributes
+    .first.second       attributes of something else
+    #1a2b3c4d           a word of a string, which may name an attribute or a module
+    @package.module     a module that it imports and may then pass on
+    @package.module.    a module from which it only imports names
+"""
+
+import zlib
+
+ANY_NAME = "*"
+"""Loaded by code that reads a whole namespace, as through `__dict__`."""
+COMPUTED_NAME = "*computed"
+"""Loaded by code that calls `dir`, or `getattr` with a computed name. A recorder may see what it is called on."""
+ANY_MODULE = "*modules"
+"""Loaded by code that finds modules by computed names."""
+INSPECTION = "*inspection"
+"""Loaded by code that calls on a part of the standard library which lists attributes or reads docstrings."""
+
+HABIT = "habit:"
+CHILD_PROCESS = HABIT + "child process"
+"""It starts a program or loads native code, which may look for any file."""
+UNSEEN_FILES = HABIT + "may open files unseen"
+UNWATCHED = HABIT + "unwatched"
+"""Its record does not show which classes it met, or which parts of libraries it entered."""
+INCOMPLETE = HABIT + "incomplete"
+"""The recorder had trouble, and may have missed an input."""
+LISTS = HABIT + "lists the names of "
+DESCRIBES = HABIT + "reads the docstring or signature of "
+"""Each is followed by a module's path, by the qualified name of a class or function, or by `ANYTHING`."""
+ANYTHING = "anything"
+FINDS_SUBCLASSES = HABIT + "has a library find subclasses"
+ENTERED = HABIT + "entered "
+"""Followed by a library's module that has loaded a module or a file of the project."""
+ENTERED_HOLDER = HABIT + "entered holder "
+"""Followed by a library's module that holds some of the project's values."""
+
+
+def text_mark(word: str) -> str:
+    """How a word of a string is stored. It is a hash, because the store holds no source text."""
+    return f"#{zlib.crc32(word.encode(errors='replace')):08x}"

@@ -1,1 +1,0 @@
-"""The orders: which tests we would like to run first."""

@@ -1,0 +1,100 @@
+"""Where two graphs of values differ. Both are walked side by side from their roots, so no object needs a name."""
+
+from collections.abc import Collection, Iterator, Sequence
+from typing import NamedTuple
+
+from redfirst.core.model.values import GLOBAL_ROOT, MODULE_ROOT, Node, Sort, Values
+
+ROOT = 0
+# Which of these one has matters, and not only what it holds.
+WITH_IDENTITY = (Sort.OBJECT, Sort.LIBRARY_OBJECT)
+
+
+class Difference(NamedTuple):
+    node: int
+    """In the new graph."""
+    label: str
+    """The edge of that node which differs, or which only one of the graphs has."""
+    is_certain: bool
+    """Something came or went. A plain value or an order may also differ by chance, as the time of day does."""
+    is_import: bool = False
+    """The edge leads to a module, or to a library's class or function."""
+    leaves: tuple[int, int] | None = None
+    """The old and the new fingerprint of a plain value."""
+    maker: str | None = None
+    """For what is unreadable, the module that made it."""
+
+
+class Comparison:
+    def __init__(self, old: Values, new: Values, changed_libraries: Collection[str]) -> None:
+        self._old, self._new = old.nodes, new.nodes
+        self._changed_libraries = changed_libraries
+        self._pairs = [(ROOT, ROOT), *_classes_by_name(old, new)]
+        self._seen = set(self._pairs)
+        self._visited = {index for _, index in self._pairs}
+        self._partners: dict[tuple[bool, int], int] = {}
+        self._parents: dict[int, tuple[int, str]] = {}
+        self.differences = [found for pair in self._pairs for found in self._compare(*pair)]
+
+    def trail(self, difference: Difference) -> Iterator[str]:
+        """The labels and names on a way from a root to the difference, last first."""
+        node, label = difference.node, difference.label
+        while node != ROOT:
+            yield from (label, self._new[node].name)
+            node, label = self._parents.get(node, (ROOT, ""))
+        yield label
+
+    def _compare(self, old: int, new: int) -> Iterator[Difference]:
+        before, after = self._old[old].edges, self._new[new].edges
+        for label in after.keys() ^ before.keys():
+            # A module or a library's object that only one graph has shows in the edges that lead to it.
+            if new != ROOT or not label.startswith((MODULE_ROOT, GLOBAL_ROOT)):
+                target = _at(self._new, after[label]) if label in after else _at(self._old, before[label])
+                yield Difference(new, label, True, _is_import(target))
+        for label, second in after.items():
+            first = before.get(label)
+            if first is None or (first == second and first < 0):
+                continue
+            if first < 0 and second < 0:
+                yield Difference(new, label, False, leaves=(first, second))
+                continue
+            one, other = _at(self._old, first), _at(self._new, second)
+            if not (one and other and self._are_alike(one, other)):
+                yield Difference(new, label, True, _is_import(one) and _is_import(other))
+            elif other.sort in WITH_IDENTITY and not self._are_partners(first, second):
+                yield Difference(new, label, False)
+            else:
+                if one.content != other.content:
+                    yield Difference(new, label, False)
+                elif other.sort == Sort.UNREADABLE:
+                    yield Difference(new, label, False, maker=other.name)
+                if (first, second) not in self._seen:
+                    self._seen.add((first, second))
+                    if second not in self._visited:
+                        self._visited.add(second)
+                        self._parents[second] = new, label
+                    self._pairs.append((first, second))
+
+    def _are_alike(self, one: Node, other: Node) -> bool:
+        if one.sort == other.sort == Sort.UNREADABLE:
+            return True
+        return one[:3] == other[:3] and (other.sort != Sort.LIBRARY or other.name not in self._changed_libraries)
+
+    def _are_partners(self, old: int, new: int) -> bool:
+        return (
+            self._partners.setdefault((False, old), new) == new and self._partners.setdefault((True, new), old) == old
+        )
+
+
+def _at(nodes: Sequence[Node], edge: int) -> Node | None:
+    return nodes[edge] if edge >= 0 else None
+
+
+def _is_import(node: Node | None) -> bool:
+    return node is not None and node.sort in (Sort.LIBRARY, Sort.MODULE)
+
+
+def _classes_by_name(old: Values, new: Values) -> list[tuple[int, int]]:
+    """A test may have met a class by a way that the two graphs do not share."""
+    before, after = ({n.name: i for i, n in enumerate(v.nodes) if n.sort == Sort.WATCHED_CLASS} for v in (old, new))
+    return [(before[name], index) for name, index in after.items() if name in before]

@@ -1,0 +1,220 @@
+"""Selection from evidence: what the tests and the steps were seen to use, and the values that the imports left."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
+
+from pyroaring import AbstractBitMap, BitMap
+
+from redfirst.core.model import signs
+from redfirst.core.model.code import WHOLE_FILE, FileVersion
+from redfirst.core.model.edit import Edit
+from redfirst.core.model.libraries import Libraries
+from redfirst.core.model.rules import Rule
+from redfirst.core.model.steps import Step
+from redfirst.core.model.values import MODULE_ROOT, SHARED_ROOT, Sort, Values
+from redfirst.core.select.differences import ROOT, Comparison, Difference
+from redfirst.core.select.flow import CLASSES, Flow
+from redfirst.core.select.loads import Loads
+from redfirst.core.select.readers import Readers
+from redfirst.core.select.selected import Selected, edited_blocks
+
+# Searching the packed files is cheaper than unpacking them all only while the names are few.
+MOST_SEARCHES = 8
+
+
+class Observed:
+    """Made for the edits between two snapshots. A step that one of them reaches passes it on to its users."""
+
+    def __init__(
+        self,
+        edits: Sequence[Edit],
+        before: Mapping[str, FileVersion],
+        files: Mapping[str, FileVersion],
+        readers: Readers,
+        libraries: Libraries,
+        by_block: bool,
+    ) -> None:
+        self._edits, self._before, self._files = edits, before, files
+        self._readers, self._libraries, self._by_block = readers, libraries, by_block
+        self.selected: list[Selected] = []
+        self.outdating: dict[tuple[str, str], Edit] = {}
+        """The edits after which the imports may leave other values."""
+        self._changed: dict[int, Edit] = {}
+        """The steps that must be done again, each with the first edit that was found to reach it."""
+        self._changed_libraries: dict[str, Edit] = {}
+        self._searches = 0
+        for edit in sorted(edits, key=lambda edit: edit.is_quiet):
+            self._follow(edit)
+
+    def compare(self, old: Values | None, new: Values | None) -> None:
+        """Select the readers of the values that differ. It is needed only if there are `outdating` edits."""
+        if old is None or new is None:
+            self.selected += [
+                Selected(edit, Rule.NOT_COMPARED, self._readers.tests) for edit in self.outdating.values()
+            ]
+            return
+        comparison = Comparison(old, new, self._changed_libraries)
+        differences = comparison.differences
+        direct, every = self._readers_of(differences, new) if differences else ([], [])
+        left, copied, labels = list(range(len(differences))), dict[object, Edit](), dict[str, Edit]()
+        while real := [(i, edit) for i in left if (edit := self._cause_of(differences[i], every[i], copied))]:
+            for index, cause in real:
+                difference = differences[index]
+                edit = self._nearest(comparison.trail(difference), cause)
+                labels.setdefault(difference.label, edit)
+                copied.update({difference.leaves: edit} if difference.leaves else {})
+                is_of_class = new.nodes[difference.node].sort in CLASSES
+                self._add(edit, Rule.CLASS if is_of_class else Rule.VALUE, direct[index])
+                is_shared = any(label.startswith(SHARED_ROOT) for label in comparison.trail(difference))
+                self._add(edit, Rule.PROCESS if is_shared else Rule.LIBRARY, every[index] - direct[index])
+            left = sorted(set(left).difference(index for index, _ in real))
+        self._follow_unloaded(new, labels)
+
+    def _follow(self, edit: Edit) -> None:
+        readers = self._readers
+        if edit.kind == "config":
+            self._add_all(edit, Rule.SETTINGS)
+        elif edit.kind == "package":
+            self._follow_package(edit)
+        elif edit.kind not in ("function", "definition"):
+            self._add(edit, Rule.READS, readers.running(edited_blocks(edit, False)))
+        elif not edit.is_quiet and (edit.kind == "function" or edit.status == "deleted" or self._is_run(edit)):
+            self._add(edit, Rule.RUNS, readers.running(edited_blocks(edit, self._by_block)))
+        if edit.is_outside:
+            file = self._before.get(edit.path)
+            # A test that ran the module's top level did so in a child process, or was the first to import it.
+            self._add(edit, Rule.IMPORTS, readers.running(BitMap(file.ids[:1] if file else ())))
+            self._add(edit, Rule.IMPORTS, readers.step("import", edit.path))
+            if file is None:  # A new module may hold tests, or hide another.
+                self.outdating[edit.key] = edit
+        if edit.is_of_whole_file:
+            self._add(edit, Rule.PROGRAM, readers.with_habit(signs.CHILD_PROCESS))
+        if edit.kind == "data" or edit.unread:
+            self._add(edit, Rule.UNSEEN_FILE, readers.with_habit(signs.UNSEEN_FILES))
+
+    def _is_run(self, definition: Edit) -> bool:
+        """Whether tests may run code of a definition. That a class is in a record means only that it was met."""
+        units = self._before[definition.path].units if definition.path in self._before else ()
+        return definition.unread or any("has lambdas" in unit.traits for unit in units if unit.name == definition.name)
+
+    def _follow_package(self, edit: Edit) -> None:
+        versions = filter(None, (files.get(edit.name) for files in (self._before, self._files)))
+        own = {module for version in versions for unit in version.units for module in unit.target.split()}
+        modules = None if edit.acts else self._libraries.resting_on(edit.name, own)
+        importers = self._readers.running(self._loads.blocks_importing(modules or ()))
+        # What is loaded although nothing imports it was loaded by its name, and we cannot tell for whom.
+        if modules is None or (not importers and any(map(self._libraries.is_loaded, own))):
+            self._add_all(edit, Rule.START_UP)
+        else:
+            self._changed_libraries.update(dict.fromkeys(modules, edit))
+            self._add(edit, Rule.PACKAGE, importers)
+
+    def _add_all(self, edit: Edit, rule: Rule) -> None:
+        self.selected.append(Selected(edit, rule, self._readers.tests))
+        self.outdating[edit.key] = edit
+
+    def _add(self, edit: Edit, rule: Rule, reached: AbstractBitMap) -> None:
+        """Select the tests among these, and pass the edit on through the steps."""
+        readers, pending = self._readers, [(rule, reached)]
+        for rule, reached in pending:
+            if tests := reached & readers.tests:
+                self.selected.append(Selected(edit, rule, tests))
+            for number in reached - readers.tests:
+                step = readers.steps[number]
+                if step.kind in ("import", "collection"):
+                    self.outdating[edit.key] = edit
+                if number not in self._changed:
+                    self._changed[number] = edit
+                    pending += self._users_of(step, edit)
+
+    def _users_of(self, step: Step, edit: Edit) -> Iterator[tuple[Rule, AbstractBitMap]]:
+        readers = self._readers
+        if step.kind == "start-up":
+            self._add_all(edit, Rule.START_UP)
+        elif step.kind == "collection" and not readers.step("import", step.name):  # Else its items are values.
+            yield Rule.READS, BitMap(test.number for test in readers.records if test.placement.module == step.name)
+        elif step.kind == "kept":
+            yield Rule.LIBRARY, readers.tests if step.is_for_all else readers.entering(step.users)
+        elif step.kind == "fill":
+            yield Rule.CACHE, self._users_of_fill(step)
+
+    def _users_of_fill(self, step: Step) -> BitMap:
+        readers = self._readers
+        users, (path, _, symbol) = readers.running(step.users), step.name.partition("::")
+        if step.is_for_all:
+            return users | self._loads_with(step.names).of_words(step.names)
+        # Nothing was seen to be left behind, but a library may have kept it for those that did not fill it.
+        owner, _, name = symbol.rpartition(".")
+        if name in step.names and owner:
+            home = self._files[path].first_blocks().get(f"{path}::{owner}", 0) if path in self._files else 0
+            users |= self._loads_with([name]).of_words([name]) & readers.entering(BitMap([home]))
+        elif name in step.names:
+            users |= self._loads_with([name]).of_function(name)
+        return users - readers.running(step.fillers) if self._by_block else users
+
+    def _loads_with(self, names: Sequence[str]) -> Loads:
+        """An index that has at least these names."""
+        self._searches += len(names)
+        if "_loads" in vars(self) or self._searches > MOST_SEARCHES:
+            return self._loads
+        texts = [text for name in names for text in (name, signs.text_mark(name))]
+        files = (file for file in self._files.values() if any(map(file.may_hold, texts)))
+        return Loads(files, self._readers, self._by_block)
+
+    @cached_property
+    def _loads(self) -> Loads:
+        return Loads(self._files.values(), self._readers, self._by_block)
+
+    def _readers_of(self, differences: Sequence[Difference], values: Values) -> tuple[list[BitMap], list[BitMap]]:
+        """For each, those that can get there through the project's code, and those that can in any way."""
+        used = self._loads.imported_modules() | {node.name for node in values.nodes if node.sort == Sort.LIBRARY}
+        has_libraries = any(map(self._libraries.is_installed, used))
+        wanted, is_spelled = {found.node for found in differences}, self._libraries.vocabulary(used)
+        # The records show who entered a part of a library only from the time at which that was first watched.
+        files = {
+            key: file for key, file in self._files.items() if key in self._before or not key.startswith(signs.ENTERED)
+        }
+        flow = Flow(values, wanted, files, self._readers, self._loads, is_spelled, has_libraries)
+        direct = list(map(flow.readers_of, differences))
+        flow.add_libraries()
+        return direct, list(map(flow.readers_of, differences))
+
+    def _cause_of(self, difference: Difference, readers: BitMap, copied: Mapping[object, Edit]) -> Edit | None:
+        """A step whose inputs are the same is the same, so a value that no other step can touch differs by chance."""
+        if difference.maker is not None:
+            readers = self._readers.step("import", difference.maker)
+        steps = (self._changed[number] for number in readers - self._readers.tests if number in self._changed)
+        otherwise = next(iter(self.outdating.values())) if difference.is_certain else copied.get(difference.leaves)
+        return next(steps, otherwise)
+
+    def _nearest(self, trail: Iterator[str], otherwise: Edit) -> Edit:
+        """The edit that gives its name to something on the way to a difference."""
+        named = self._edits_by_word
+        found = [edit for word in trail for edit in named.get(word, ())]
+        return next((edit for edit in found if edit.path == otherwise.path), found[0] if found else otherwise)
+
+    @cached_property
+    def _edits_by_word(self) -> dict[str, list[Edit]]:
+        found: dict[str, list[Edit]] = {}
+        for edit in (edit for edit in self._edits if edit.is_outside and edit.symbol != WHOLE_FILE):
+            owner, _, word = edit.symbol.rpartition(".")
+            for name in (word, edit.name, *([f"{edit.path}::{owner}"] if owner else ())):
+                found.setdefault(name, []).append(edit)
+        return found | {module: [edit] for module, edit in self._changed_libraries.items() if module not in found}
+
+    def _follow_unloaded(self, values: Values, labels: Mapping[str, Edit]) -> None:
+        """The values of a module that is not in the graph are unknown, so all count as changed with its step."""
+        readers, roots = self._readers, values.nodes[ROOT].edges
+        missing = [n for n in readers.of_kind("import") if MODULE_ROOT + readers.steps[n].name not in roots]
+        reading = self._loads.of_words(labels) if missing else BitMap()
+        for number in missing:
+            path = readers.steps[number].name
+            edit = self._changed.get(number) or (next(iter(labels.values())) if number in reading else None)
+            if edit and path in values.unloaded and any(e.path == path and e.is_outside for e in self._edits):
+                self.selected.append(Selected(edit, Rule.NOT_COMPARED, readers.tests))
+            elif edit and (file := self._files.get(path)):
+                stem = path.removesuffix(".py").removesuffix("/__init__").rpartition("/")[2]
+                users = self._loads.of_words([stem]).union(
+                    readers.running(BitMap(file.ids)), *self._loads.importing(stem)
+                )
+                self._add(edit, Rule.IMPORTS, users & readers.tests)

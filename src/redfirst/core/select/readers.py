@@ -1,0 +1,52 @@
+"""The tests and the steps, as sets of numbers, by what their records hold."""
+
+from collections.abc import Iterable, Mapping, Sequence
+
+from pyroaring import AbstractBitMap, BitMap, FrozenBitMap
+
+from redfirst.core.model.code import NOTHING, FileVersion
+from redfirst.core.model.signs import UNWATCHED
+from redfirst.core.model.steps import Step
+from redfirst.core.model.suite import Record
+
+FIRST_STEP = 1 << 31
+"""A test has its own number, and the steps are numbered from here."""
+
+
+class Readers:
+    def __init__(self, tests: Sequence[Record], steps: Iterable[Step], files: Mapping[str, FileVersion]) -> None:
+        self.records = tests
+        self.steps = dict(enumerate(steps, FIRST_STEP))
+        self.tests = FrozenBitMap(test.number for test in tests)
+        self._files = files
+        self._numbers = {step.key: number for number, step in self.steps.items()}
+        self._ran = [(test.number, self._all_that_ran(test)) for test in tests]
+        self._ran += [(number, step.ran) for number, step in self.steps.items()]
+        self._habits: dict[str, BitMap] = {}
+
+    def running(self, blocks: AbstractBitMap) -> BitMap:
+        return BitMap([number for number, ran in self._ran if blocks.intersect(ran)] if blocks else ())
+
+    def with_habit(self, habit: str) -> BitMap:
+        if habit not in self._habits:
+            self._habits[habit] = self.running(BitMap(self._files[habit].ids) if habit in self._files else NOTHING)
+        return self._habits[habit]
+
+    def entering(self, parts: AbstractBitMap) -> BitMap:
+        """Those that entered these parts of libraries, or of which we cannot tell."""
+        return self.running(parts) | self.with_habit(UNWATCHED)
+
+    def step(self, kind: str, name: str) -> BitMap:
+        return BitMap([self._numbers[kind, name]] if (kind, name) in self._numbers else ())
+
+    def of_kind(self, *kinds: str) -> BitMap:
+        return BitMap(number for number, step in self.steps.items() if step.kind in kinds)
+
+    def _all_that_ran(self, test: Record) -> FrozenBitMap:
+        ran = test.ran | test.failing if test.failing else test.ran
+        if test.placement.unit.endswith("__doc__"):  # A doctest's code is in no block, but its text is a unit.
+            file = self._files.get(test.placement.unit.partition("::")[0])
+            ran |= FrozenBitMap(
+                ids[0] for unit, ids in (file.numbered() if file else ()) if unit.name == test.placement.unit
+            )
+        return ran

@@ -1,0 +1,75 @@
+"""For any two snapshots, the tests that the edits between them affect, and by which rules."""
+
+from collections.abc import Mapping
+from functools import lru_cache
+
+from pyroaring import AbstractBitMap
+
+from redfirst.core.change.diff import edits_between
+from redfirst.core.change.language import Language
+from redfirst.core.model.libraries import Libraries
+from redfirst.core.model.rules import Rule
+from redfirst.core.model.values import StoredValues, unpack
+from redfirst.core.model.view import StateView, readers_of
+from redfirst.core.select.mentioned import by_mentions
+from redfirst.core.select.observed import Observed
+from redfirst.core.select.readers import Readers
+from redfirst.core.select.selected import Declared, Selected, by_name
+
+_unpacked = lru_cache(maxsize=2)(unpack)
+
+
+class Selector:
+    """It keeps what it has found, so it serves only while the steps and the values stay as they are."""
+
+    def __init__(
+        self, state: StateView, language: Language, libraries: Libraries, declared: Declared, by_block: bool
+    ) -> None:
+        self._state, self._language, self._libraries = state, language, libraries
+        self._declared, self._by_block = declared, by_block
+        self._observed: dict[tuple[int, int], Observed] = {}
+        self._selected: dict[tuple[int, int], list[Selected]] = {}
+
+    def between(self, old: int, new: int) -> list[Selected]:
+        if (old, new) not in self._selected:
+            self._selected[old, new] = [found for found in self._select(old, new) if found.tests]
+        return self._selected[old, new]
+
+    def add(self, old: int, new: int, rule: Rule, tests: AbstractBitMap) -> None:
+        """These tests turned out to be affected, by whichever of the edits."""
+        edits = edits_between(self._state, old, new, self._language)
+        self.between(old, new).extend(Selected(edit, rule, tests) for edit in edits)
+
+    def values_at(self, snapshot: int) -> StoredValues | None:
+        """Its own, or those of a snapshot from which no edit leads to other values."""
+        values: Mapping[int, StoredValues] = self._state.values
+        if snapshot in values or not self._language.has_values:
+            return values.get(snapshot)
+        nearest = sorted(values, key=lambda other: len(self._state.snapshots[other] ^ self._state.snapshots[snapshot]))
+        return next((values[n] for n in nearest[:2] if not self.observed(n, snapshot).outdating), None)
+
+    def observed(self, old: int, new: int) -> Observed:
+        if (old, new) not in self._observed:
+            state, edits = self._state, edits_between(self._state, old, new, self._language)
+            files = state.files(new)
+            readers = Readers(list(state.records.values()), state.steps.values(), state.files(old) | files)
+            self._observed[old, new] = Observed(
+                edits, state.files(old), files, readers, self._libraries, self._by_block
+            )
+        return self._observed[old, new]
+
+    def _select(self, old: int, new: int) -> list[Selected]:
+        state, edits = self._state, edits_between(self._state, old, new, self._language)
+        if not edits:
+            return []
+        tests = list(state.records.values())
+        named = list(by_name(edits, tests, self._declared))
+        if not self._language.has_values:
+            mentions = self._language.mentions(state.files(new), lambda key: readers_of(state, key))
+            found = by_mentions(edits, mentions, Readers(tests, (), mentions.files), state.imported, self._by_block)
+            declared = {each.edit.key for each in named if each.tests}
+            return [*named, *(each for each in found if each.rule != Rule.UNSEEN_FILE or each.edit.key not in declared)]
+        observed = self.observed(old, new)
+        if observed.outdating:
+            observed.compare(*(stored and _unpacked(stored.packed) for stored in map(self.values_at, (old, new))))
+        return [*named, *observed.selected]

@@ -1,0 +1,85 @@
+"""Which of the project's files any process has opened, as Linux tells through inotify. C code raises no audit event."""
+
+import ctypes
+import os
+import struct
+import sys
+
+from redfirst import tree
+from redfirst.languages.python.project import NEVER_INPUTS, Project
+from redfirst.languages.python.real import Real
+
+IN_OPEN, IN_OVERFLOW, IN_FOLDER = 0x20, 0x4000, 0x40000000
+HEADER = struct.Struct("iIII")
+BUFFER_BYTES = 1 << 16
+# A project with more has its files compared as on a system with no inotify.
+MAX_FOLDERS = 50_000
+UNWATCHED_FOLDERS = frozenset((".git", ".hg", ".svn", "node_modules", *NEVER_INPUTS))
+
+
+class Kernel:
+    def __init__(self, descriptor: int, folders: dict[int, str]) -> None:
+        self._descriptor = descriptor
+        self._folders = folders
+        self._identity = os.fstat(descriptor)[:3]
+
+    @classmethod
+    def started(cls, project: Project) -> "Kernel | None":
+        """None if the system cannot watch the whole project."""
+        if sys.platform != "linux":
+            return None
+        library = ctypes.CDLL(None)
+        descriptor = library.inotify_init1(os.O_NONBLOCK | os.O_CLOEXEC)
+        if descriptor < 0:
+            return None
+        folders = {}
+        for folder in _folders(project):
+            number = library.inotify_add_watch(descriptor, os.fsencode(folder), IN_OPEN)
+            folders[number] = folder
+            if (number < 0 and os.access(folder, os.R_OK)) or len(folders) > MAX_FOLDERS:
+                os.close(descriptor)
+                return None
+        return cls(descriptor, folders)
+
+    def opened(self) -> set[str] | None:
+        """The files that were opened since the last call, or None if the kernel has lost count."""
+        found: set[str] = set()
+        is_whole = True
+        while True:
+            try:
+                events = Real.read(self._descriptor, BUFFER_BYTES)
+            except BlockingIOError:
+                return found if is_whole else None
+            except OSError:  # A test has closed our descriptor.
+                return None
+            start = 0
+            while start < len(events):
+                number, mask, _, length = HEADER.unpack_from(events, start)
+                start += HEADER.size + length
+                is_whole &= not mask & IN_OVERFLOW
+                if length and not mask & IN_FOLDER:
+                    name = events[start - length : start].rstrip(b"\0").decode(errors="surrogateescape")
+                    found.add(f"{self._folders[number]}/{name}")
+            if not events:
+                return None
+
+    def stop(self) -> None:
+        try:
+            if os.fstat(self._descriptor)[:3] == self._identity:
+                os.close(self._descriptor)
+        except OSError:
+            pass
+
+
+def _folders(project: Project) -> set[str]:
+    """Those of the scan, the hidden ones, and those with bytecode, which another Python reads for the source."""
+    places = {path.rpartition("/")[0] for path in project.paths}
+    cached = {path.rpartition("/")[0] + "/__pycache__" for path in project.paths if path.endswith(".py")}
+
+    def enters(entry: os.DirEntry[str]) -> bool:
+        is_left_out = entry.name in UNWATCHED_FOLDERS or entry.is_symlink() or not project.place_of(entry.path)
+        return not is_left_out and not tree.is_environment(entry) and not os.path.exists(f"{entry.path}/CACHEDIR.TAG")
+
+    tops = [top for top in project.unscanned if enters(top)]
+    below = [entry for top in tops for entry in tree.walk(top, enters) if tree.is_folder(entry) and enters(entry)]
+    return {*map(project.filename, places | cached), *(entry.path for entry in [*tops, *below])}

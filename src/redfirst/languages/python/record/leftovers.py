@@ -1,0 +1,112 @@
+"""Which of the project's values the tests have altered and not put back. Later tests see those."""
+
+import gc
+from collections.abc import Iterator, Mapping
+from functools import _lru_cache_wrapper
+from types import FunctionType, ModuleType
+from typing import Any
+
+from redfirst.languages.python.values import peek
+
+CONTAINERS = frozenset(map(id, (dict, list, set, tuple, frozenset)))
+PLAIN = frozenset(map(id, (str, int, float, bool, bytes, type(None), ModuleType, _lru_cache_wrapper)))
+MAX_WATCHED = 500_000
+SET_BY_PYTHON = ("__warningregistry__", "__slotnames__", "__annotations_cache__", "__annotations__")
+
+Signature = dict[str, int] | int
+"""The addresses of an object's attributes, or one number for those of a container's items."""
+
+
+class Leftovers:
+    """It compares addresses, which is quick and runs no code of the project."""
+
+    def __init__(self) -> None:
+        self._watched: dict[int, tuple[Any, Signature, set[str]]] = {}
+        """By address: the object, its signature, and the names under which it was found."""
+        self._readers: dict[int, tuple[type, peek.Reader]] = {}
+        self._own_modules: set[str] = set()
+
+    def watch_module(self, namespace: dict[str, Any]) -> None:
+        self._own_modules.add(namespace.get("__name__", ""))
+        self._watched[id(namespace)] = namespace, _addresses(namespace), set()
+        for name, value in list(namespace.items()):
+            if type(name) is str and not name.startswith(("__", "@")):
+                self.watch(name, value)
+
+    def watch(self, name: str, value: Any) -> list[int]:
+        """Returns the addresses of what was not watched before."""
+        new, pending = list[int](), [((name, name), value, False)]
+        while pending and len(self._watched) < MAX_WATCHED:
+            names, value, is_in_library = pending.pop()  # The first and the last name on the way to it.
+            if id(type(value)) in PLAIN:
+                continue
+            if known := self._watched.get(id(value)):
+                known[2].update(names)
+                continue
+            signature, inside = self._read(value, is_in_library)
+            if signature is not None:
+                self._watched[id(value)] = value, signature, set(names)
+                new.append(id(value))
+            is_in_library |= not self._is_own(value) and id(type(value)) not in CONTAINERS
+            is_class = issubclass(type(value), type)
+            pending += [
+                ((label if is_class else names[0], label or names[1]), item, is_in_library) for label, item in inside
+            ]
+        return new
+
+    def altered(self, addresses: list[int] | None = None) -> set[str]:
+        """The names of what has changed, among these objects or all. They are then no longer watched."""
+        names: set[str] = set()
+        for address in list(self._watched) if addresses is None else addresses:
+            if address in self._watched:
+                value, before, found_as = self._watched.pop(address)
+                now = _addresses(value) if not found_as else self._read(value, False)[0]
+                if type(before) is dict and type(now) is dict:
+                    changed = {name for name, _ in before.items() ^ now.items() if name not in SET_BY_PYTHON}
+                    is_namespace = not found_as or issubclass(type(value), type)
+                    names.update(changed if not found_as or self._is_own(value) else ())
+                    names.update(found_as if changed and not is_namespace else ())
+                elif before != now:
+                    names.update(found_as)
+        return names
+
+    def _read(self, value: Any, is_in_library: bool) -> tuple[Signature | None, Iterator[tuple[str, Any]]]:
+        """Of a library's object only its own attributes and containers are watched."""
+        kind = type(value)
+        if id(kind) in CONTAINERS or issubclass(kind, dict | list | set):
+            items = gc.get_referents(value) if id(kind) in CONTAINERS else _items_of_subclass(value)
+            addresses = sorted(map(id, items)) if issubclass(kind, set) else map(id, items)
+            inside = items if not is_in_library and not PLAIN.issuperset(map(id, map(type, items))) else ()
+            return None if kind is tuple or kind is frozenset else hash(tuple(addresses)), (("", i) for i in inside)
+        if kind is FunctionType:
+            code, defaults = value.__code__, reversed(value.__defaults__ or ())
+            held = dict(zip(reversed(code.co_varnames[: code.co_argcount]), defaults, strict=False))
+            held |= (value.__kwdefaults__ or {}) | peek.closure_of(value) | vars(value)
+            has_state = value.__closure__ or not PLAIN.issuperset(map(id, map(type, held.values())))
+            return _addresses(held) if has_state else None, iter(held.items())
+        if is_in_library or (issubclass(kind, type) and not self._is_own(value)):
+            return None, iter(())
+        own = peek.namespace_of(value) if issubclass(kind, type) else self._reader(kind).attributes(value)
+        is_method = kind is classmethod or kind is staticmethod or kind is property
+        return None if is_method else _addresses(own), iter(list(own.items()))
+
+    def _is_own(self, value: Any) -> bool:
+        kind = type(value)
+        if kind is FunctionType or kind is classmethod or kind is staticmethod:
+            return True
+        return peek.name_of(value if issubclass(kind, type) else kind)[0] in self._own_modules
+
+    def _reader(self, kind: type) -> peek.Reader:
+        if id(kind) not in self._readers:
+            self._readers[id(kind)] = kind, peek.Reader(kind)
+        return self._readers[id(kind)][1]
+
+
+def _addresses(namespace: Mapping[str, Any]) -> dict[str, int]:
+    return {name: id(value) for name, value in list(namespace.items()) if type(value) is not ModuleType}
+
+
+def _items_of_subclass(value: Any) -> list[Any]:
+    if issubclass(type(value), dict):
+        return [*dict.keys(value), *dict.values(value)]
+    return list(list.__iter__(value) if issubclass(type(value), list) else set.__iter__(value))

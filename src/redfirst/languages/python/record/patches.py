@@ -1,0 +1,61 @@
+"""Stand-ins for the functions whose use Python reports by no audit event."""
+
+from __future__ import annotations
+
+import sys
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+    from types import FrameType
+    from typing import Any
+
+    Notice = Callable[[tuple[Any, ...], dict[str, Any], object, FrameType], None]
+    """Gets a call's arguments, its result or `RAISED`, and the caller's frame."""
+
+RAISED = object()
+
+
+class Patches:
+    def __init__(self, on_error: Callable[[], None]) -> None:
+        self._on_error = on_error
+        self._undos: list[Callable[[], None]] = []
+
+    def watch(self, owner: Any, name: str, notice: Notice) -> Any:
+        """Put a stand-in in place of a module's function or a class's method, and return it."""
+        plain, undos = vars(owner)[name], self._undos
+
+        def watched(*arguments: Any, **keywords: Any) -> Any:
+            __tracebackhide__ = True
+            result = RAISED
+            try:
+                result = plain(*arguments, **keywords)
+                return result
+            finally:
+                if undos:
+                    try:
+                        notice(arguments, keywords, result, sys._getframe(1))
+                    except Exception:
+                        self._on_error()
+
+        vars(watched)["__wrapped__"] = plain
+        watched.__name__, watched.__qualname__, watched.__module__ = name, plain.__qualname__, plain.__module__
+        stand_in = watched if type(plain) is type(watched) else BuiltIn(watched, owner.__name__)
+        setattr(owner, name, stand_in)
+        undos.append(lambda: setattr(owner, name, plain) if vars(owner).get(name) is stand_in else None)
+        return stand_in
+
+    def undo(self) -> None:
+        while self._undos:
+            self._undos.pop()()
+
+
+class BuiltIn(staticmethod):  # type: ignore[type-arg]
+    """Like a built-in function, and unlike one in Python, it does not become a method when a class holds it."""
+
+    def __init__(self, function: Callable[..., Any], module: str) -> None:
+        super().__init__(function)
+        self._source = f"__import__('{module}').{function.__name__}"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return eval, (self._source,)  # It must unpickle where redfirst is not installed.

@@ -1,0 +1,133 @@
+"""Records of the work that later tests live on: imports, the start-up, and the filling of caches."""
+
+from __future__ import annotations
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable, Iterable, Sequence
+
+    from redfirst.core.model.steps import StepKind
+
+    Fields = tuple[StepKind, str, list[int], list[int], list[int], list[str], bool]
+    """Those of a `Step`, with the recorder's numbers for blocks."""
+
+# A function that may keep its result only for one test is watched until this many calls in a row show nothing new.
+QUIET_CALLS = 4
+
+
+class Draft:
+    def __init__(self, kind: StepKind, name: str) -> None:
+        self.kind = kind
+        self.name = name
+        self.ran: set[int] = set()
+        self.users: set[int] = set()
+        self.fillers: set[int] = set()
+        self.names: set[str] = set()
+        self.is_for_all = False
+        self.is_sampled = True
+
+    def fields(self) -> Fields:
+        blocks = list(self.ran), list(self.users), list(self.fillers)
+        return self.kind, self.name, *blocks, sorted(self.names), self.is_for_all
+
+
+class Steps:
+    def __init__(self, take: Callable[[], Sequence[int]]) -> None:
+        """`take` gives the blocks that were hit since it was last called."""
+        self.is_testing = False
+        """Until it is, what an import runs belongs to that import alone."""
+        self.filling: list[tuple[Draft, object, int]] = []
+        """The fills under way, each with its frame and the size that its record had."""
+        self._loading: list[tuple[Draft, object]] = []
+        self._take = take
+        self._drafts: dict[tuple[str, str], Draft] = {}
+        self._changed: set[Draft] = set()
+        self._recent_fills: set[Draft] = set()
+        self._quiet: dict[Draft, int] = {}
+        self._taken: set[int] = set()
+
+    def draft(self, kind: StepKind, name: str = "") -> Draft:
+        """The step's record, for adding to it."""
+        draft = self._drafts.get((kind, name)) or self._drafts.setdefault((kind, name), Draft(kind, name))
+        self._changed.add(draft)
+        return draft
+
+    def news(self) -> list[Fields]:
+        changed, self._changed = self._changed, set()
+        return [draft.fields() for draft in changed]
+
+    def every(self) -> list[Fields]:
+        return [draft.fields() for draft in self._drafts.values()]
+
+    @property
+    def loading(self) -> StepKind | None:
+        """The kind of the innermost import or collection that is under way."""
+        return self._loading[-1][0].kind if self._loading else None
+
+    def begin_loading(self, kind: StepKind, name: str) -> Callable[[], None]:
+        """Returns what ends it."""
+        self._gather()
+        entry = self.draft(kind, name), object()
+        self._loading.append(entry)
+
+        def end() -> None:
+            if entry in self._loading:
+                self._gather()
+                self._loading.remove(entry)
+                self._changed.add(entry[0])
+
+        return end
+
+    def begin_fill(self, draft: Draft, frame: object) -> bool:
+        """Returns whether the function still needs watching in this test."""
+        if self._quiet.get(draft, 0) >= QUIET_CALLS and draft.is_sampled:
+            return False
+        if not self.filling or self.filling[-1][1] is not frame:
+            self._gather()
+            self.filling.append((draft, frame, len(draft.ran)))
+        return True
+
+    def end_fill(self, frame: object) -> None:
+        for entry in reversed(self.filling):
+            if entry[1] is frame:
+                self._gather()
+                self._close(entry)
+                return
+
+    def credit_recent_fills(self, blocks: Sequence[int]) -> None:
+        """For what is learnt only as a test ends, and so may have been used by any of its fills."""
+        for draft in {*self._recent_fills, *(draft for draft, _, _ in self.filling)}:
+            if not draft.ran.issuperset(blocks):
+                draft.ran.update(blocks)
+                self._changed.add(draft)
+
+    def harvest(self) -> tuple[int, ...]:
+        self._gather()
+        for entry in self.filling[:]:
+            self._close(entry)
+        while (
+            self._loading and self._loading[-1][0].kind == "import"
+        ):  # A traceback holds the frame of one that failed.
+            self._changed.add(self._loading.pop()[0])
+        self._quiet.clear()
+        self._recent_fills.clear()
+        taken, self._taken = self._taken, set()
+        return tuple(taken)
+
+    def _close(self, entry: tuple[Draft, object, int]) -> None:
+        draft, _, size = entry
+        if entry in self.filling:
+            self.filling.remove(entry)
+        self._recent_fills.add(draft)
+        self._quiet[draft] = self._quiet.get(draft, 0) + 1 if len(draft.ran) == size else 0
+        if len(draft.ran) != size:
+            self._changed.add(draft)
+
+    def _gather(self) -> None:
+        hits: Iterable[int] = self._take()
+        for draft, _, _ in self.filling:
+            draft.ran.update(hits)
+        if self._loading:
+            self._loading[-1][0].ran.update(hits)
+        if self.is_testing or not self._loading:
+            self._taken.update(hits)

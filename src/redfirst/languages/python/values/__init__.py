@@ -1,0 +1,1 @@
+"""What the imports of a project leave in memory, read without running any of its code."""

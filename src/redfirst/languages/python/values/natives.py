@@ -1,0 +1,89 @@
+"""The content of objects whose type is written in C. No method of a subclass is called."""
+
+import gc
+from collections import OrderedDict, deque
+from types import BuiltinFunctionType, CodeType, MappingProxyType
+from typing import Any
+from weakref import ReferenceType
+
+from redfirst.languages.python.values import peek
+
+MAX_BYTES = 1 << 28
+# These have no content beyond their members, which `peek` reads.
+MEMBERS_ONLY = frozenset(
+    (
+        *("builtins.object", "builtins.property", "builtins.staticmethod", "builtins.classmethod", "builtins.method"),
+        *("builtins.slice", "functools.partial", "functools._lru_cache_wrapper", "re.Pattern", "types.GenericAlias"),
+        *("types.SimpleNamespace", "types.UnionType", "typing.Union", "typing.Generic", "_collections._tuplegetter"),
+        *(
+            "collections._tuplegetter",
+            "builtins.traceback",
+            "builtins.frame",
+            "_abc._abc_data",
+            "builtins.NoDefaultType",
+        ),
+    )
+)
+# Locks, streams and connections hold nothing that an edit would put there.
+WITHOUT_CONTENT = frozenset(
+    ("_thread", "_io", "_queue", "_socket", "select", "sqlite3", "_asyncio", "_multiprocessing")
+)
+# These show all of their content to the garbage collector, or to pickle.
+TRAVERSED = frozenset(("typing", "_typing", "_contextvars", "annotationlib", "xml.etree.ElementTree"))
+REDUCED = frozenset(("datetime", "decimal", "operator", "zoneinfo"))
+PLAIN: dict[type, Any] = {str: str.__str__, int: int.__index__, float: float.__float__, bytes: bytes.__bytes__}
+
+Content = tuple[str, list[Any]]
+"""How the items count: as a `sequence`, as a `set`, or as `pairs` of a key and a value."""
+
+
+def content_of(value: Any, native: type) -> Content | None:
+    """None if it cannot be read."""
+    if issubclass(native, dict):
+        pairs = OrderedDict.items(value) if native is OrderedDict and type(value) is native else dict.items(value)
+        return "pairs", list(pairs)
+    for sequence in (list, tuple, deque):
+        if issubclass(native, sequence):
+            return "sequence", list(sequence.__iter__(value))
+    for collection in (set, frozenset):
+        if issubclass(native, collection):
+            return "set", list(collection.__iter__(value))
+    items = _items_of(value, native)
+    return None if items is None else ("sequence", items)
+
+
+def size_of(value: Any, native: type) -> int:
+    sized = next((kind for kind in (dict, list, tuple, deque, set, frozenset) if issubclass(native, kind)), None)
+    return int(vars(sized)["__len__"](value)) if sized else 0
+
+
+def _items_of(value: Any, native: Any) -> list[Any] | None:
+    module, name = peek.name_of(native)
+    if f"{module}.{name}" in MEMBERS_ONLY or module in WITHOUT_CONTENT:
+        return []
+    if native in PLAIN:
+        return [PLAIN[native](value)]
+    if issubclass(native, BaseException):
+        return list(vars(BaseException)["args"].__get__(value))
+    if native is ReferenceType:
+        return [ReferenceType.__call__(value)]
+    if issubclass(native, BuiltinFunctionType):
+        return [value.__name__, value.__self__]
+    if native is CodeType:
+        return [value.co_code, value.co_names, value.co_consts]
+    if native is MappingProxyType or module in TRAVERSED:
+        return [found for found in gc.get_referents(value) if found is not native]
+    if type(value) is native and (module in REDUCED or native is range):
+        return list(value.__reduce__()[1:])
+    if type(value) is native and (name, module) in (("count", "itertools"), ("Struct", "_struct")):
+        return [getattr(value, "format", "")]
+    return _bytes_of(value) if type(value) is native else None
+
+
+def _bytes_of(value: Any) -> list[Any] | None:
+    try:
+        with memoryview(value) as view:
+            is_readable = view.nbytes <= MAX_BYTES and "O" not in view.format
+            return [view.format, view.shape, view.tobytes()] if is_readable else None
+    except (TypeError, ValueError, BufferError):
+        return None

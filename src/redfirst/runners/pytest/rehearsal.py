@@ -1,0 +1,34 @@
+"""Has a pytest of its own collect the tests and take the values, for a process that cannot do so itself."""
+
+import marshal
+import subprocess
+import tempfile
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from redfirst.engine.workspace import Workspace
+from redfirst.runners.pytest import commands
+from redfirst.runners.python.messages import Message
+
+MAX_SECONDS = 600
+
+
+def lazy_imports(workspace: Workspace) -> dict[str, str]:
+    """By name, the paths of the modules that tests import as they run."""
+    return {name: path for name, path in workspace.state.notes.lazy_imports.items() if path in workspace.files}
+
+
+def values(
+    command: Sequence[str], folder: Path, variables: Mapping[str, str], modules: Mapping[str, str]
+) -> Message | None:
+    """None if pytest did not get so far."""
+    with tempfile.TemporaryDirectory(prefix="redfirst-") as scratch, suppress(OSError, subprocess.TimeoutExpired):
+        file = Path(scratch, "values")
+        file.write_bytes(marshal.dumps(dict(modules)))
+        words = commands.with_flags(command, ["--redfirst", "--collect-only", f"--redfirst-values={file}"])
+        quiet = subprocess.DEVNULL
+        subprocess.run(words, cwd=folder, env=variables, stdin=quiet, stdout=quiet, stderr=quiet, timeout=MAX_SECONDS)
+        message: Message = marshal.loads(file.read_bytes())
+        return message if "values" in message else None
+    return None
