@@ -186,6 +186,7 @@ def notices(output):
         "--affected ",
     )
     lines = [line.partition("redfirst: ")[2] for line in output.splitlines() if "redfirst: " in line]
+    lines = [line for line in lines if not line.startswith(" ")]  # These say why tests are affected.
     return [line for line in lines if not any(word in line for word in (*usual, "likely cause"))]
 
 

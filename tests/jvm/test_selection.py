@@ -41,7 +41,7 @@ def recorded(new_project, tmp_path_factory):
     project.write("src/test/cases/one.txt", "")
     project.write("src/test/resources/unread.txt", "")
     project.compile()
-    assert "--affected runs every test, since there is no record" in run(project, "--affected")
+    assert "no record yet for 11 tests" in run(project, "--affected")
     return project
 
 
@@ -80,7 +80,7 @@ def test_a_listed_folder_and_an_annotation_on_a_class_that_never_runs(project):
 def test_an_upgraded_jar_is_the_suspect_and_runs_everything(project, tmp_path):
     project.jars[-1] = library(tmp_path, 2)
     output = run(project, "--affected", status=1)
-    assert "runs every test, since package:rates changed" in output
+    assert "1 package changed; 11 of 11 tests are affected" in output
     assert "1.0 to 2.0" in output
     assert len(project.ran) == len(GRID) + 4
     assert "depends on changed package:rates" in project.redfirst("why", "InputTest#jar")
@@ -89,7 +89,7 @@ def test_an_upgraded_jar_is_the_suspect_and_runs_everything(project, tmp_path):
 
 def test_a_resource_that_nobody_was_seen_to_read_runs_everything(project):
     project.write("src/test/resources/unread.txt", "read by a library as it starts")
-    assert "runs every test, since src/test/resources/unread.txt changed" in run(project, "--affected")
+    assert "11  may open src/test/resources/unread.txt unseen" in run(project, "--affected")
 
 
 def test_the_settings_hide_one_file_and_tie_another_to_its_tests(project):

@@ -65,6 +65,17 @@ def test_a_record_of_format_1_leaves_no_test_out_until_it_is_made_again(tmp_path
     }
 
 
+def test_a_record_of_format_2_says_that_it_needs_one_full_run(tmp_path):
+    project = restored(tmp_path, "pytest", 2)
+    first = project.pytest("--redfirst-affected", status=1)
+    assert len(first.order) == 5
+    assert "one full run is needed" in first.output
+    assert project.pytest("--redfirst-affected", status=1).outcomes == {
+        BROKEN: "FAILED",
+        "tests/check_price.py::test_discount": "SKIPPED",
+    }
+
+
 def test_a_run_goes_on_from_a_store_of_format_2(tmp_path):
     project = restored(tmp_path, "pytest", 2)
     ids = {test["name"]: test["id"] for test in project.json("tests")["tests"]}

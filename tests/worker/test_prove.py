@@ -143,7 +143,7 @@ def test_a_failure_from_the_environment_clears_the_edits(shop):
     shop.pytest(status=1)
     proof = only_proof(shop)
     assert (proof["verdict"], proof["edits"], proof["patch"]) == ("not-the-edits", [], "")
-    assert "packages and the environment" in proof["note"]
+    assert "variable:SHOP_CLOSED" in proof["note"]
 
 
 def test_a_flaky_test_proves_nothing(shop, tmp_path):

@@ -7,7 +7,7 @@ from pyroaring import BitMap
 
 from redfirst.core.model.edit import Edit
 from redfirst.core.model.findings import LastRun
-from redfirst.core.model.rules import Because, Rule
+from redfirst.core.model.rules import UNOBSERVED, Because, Rule
 from redfirst.core.model.suite import Record
 from redfirst.core.rank.impact import Change
 from redfirst.engine.workspace import LEVEL, Workspace
@@ -61,9 +61,11 @@ def affected(workspace: Workspace, tests: Sequence[Record]) -> dict[str, Ground]
     found = reached(workspace, tests)
     is_open_ended = workspace.environment_changed and not workspace.change_override
     for test in tests:
-        if test.ran_at is None or test.incomplete:
-            rule = Rule.NEW if test.ran_at is None else Rule.SKIPPED if test.was_skipped else Rule.INCOMPLETE
-            found.setdefault(test.name, Ground(rule))
+        if test.ran_at is None or (test.incomplete and test.was_skipped):
+            found.setdefault(test.name, Ground(Rule.NEW if test.ran_at is None else Rule.SKIPPED))
+        elif test.incomplete:
+            if test.name not in found or (found[test.name].rule in UNOBSERVED and not test.is_failing):
+                found[test.name] = Ground(Rule.INCOMPLETE)
         elif is_open_ended:
             found.setdefault(test.name, Ground(Rule.ENVIRONMENT))
     passed = _passed_on_these_inputs(workspace) if found else BitMap()

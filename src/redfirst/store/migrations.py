@@ -6,8 +6,6 @@ import zlib
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from pyroaring import BitMap
-
 # Format 1 stored these values as lists, with their parts in this order.
 FAILURE_1 = "message site frames fixture error"
 PLACEMENT_1 = "module class unit scopes together tier after"
@@ -57,26 +55,17 @@ def _from_1(connection: sqlite3.Connection) -> None:
 
 
 def _from_2(connection: sqlite3.Connection) -> None:
-    """Format 1 and imports knew only code and opened files. Their snapshots show it by having no interpreter."""
     connection.execute("ALTER TABLE tests ADD COLUMN incomplete INTEGER NOT NULL DEFAULT 0")
-    interpreters = connection.execute("SELECT number FROM sources WHERE path IN ('package:python', 'package:jdk')")
-    numbers = BitMap(number for (number,) in interpreters)
-    snapshots = connection.execute("SELECT number, sources FROM snapshots").fetchall()
-    partial = [number for number, sources in snapshots if not numbers.intersect(BitMap.deserialize(sources))]
-    connection.executemany("UPDATE tests SET incomplete = 1 WHERE ran_at = ?", [(number,) for number in partial])
-    state = json.loads(connection.execute("SELECT value FROM meta WHERE key = 'state'").fetchone()[0])
-    state["passes"] = [row for row in state.get("passes", ()) if row[0] not in partial]
-    state["notes"]["partial_snapshots"] = partial
-    connection.execute("UPDATE meta SET value = ? WHERE key = 'state'", [json.dumps(state)])
 
 
 def _from_3(connection: sqlite3.Connection) -> None:
-    """Earlier records lack some of a test's inputs, so each test must run once before it can be left out."""
+    """Earlier records and snapshots lack some inputs, so each test must run once before it can be left out."""
     connection.execute("CREATE TABLE steps (kind, name, ran, users, fillers, names, is_for_all)")
     connection.execute("CREATE TABLE graphs (checksum INTEGER PRIMARY KEY, graph)")
     connection.execute("UPDATE tests SET incomplete = 1")
     state = json.loads(connection.execute("SELECT value FROM meta WHERE key = 'state'").fetchone()[0])
     state["passes"], state["notes"]["settled"] = [], []
+    state["notes"]["partial_snapshots"] = [number for (number,) in connection.execute("SELECT number FROM snapshots")]
     connection.execute("UPDATE meta SET value = ? WHERE key = 'state'", [json.dumps(state)])
 
 

@@ -128,7 +128,8 @@ class ProjectState:
             listed = self.files(snapshot)
             for source in sources:
                 is_code = any(unit.kind in ("function", "definition") for unit in source.units[:1])
-                if not listed[source.path].digest if source.path in listed else not is_code:
+                vaguer = "", source.digest.partition("#")[0]  # A package may be known by its version alone.
+                if listed[source.path].digest in vaguer if source.path in listed else not is_code:
                     listed[source.path] = source
             self.snapshots[snapshot] = FrozenBitMap(source.number for source in listed.values())
 

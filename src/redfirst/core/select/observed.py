@@ -102,6 +102,10 @@ class Observed:
         own = {module for version in versions for unit in version.units for module in unit.target.split()}
         modules = None if edit.acts else self._libraries.resting_on(edit.name, own)
         importers = self._readers.running(self._loads.blocks_importing(modules or ()))
+        for file in self._files.values():
+            imported = (use[1:].partition(".")[0] for unit in file.units for use in unit.uses if use[0] == "@")
+            if not set(imported).isdisjoint(modules or ()):
+                importers |= self._readers.step("import", file.path) | self._readers.running(BitMap(file.ids[:1]))
         # What is loaded although nothing imports it was loaded by its name, and we cannot tell for whom.
         if modules is None or (not importers and any(map(self._libraries.is_loaded, own))):
             self._add_all(edit, Rule.START_UP)

@@ -20,7 +20,7 @@ LOOKUP = re.compile(rb"""\.([A-Za-z_]\w*)|["']([A-Za-z_]\w*)["']""")
 # The fixed part of a name that is put together, as in "clean_%s" or f"{kind}_sql".
 PREFIX = re.compile(rb"""["']([A-Za-z_]\w*_)(?:%[s(]|\{|["'] *\+)""")
 SUFFIX = re.compile(rb"""(?:%s|\}|\+ *["'])(_\w+)["']""")
-IMPORT = re.compile(rb"^[ \t]*(?:from|import) +([A-Za-z_]\w*)", re.MULTILINE)
+IMPORT = re.compile(rb"^[ \t]*(?:from(?= +[\w.]+ +import\b)|import) +([A-Za-z_]\w*)", re.MULTILINE)
 # C code looks these up on what it takes for a file or a mapping.
 PROTOCOLS = frozenset((*dir(io.TextIOWrapper), *dir(io.BufferedRandom), *dir(dict), "send", "throw"))
 

@@ -9,7 +9,7 @@ from redfirst import tree
 from redfirst.languages.python.project import NEVER_INPUTS, Project
 from redfirst.languages.python.real import Real
 
-IN_OPEN, IN_OVERFLOW, IN_FOLDER = 0x20, 0x4000, 0x40000000
+IN_MODIFY, IN_OPEN, IN_OVERFLOW, IN_FOLDER = 0x2, 0x20, 0x4000, 0x40000000
 HEADER = struct.Struct("iIII")
 BUFFER_BYTES = 1 << 16
 # A project with more has its files compared as on a system with no inotify.
@@ -34,16 +34,16 @@ class Kernel:
             return None
         folders = {}
         for folder in _folders(project):
-            number = library.inotify_add_watch(descriptor, os.fsencode(folder), IN_OPEN)
+            number = library.inotify_add_watch(descriptor, os.fsencode(folder), IN_OPEN | IN_MODIFY)
             folders[number] = folder
             if (number < 0 and os.access(folder, os.R_OK)) or len(folders) > MAX_FOLDERS:
                 os.close(descriptor)
                 return None
         return cls(descriptor, folders)
 
-    def opened(self) -> set[str] | None:
-        """The files that were opened since the last call, or None if the kernel has lost count."""
-        found: set[str] = set()
+    def opened(self) -> dict[str, bool] | None:
+        """The files opened since the last call, and whether each was written. None if the kernel has lost count."""
+        found: dict[str, bool] = {}
         is_whole = True
         while True:
             try:
@@ -59,7 +59,8 @@ class Kernel:
                 is_whole &= not mask & IN_OVERFLOW
                 if length and not mask & IN_FOLDER:
                     name = events[start - length : start].rstrip(b"\0").decode(errors="surrogateescape")
-                    found.add(f"{self._folders[number]}/{name}")
+                    filename = f"{self._folders[number]}/{name}"
+                    found[filename] = found.get(filename, False) or bool(mask & IN_MODIFY)
             if not events:
                 return None
 

@@ -25,13 +25,16 @@ class Leftovers:
         """By address: the object, its signature, and the names under which it was found."""
         self._readers: dict[int, tuple[type, peek.Reader]] = {}
         self._own_modules: set[str] = set()
+        self.of_modules: list[int] = []
+        """The addresses of all that was found through a module."""
 
     def watch_module(self, namespace: dict[str, Any]) -> None:
         self._own_modules.add(namespace.get("__name__", ""))
         self._watched[id(namespace)] = namespace, _addresses(namespace), set()
+        self.of_modules.append(id(namespace))
         for name, value in list(namespace.items()):
             if type(name) is str and not name.startswith(("__", "@")):
-                self.watch(name, value)
+                self.of_modules += self.watch(name, value)
 
     def watch(self, name: str, value: Any) -> list[int]:
         """Returns the addresses of what was not watched before."""

@@ -60,9 +60,19 @@ class Watchers:
                 self._kernel.opened()
 
     def begin(self, holders: Iterable[str]) -> None:
-        """The first test is about to run. `holders` are the modules of libraries whose entering is to be recorded."""
-        if self._has_begun:
-            return
+        """A test is about to run. `holders` are the modules of libraries whose entering is to be recorded."""
+        if not self._has_begun:
+            self._end_start_up(holders)
+        if not self.leftovers.of_modules:
+            for loaded in Loaded(self.recorder.project).own.values():
+                self.leftovers.watch_module(namespace_of(loaded))
+
+    def altered_before_collecting(self) -> set[str]:
+        """Under `--early` the collection goes on after some tests, and what it alters is not their doing."""
+        addresses, self.leftovers.of_modules = self.leftovers.of_modules, []
+        return self.leftovers.altered(addresses)
+
+    def _end_start_up(self, holders: Iterable[str]) -> None:
         recorder, self._has_begun = self.recorder, True
         self._drain_early()
         for path in self._unexplained(self._opened_early or ()).difference(self._configuration):
@@ -73,8 +83,6 @@ class Watchers:
         for module in holders if self._meetings else ():
             recorder.use(signs.ENTERED_HOLDER + module, marks=False)
             recorder.watch_library(module, signs.ENTERED_HOLDER + module)
-        for loaded in Loaded(recorder.project).own.values():
-            self.leftovers.watch_module(namespace_of(loaded))
         if self._meetings:
             self._meetings.harvest()
 
@@ -111,15 +119,15 @@ class Watchers:
             classes = {name: cls for name, cls in classes_in(namespace, namespace.get("__name__")) if name in units}
             self._meetings.watch([(file.base + units[name][0], cls) for name, cls in classes.items()])
             self.classes.update({id(cls): f"{file.path}::{name}" for name, cls in classes.items()})
-        if self._has_begun:
+        if self.leftovers.of_modules:
             self.leftovers.watch_module(namespace)
-        elif not self.children.is_paused:
+        elif not self._has_begun and not self.children.is_paused:
             self._drain_early()  # The kernel's queue is short.
 
     def _drain_early(self) -> None:
         if self._kernel and self._opened_early is not None:
             opened = self._kernel.opened()
-            self._opened_early = None if opened is None else self._opened_early | opened
+            self._opened_early = None if opened is None else self._opened_early | _unwritten(opened)
 
     def _unnoticed(self) -> list[str]:
         """The keys of the inputs that the recorder itself could not see."""
@@ -129,8 +137,11 @@ class Watchers:
         found = [] if self._meetings else [signs.UNWATCHED]
         if opened is None and (has_started or self._kernel or self._may_run_native_code()):
             found.append(signs.UNSEEN_FILES)
+        outputs = {self.recorder.project.path_of(name) for name, is_written in (opened or {}).items() if is_written}
         for path in self._unexplained(opened or ()).difference(() if has_started else self._configuration):
-            if not path.endswith(".py"):
+            if path in outputs:  # It is no input, unless a program also read it.
+                found += [signs.UNSEEN_FILES] * has_started
+            elif not path.endswith(".py"):
                 found.append(path)
             elif has_started and path not in self.children.ran:
                 found.append(keys.TEXT + path)
@@ -153,3 +164,7 @@ class Watchers:
             )
             self._has_native_code = any(type(name) is str and name.endswith(NATIVE) for name in files), len(sys.modules)
         return self._has_native_code[0]
+
+
+def _unwritten(opened: Mapping[str, bool]) -> set[str]:
+    return {name for name, is_written in opened.items() if not is_written}

@@ -75,8 +75,8 @@ def _items_of(value: Any, native: Any) -> list[Any] | None:
         return [found for found in gc.get_referents(value) if found is not native]
     if type(value) is native and (module in REDUCED or native is range):
         return list(value.__reduce__()[1:])
-    if type(value) is native and (name, module) in (("count", "itertools"), ("Struct", "_struct")):
-        return [getattr(value, "format", "")]
+    if type(value) is native and (name, module) == ("Struct", "_struct"):
+        return [value.format]
     return _bytes_of(value) if type(value) is native else None
 
 

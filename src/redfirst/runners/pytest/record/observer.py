@@ -40,6 +40,7 @@ class Observer:
         self._since = Real.clock()
         self._stack = [Interval()]
         self.altered_in_fixtures: set[str] = set()
+        self._altered_early: set[str] = set()
         self._shared: list[Any] = []
         self._instances: dict[pytest.FixtureDef[Any], str] = {}
         self._resting_on: dict[str, list[str]] = {}
@@ -65,7 +66,7 @@ class Observer:
     def altered(self) -> Message:
         """What the tests have altered since this was last asked."""
         found = self._recording.watchers.leftovers.altered() if self._recording else set()
-        return {"altered": sorted(found | self.altered_in_fixtures)}
+        return {"altered": sorted(found | self.altered_in_fixtures | self._altered_early)}
 
     def after_tests(self) -> Message:
         """The last news. Nothing is recorded after it."""
@@ -78,6 +79,7 @@ class Observer:
         end = None
         with self._guard:
             if self._recording and not isinstance(collector, pytest.Session | pytest.Directory):
+                self._altered_early |= self._recording.watchers.altered_before_collecting()
                 end = self._recording.recorder.steps.begin_loading("collection", collector.nodeid.partition("::")[0])
         try:
             return (yield)
