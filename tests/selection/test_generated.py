@@ -2,6 +2,7 @@
 
 import os
 import random
+import re
 
 import pytest
 from selection import scenes
@@ -36,4 +37,5 @@ def test_an_edit_selects_the_tests_that_it_breaks_and_no_others(throwaway, seed)
         # What a program opens as a module is imported counts for every test, and a program may read any variable.
         if not any("program" in scene.story for scene in edited[-SCENES_EDITED_AT_ONCE:]):
             others = {stories[name.partition("::")[0]] for name in done.outcomes.keys() - broken}
-            assert {story for story in others if "program" not in story} == set(), done
+            # Code that finds modules by name, and lists a namespace, may get at any value.
+            assert {story for story in others if not re.search("program|namespace|computed name", story)} == set(), done

@@ -79,4 +79,4 @@ def pack(values: Values) -> bytes:
 
 def unpack(packed: bytes) -> Values:
     nodes, holders, unloaded = json.loads(zlib.decompress(packed))
-    return Values(list(map(Node._make, nodes)), holders, unloaded)
+    return Values([tuple.__new__(Node, node) for node in nodes], holders, unloaded)

@@ -46,7 +46,7 @@ class Comparison:
 
     def _compare(self, old: int, new: int) -> Iterator[Difference]:
         before, after = self._old[old].edges, self._new[new].edges
-        for label in after.keys() ^ before.keys():
+        for label in after.keys() ^ before.keys() if after.keys() != before.keys() else ():
             # A module or a library's object that only one graph has shows in the edges that lead to it.
             if new != ROOT or not label.startswith((MODULE_ROOT, GLOBAL_ROOT)):
                 target = _at(self._new, after[label]) if label in after else _at(self._old, before[label])
@@ -58,7 +58,7 @@ class Comparison:
             if first < 0 and second < 0:
                 yield Difference(new, label, False, leaves=(first, second))
                 continue
-            one, other = _at(self._old, first), _at(self._new, second)
+            one, other = self._old[first] if first >= 0 else None, self._new[second] if second >= 0 else None
             if not (one and other and self._are_alike(one, other)):
                 yield Difference(new, label, True, _is_import(one) and _is_import(other))
             elif other.sort in WITH_IDENTITY and not self._are_partners(first, second):

@@ -31,30 +31,31 @@ WITHOUT_CONTENT = frozenset(
 # These show all of their content to the garbage collector, or to pickle.
 TRAVERSED = frozenset(("typing", "_typing", "_contextvars", "annotationlib", "xml.etree.ElementTree"))
 REDUCED = frozenset(("datetime", "decimal", "operator", "zoneinfo"))
+SIZED = (dict, list, tuple, deque, set, frozenset)
 PLAIN: dict[type, Any] = {str: str.__str__, int: int.__index__, float: float.__float__, bytes: bytes.__bytes__}
 
-Content = tuple[str, list[Any]]
-"""How the items count: as a `sequence`, as a `set`, or as `pairs` of a key and a value."""
+
+class Pairs(list[tuple[Any, Any]]):
+    """The items of a subclass of `dict`. Copying them into a new one would hash the keys."""
+
+    def items(self) -> "Pairs":
+        return self
 
 
-def content_of(value: Any, native: type) -> Content | None:
+def content_of(value: Any, native: type) -> Pairs | list[Any] | set[Any] | None:
     """None if it cannot be read."""
     if issubclass(native, dict):
-        pairs = OrderedDict.items(value) if native is OrderedDict and type(value) is native else dict.items(value)
-        return "pairs", list(pairs)
+        return Pairs(OrderedDict.items(value) if native is OrderedDict and type(value) is native else dict.items(value))
     for sequence in (list, tuple, deque):
         if issubclass(native, sequence):
-            return "sequence", list(sequence.__iter__(value))
-    for collection in (set, frozenset):
-        if issubclass(native, collection):
-            return "set", list(collection.__iter__(value))
-    items = _items_of(value, native)
-    return None if items is None else ("sequence", items)
+            return list(sequence.__iter__(value))
+    return set(value) if issubclass(native, set | frozenset) else _items_of(value, native)
 
 
 def size_of(value: Any, native: type) -> int:
-    sized = next((kind for kind in (dict, list, tuple, deque, set, frozenset) if issubclass(native, kind)), None)
-    return int(vars(sized)["__len__"](value)) if sized else 0
+    if not issubclass(native, SIZED):
+        return 0
+    return int(vars(next(kind for kind in SIZED if issubclass(native, kind)))["__len__"](value))
 
 
 def _items_of(value: Any, native: Any) -> list[Any] | None:

@@ -4,10 +4,13 @@ import logging
 import os
 import re
 import sys
+from array import array
 from collections.abc import Callable, Collection, Mapping
+from operator import itemgetter
 from types import FunctionType, ModuleType
 from typing import Any
 from weakref import ReferenceType
+from zlib import crc32
 
 from redfirst.core.model.values import GLOBAL_ROOT, HELD_ROOT, MODULE_ROOT, SUBCLASSES, Node, Sort, Values
 from redfirst.languages.python.analysis.outline import Outline
@@ -31,6 +34,7 @@ INCIDENTAL = frozenset(
 LAZY_ANNOTATIONS = ("__annotate__", "__annotate_func__")
 ARGUMENT_FLAGS = 0x4 | 0x8 | 0x20 | 0x80 | 0x200  # *args, **kwargs, and the kinds of generator and coroutine.
 EMPTY = -1
+BAGS = frozenset(map(id, (dict, list, tuple, set, frozenset, natives.Pairs)))
 
 
 class Walk:
@@ -114,6 +118,8 @@ class Walk:
 
     def _node(self, value: Any, index: int) -> Node | None:
         kind = type(value)
+        if id(kind) in BAGS and id(value) not in self._library_globals:
+            return self._bag(kind, value) if len(value) <= MAX_ITEMS else None
         if kind is FunctionType:
             return self._function(value)
         if kind is str:
@@ -131,14 +137,14 @@ class Walk:
             self._holders[GLOBAL_ROOT + name] = modules_of(kind)
         if natives.size_of(value, reader.native) > MAX_ITEMS:
             return None
-        content = natives.content_of(value, reader.native)
-        if sort == Sort.BAG and content:
-            return self._bag(kind, *content)
+        if sort == Sort.BAG:
+            return self._bag(kind, value)
+        content = [] if reader.native is object else natives.content_of(value, reader.native)
         edges = self._attributes(reader.attributes(value)) | {"__class__": self._edge(kind)}
         if content is None:
             return Node(Sort.UNREADABLE, self._maker, 0, 0, edges)
-        if content[1]:
-            edges["__items__"] = self._edge(content[1] if content[0] == "sequence" else Items(content))
+        if content:
+            edges["__items__"] = self._edge(content)
         return Node(sort, "", 0, 0, edges)
 
     def _reader(self, kind: type) -> tuple[peek.Reader, Sort | None]:
@@ -146,30 +152,30 @@ class Walk:
             module, sort = peek.name_of(kind)[0], None
             if self._stops.isdisjoint(map(id, peek.bases_of(kind))) and not issubclass(kind, logging.Logger):
                 is_library = module not in self._loaded.own and is_installed(module)
-                is_bag = any(kind is bag for bag in (dict, list, tuple, set, frozenset, Items))
-                sort = Sort.BAG if is_bag else Sort.LIBRARY_OBJECT if is_library else Sort.OBJECT
+                sort = Sort.BAG if id(kind) in BAGS else Sort.LIBRARY_OBJECT if is_library else Sort.OBJECT
             self._readers[id(kind)] = peek.Reader(kind), sort
         return self._readers[id(kind)]
 
-    def _bag(self, kind: type, how: str, items: list[Any]) -> Node:
-        if kind is Items:
-            how, items = items
-        edge, edges, plain = self._edge, dict[str, int](), []
-        if how == "sequence":
-            labelled = [(str(place), item) for place, item in enumerate(items)]
-        else:
-            pairs = items if how == "pairs" else [(item, None) for item in items]
-            labelled = [(self._label(key), item) for key, item in pairs]
-            keys = [
-                (f"{label} key", key) for (label, _), (key, _) in zip(labelled, pairs, strict=True) if label[0] != "-"
-            ]
-            labelled = labelled + keys if how == "pairs" else sorted(labelled + keys, key=lambda pair: pair[0])
-        for label, item in labelled:
-            plain.append((label, min(found := edge(item), 0)))
-            if found > 0:
-                edges[label if label not in edges else f"{label} {len(edges)}"] = found
-        shape = fingerprint((kind.__name__, sorted((label, not leaf) for label, leaf in plain)))
-        return Node(Sort.BAG, "", shape, fingerprint(plain), edges)
+    def _bag(self, kind: type, bag: Any) -> Node:
+        """A key that is a plain value goes by its fingerprint, and any other by one of its label."""
+        edge, edges = self._edge, dict[str, int]()
+        if kind is list or kind is tuple:
+            found = list(map(edge, bag))
+            edges = {str(place): target for place, target in enumerate(found) if target > 0}
+            plain = [target if target < 0 else 0 for target in found] if edges else found
+            return Node(Sort.BAG, "", _mixed(kind is list, len(found), *map(int, edges)), _mixed(*plain), edges)
+        is_set = kind is set or kind is frozenset
+        pairs = [(key, None) for key in bag] if is_set else list(bag.items())
+        numbered = [(self._leaves.of(key) or fingerprint(self._label(key)), key, item) for key, item in pairs]
+        keys, plain = [], []
+        for number, key, item in sorted(numbered, key=itemgetter(0)) if is_set else numbered:
+            target = EMPTY if is_set else edge(item)
+            for label, found_at in ((str(number), target), (f"{number} key", edge(key) if number > 0 else EMPTY)):
+                if found_at > 0:
+                    edges[label if label not in edges else f"{label} {len(edges)}"] = found_at
+            keys.append(2 * number + (target > 0))
+            plain += number, min(target, 0)
+        return Node(Sort.BAG, "", _mixed(2 + (kind is set) + is_set, *sorted(keys)), _mixed(*plain), edges)
 
     def _label(self, key: Any, depth: int = 0) -> str:
         """Tells a key from the others, as far as can be done without its address."""
@@ -281,8 +287,8 @@ class Walk:
         return found
 
 
-class Items(list[Any]):
-    """The `Content` of an instance of a subclass of a container."""
+def _mixed(*numbers: int) -> int:
+    return crc32(array("q", numbers))
 
 
 def _library(module: object, name: str) -> Node:
