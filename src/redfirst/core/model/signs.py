@@ -16,7 +16,7 @@ import zlib
 ANY_NAME = "*"
 """Loaded by code that reads a whole namespace, as through `__dict__`."""
 COMPUTED_NAME = "*computed"
-"""Loaded by code that calls `dir`, or `getattr` with a computed name. A recorder may see what it is called on."""
+"""Loaded by code that calls `dir` or `vars`, or `getattr` with a computed name. A recorder may see on what."""
 ANY_MODULE = "*modules"
 """Loaded by code that finds modules by computed names."""
 INSPECTION = "*inspection"

@@ -86,6 +86,13 @@ class Flow:
         crossing = self._crossing(difference.node, difference.label, difference.is_import, difference.is_certain)
         return BitMap().union(*(found for _, found in crossing))
 
+    def bystanders_of(self, difference: Difference) -> BitMap:
+        """The imports that may get at a module's global, but would have to name it in order to set it."""
+        node, label = self._nodes[difference.node], difference.label
+        if node.sort != Sort.MODULE:
+            return BitMap()
+        return self._imports - self._readers.step("import", node.name) - self._computing - self._loads.of_words([label])
+
     def _start(self, index: int, node: Node) -> None:
         if node.sort == Sort.MODULE:
             stem = node.name.removesuffix(".py").removesuffix("/__init__").rpartition("/")[2]
@@ -118,10 +125,12 @@ class Flow:
             yield from self._loads.of_attribute(label).items()
             yield TAKEN, took & self._readers.with_habit(signs.FINDS_SUBCLASSES)
         elif node.sort == Sort.MODULE:
-            yield TAKEN, self._readers.step("import", node.name)
             yield from self._loads.of_global(node.name, label).items()
             yield from self._by_name(took | self._passed[index], label)
-            yield TAKEN, took & self._listers & self._unwatched if is_import else self._unnamed(took, label)
+            if is_import:  # To import a module is not yet to use it.
+                yield TAKEN, took & self._unwatched & (self._computing | (self._listers - self._imports))
+            else:
+                yield TAKEN, self._readers.step("import", node.name) | self._unnamed(took, label)
         elif node.sort in CLASSES:
             is_unseen = label in UNSEEN_ATTRIBUTES or (has_come_or_gone and _is_special(label))
             if node.sort == Sort.WATCHED_CLASS and not is_unseen and not self._readers.step("unwatched", node.name):

@@ -55,9 +55,9 @@ class Observed:
             return
         comparison = Comparison(old, new, self._changed_libraries)
         differences = comparison.differences
-        direct, every = self._readers_of(differences, new) if differences else ([], [])
+        direct, every, writers = self._readers_of(differences, new) if differences else ([], [], [])
         left, copied, labels = list(range(len(differences))), dict[object, Edit](), dict[str, Edit]()
-        while real := [(i, edit) for i in left if (edit := self._cause_of(differences[i], every[i], copied))]:
+        while real := [(i, edit) for i in left if (edit := self._cause_of(differences[i], writers[i], copied))]:
             for index, cause in real:
                 difference = differences[index]
                 edit = self._nearest(comparison.trail(difference), cause)
@@ -169,8 +169,8 @@ class Observed:
     def _loads(self) -> Loads:
         return Loads(self._files.values(), self._readers, self._by_block)
 
-    def _readers_of(self, differences: Sequence[Difference], values: Values) -> tuple[list[BitMap], list[BitMap]]:
-        """For each, those that can get there through the project's code, and those that can in any way."""
+    def _readers_of(self, differences: Sequence[Difference], values: Values) -> tuple[list[BitMap], ...]:
+        """For each, who gets there through the project's code, who does in any way, and who may have set it."""
         used = self._loads.imported_modules() | {node.name for node in values.nodes if node.sort == Sort.LIBRARY}
         has_libraries = any(map(self._libraries.is_installed, used))
         wanted, is_spelled = {found.node for found in differences}, self._libraries.vocabulary(used)
@@ -181,13 +181,14 @@ class Observed:
         flow = Flow(values, wanted, files, self._readers, self._loads, is_spelled, has_libraries)
         direct = list(map(flow.readers_of, differences))
         flow.add_libraries()
-        return direct, list(map(flow.readers_of, differences))
+        every = list(map(flow.readers_of, differences))
+        return direct, every, [found - flow.bystanders_of(each) for each, found in zip(differences, every, strict=True)]
 
-    def _cause_of(self, difference: Difference, readers: BitMap, copied: Mapping[object, Edit]) -> Edit | None:
+    def _cause_of(self, difference: Difference, writers: BitMap, copied: Mapping[object, Edit]) -> Edit | None:
         """A step whose inputs are the same is the same, so a value that no other step can touch differs by chance."""
         if difference.maker is not None:
-            readers = self._readers.step("import", difference.maker)
-        steps = (self._changed[number] for number in readers - self._readers.tests if number in self._changed)
+            writers = self._readers.step("import", difference.maker)
+        steps = (self._changed[number] for number in writers - self._readers.tests if number in self._changed)
         otherwise = next(iter(self.outdating.values())) if difference.is_certain else copied.get(difference.leaves)
         return next(steps, otherwise)
 

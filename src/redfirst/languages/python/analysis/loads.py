@@ -6,33 +6,39 @@ from collections.abc import Container, Iterable, Iterator, Mapping
 from redfirst.core.model.signs import ANY_MODULE, ANY_NAME, COMPUTED_NAME, INSPECTION
 
 # These are Python's own ways to reach attributes and modules without naming them.
-LISTING_BUILT_INS = frozenset(("vars", "globals", "eval", "exec", "help"))
+LISTING_BUILT_INS = frozenset(("globals", "eval", "exec", "help"))
+OBSERVED_BUILT_INS = ("dir", "vars")
 LISTING = frozenset(("__dict__", "__getattribute__", "getmembers", "getattr_static"))
 FINDING_MODULES = frozenset(("import_module", "__import__", "modules", "getmodule", "__globals__", "f_globals"))
 INSPECTING = frozenset(("inspect", "pydoc", "doctest", "annotationlib", "mock", "mocker", "get_type_hints", "help"))
 
 
 def resolved(
-    loads: Iterable[str], variables: Container[str], targets: Mapping[str, str], asked: Container[str]
+    loads: Iterable[str],
+    variables: Container[str],
+    bound: Container[str],
+    targets: Mapping[str, str],
+    asked: Container[str],
 ) -> list[str]:
-    """`targets` has what each imported name stands for. The `asked` variables hold a name that other code loads."""
+    """The `bound` names may be variables, and `targets` has what each imported name stands for.
+
+    The `asked` variables hold a name that other code loads.
+    """
     found = set()
     for load in loads:
-        if load[0] in "#*":
-            found.update(
-                [load]
-                if load[0] == "#" or load == ANY_NAME
-                else [COMPUTED_NAME] * (load.removeprefix(COMPUTED_NAME) not in asked)
-            )
+        if load[0] == "#" or load == ANY_NAME:
+            found.add(load)
+            continue
+        if load[0] == "*":
+            found.update([COMPUTED_NAME] * (load.removeprefix(COMPUTED_NAME) not in asked))
             continue
         root, dot, rest = load.partition(".")
         words = {*load.lstrip("@").split("."), *targets.get(root, "").split(".")}
-        is_listing = not words.isdisjoint(LISTING) and not load.startswith(
-            "self.__dict__"
-        )  # That holds no class's names.
-        if is_listing or (root in LISTING_BUILT_INS and root not in variables):
+        # An instance's own namespace holds none of its class's names.
+        is_listing = not words.isdisjoint(LISTING) and not load.startswith("self.__dict__")
+        if is_listing or (load in LISTING_BUILT_INS and load not in bound):
             found.add(ANY_NAME)
-        if load == "dir" and root not in variables:
+        if load in OBSERVED_BUILT_INS and load not in bound:
             found.add(COMPUTED_NAME)
         if not words.isdisjoint(FINDING_MODULES):
             found.add(ANY_MODULE)

@@ -83,7 +83,13 @@ class Tokenizer:
             self.add([node.body, ")"])
             self.loads = now
         elif isinstance(node, ast.AST):
-            self._other(node)
+            if (type(node) is ast.Call or type(node) is ast.Subscript) and (found := _one_of_namespace(node)):
+                outer, self.loads = self.loads, {text_mark("__dict__"), found[1]}
+                self._other(node)
+                outer |= self.loads - {found[0]}
+                self.loads = outer
+            else:
+                self._other(node)
         else:
             self.tokens.append(repr(node))
 
@@ -143,10 +149,21 @@ class Tokenizer:
             self.suspensions += 1
 
 
+def _one_of_namespace(node: ast.Call | ast.Subscript) -> tuple[str, str] | None:
+    """For the like of `a.__dict__["b"]`, the load as it is written and the one that it stands for."""
+    source, keys = (node.func, node.args[:1]) if isinstance(node, ast.Call) else (node.value, [node.slice])
+    owner, is_namespace, method = dotted(source).partition(".__dict__")
+    if is_namespace and method in ("", ".get", ".setdefault", ".pop") and keys and type(keys[0]) is ast.Constant:
+        return (dotted(source), f"{owner}.{keys[0].value!s}") if WORD.fullmatch(str(keys[0].value)) else None
+    return None
+
+
 def _computed_names(call: ast.Call) -> list[str]:
     """The sign of a computed name, followed by the variable that holds it if there is one."""
     if dotted(call.func).endswith(GETTERS):
         return [ANY_NAME] * any(type(name) is not ast.Constant for name in call.args[:1])
+    if any(type(given) is ast.Name and given.id in (*BY_NAME, "vars") for given in call.args):
+        return [ANY_NAME]  # No recorder sees what C code calls it on.
     is_by_name = type(call.func) is ast.Name and call.func.id in BY_NAME
     name = call.args[min(1, len(call.args) - 1)] if is_by_name and call.args else None
     return [COMPUTED_NAME + getattr(name, "id", "")] if name and type(name) is not ast.Constant else []

@@ -126,7 +126,11 @@ class Analysis:
         computing = {
             block.index
             for draft in self.drafts.values()
-            if any(load == "dir" or load.startswith(COMPUTED_NAME) for block in draft.blocks for load in block.loads)
+            if any(
+                load in loads.OBSERVED_BUILT_INS or load.startswith(COMPUTED_NAME)
+                for block in draft.blocks
+                for load in block.loads
+            )
             for block in draft.blocks
         }
         packed = marshal.dumps(starts), marshal.dumps(spans), marshal.dumps(rows)
@@ -140,6 +144,7 @@ class Analysis:
         )
         blocks = [fingerprint(draft.blocks[0].tokens + pervasive), *(fingerprint(b.tokens) for b in draft.blocks[1:])]
         variables, targets = scope.variables_of(draft), scope.targets_in(draft)
+        bound = draft.tokenizer.bound if draft.is_function else ()
         asked = draft.parameters if draft.symbol.endswith(("__getattr__", "__setattr__")) else set()
         asked = asked | self._texts.difference(variables)
         loaded = [block.loads | self._loading if name == WHOLE_FILE else block.loads for block in draft.blocks]
@@ -171,7 +176,7 @@ class Analysis:
             draft.target,
             None,
             fingerprint(draft.header),
-            [loads.resolved(found, variables, targets, asked) for found in loaded],
+            [loads.resolved(found, variables, bound, targets, asked) for found in loaded],
             effects,
         )
 

@@ -43,7 +43,7 @@ EVENTS_PER_CALL = EVENTS_BEFORE_DISABLE // MAX_CALLS
 IS_FUNCTION = 1  # CO_OPTIMIZED, which the body of a class lacks.
 RESUME = opcode.opmap["RESUME"]
 BUILT_IN_FUNCTION, BUILT_IN_METHOD = type(dir), type(str.join)
-BY_COMPUTED_NAME = frozenset(map(object.__hash__, (getattr, hasattr, setattr, dir)))
+BY_COMPUTED_NAME = frozenset(map(object.__hash__, (getattr, hasattr, setattr, dir, vars)))
 
 
 class WatchedCode:
