@@ -182,13 +182,18 @@ class Observed:
         direct = list(map(flow.readers_of, differences))
         flow.add_libraries()
         every = list(map(flow.readers_of, differences))
-        return direct, every, [found - flow.bystanders_of(each) for each, found in zip(differences, every, strict=True)]
+        loading = self._readers.of_kind("import", "collection", "start-up")
+        return (
+            direct,
+            every,
+            [(found & loading) - flow.bystanders_of(each) for each, found in zip(differences, every, strict=True)],
+        )
 
     def _cause_of(self, difference: Difference, writers: BitMap, copied: Mapping[object, Edit]) -> Edit | None:
         """A step whose inputs are the same is the same, so a value that no other step can touch differs by chance."""
         if difference.maker is not None:
             writers = self._readers.step("import", difference.maker)
-        steps = (self._changed[number] for number in writers - self._readers.tests if number in self._changed)
+        steps = (self._changed[number] for number in writers if number in self._changed)
         otherwise = next(iter(self.outdating.values())) if difference.is_certain else copied.get(difference.leaves)
         return next(steps, otherwise)
 
