@@ -317,8 +317,8 @@ class Run:
         notes = workspace.state.notes
         known = self.newly_altered.union(notes.altered)
         is_afresh = self._steps and recorded == len(records) and self.is_all_loaded
-        steps = (self._steps if is_afresh else workspace.state.steps).values()
-        workspace.set_steps([s._replace(is_for_all=True) if known.intersection(s.names) else s for s in steps])
+        if is_afresh:
+            workspace.set_steps(self._steps.values())
         pairs = [pair for pair in notes.pairs if all(name in records for name in pair)]
         workspace.set_notes(
             notes._replace(splits=self._splits, pairs=pairs, partial_snapshots=(), altered=sorted(known))

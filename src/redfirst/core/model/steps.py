@@ -26,7 +26,7 @@ class Step(NamedTuple):
     names: Sequence[str] = ()
     """Those under which a fill may keep its result."""
     is_for_all: bool = False
-    """A fill's result is known to outlast the test. What a library read may reach any test."""
+    """Python's own cache keeps a fill's result. What a library read may reach any test."""
 
     @property
     def key(self) -> tuple[str, str]:

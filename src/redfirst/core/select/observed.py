@@ -1,6 +1,6 @@
 """Selection from evidence: what the tests and the steps were seen to use, and the values that the imports left."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import cached_property
 
 from pyroaring import AbstractBitMap, BitMap
@@ -32,8 +32,11 @@ class Observed:
         files: Mapping[str, FileVersion],
         readers: Readers,
         libraries: Libraries,
+        altered: Collection[str],
         by_block: bool,
     ) -> None:
+        """`altered` are the names of the values that tests are known to leave altered."""
+        self._altered = frozenset(altered)
         self._edits, self._before, self._files = edits, before, files
         self._readers, self._libraries, self._by_block = readers, libraries, by_block
         self.selected: list[Selected] = []
@@ -145,8 +148,8 @@ class Observed:
     def _users_of_fill(self, step: Step) -> BitMap:
         readers = self._readers
         users, (path, _, symbol) = readers.running(step.users), step.name.partition("::")
-        if step.is_for_all:
-            return users | self._loads_with(step.names).of_words(step.names)
+        if kept := [name for name in step.names if step.is_for_all or name in self._altered]:
+            return users | self._loads_with(kept).of_words(kept)
         # Nothing was seen to be left behind, but a library may have kept it for those that did not fill it.
         owner, _, name = symbol.rpartition(".")
         if name in step.names and owner:

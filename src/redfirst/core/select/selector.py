@@ -54,7 +54,7 @@ class Selector:
             files = state.files(new)
             readers = Readers(list(state.records.values()), state.steps.values(), state.files(old) | files)
             self._observed[old, new] = Observed(
-                edits, state.files(old), files, readers, self._libraries, self._by_block
+                edits, state.files(old), files, readers, self._libraries, state.notes.altered, self._by_block
             )
         return self._observed[old, new]
 

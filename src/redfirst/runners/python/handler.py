@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 
 from pyroaring import BitMap, FrozenBitMap
 
-from redfirst.core.model.code import OUTSIDE
+from redfirst.core.model.code import NOTHING, OUTSIDE
 from redfirst.core.model.findings import LastRun
 from redfirst.core.model.signs import INCOMPLETE
 from redfirst.core.model.steps import Step
@@ -63,6 +63,7 @@ class MessageHandler:
         self._written.update(message.get("written", ()))
         for kind, name, *blocks, names, is_for_all in message.get("steps", ()):
             ran, users, fillers = (_translated(hits, ids) for hits in blocks)
+            ran -= self._others_classes(name) if kind == "fill" else NOTHING
             self.run.handle(Step(kind, name, ran, users, fillers, names, is_for_all))
             if kind in ("import", "collection", "start-up"):
                 self.run.handle(events.ImportRan(ran))

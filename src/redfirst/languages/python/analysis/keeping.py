@@ -5,6 +5,7 @@ Syntax only says where a recorder should look. What runs there, and who then liv
 
 import ast
 from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
 
 from redfirst.languages.python.analysis.blocks import Function
 from redfirst.languages.python.analysis.tokens import ALTERING, dotted
@@ -19,15 +20,19 @@ class Fill:
         self.start = start
         """It takes the statements from this one on."""
         self.names = names
+        self.receiver = ""
+        """The variable that holds the one object whose attributes it sets, if that is all that it does."""
         self.is_cache = False
         """Python's own cache wraps it, so its result is known to be kept."""
         self.is_lasting = is_lasting
         """It fills a global, a class or a default, and not an object that may live no longer than the test."""
 
 
-class Store:
-    def __init__(self, name: str, line: int, is_lasting: bool) -> None:
-        self.name, self.line, self.is_lasting = name, line, is_lasting
+class Store(NamedTuple):
+    name: str
+    line: int
+    is_lasting: bool
+    receiver: str = ""
 
 
 class Stores:
@@ -35,7 +40,7 @@ class Stores:
 
     def __init__(self, function: Function) -> None:
         self.function = function
-        self.calls: list[tuple[str, int]] = []
+        self.calls: list[tuple[str, str, int]] = []
         self.is_generator = False
         self._values: dict[str, list[ast.expr]] = {}
         """What each variable is given."""
@@ -58,7 +63,11 @@ class Stores:
     def fills(self, others: Mapping[str, Sequence[Store]]) -> list[Fill]:
         """`others` are the stores of the file's functions, by their bare names."""
         stores: dict[str, list[Store]] = {}
-        passed_on = (Store(s.name, line, s.is_lasting) for name, line in self.calls for s in others.get(name, ()))
+        passed_on = (
+            s._replace(line=line, receiver=receiver if s.receiver == receiver == "self" else "")
+            for receiver, name, line in self.calls
+            for s in others.get(name, ())
+        )
         for store in [*self.own, *passed_on]:
             stores.setdefault(store.name, []).append(store)
         if not stores:
@@ -120,7 +129,7 @@ class Stores:
     def _called(self, call: ast.Call) -> Iterator[ast.expr]:
         receiver, _, name = dotted(call.func).rpartition(".")
         if not receiver or receiver in RECEIVERS:
-            self.calls.append((name, call.lineno))
+            self.calls.append((receiver, name, call.lineno))
         if isinstance(call.func, ast.Attribute) and call.func.attr in ALTERING:
             yield ast.copy_location(ast.Subscript(call.func.value, call), call)
         elif name in ("setattr", "__setattr__") and len(call.args) > 1:
@@ -146,7 +155,8 @@ class Stores:
             if names[:1] == ["__dict__"] and isinstance(target, ast.Subscript):
                 names[:0] = _words(target.slice)
             if not (is_own and self.function.name == "__init__"):
-                yield Store([*names, start][0], target.lineno, not is_own or "__class__" in names)
+                receiver = start if is_own and place is target and len(names) == 1 and dotted(target) else ""
+                yield Store([*names, start][0], target.lineno, not is_own or "__class__" in names, receiver)
 
 
 def handed_over(tree: ast.Module) -> set[str]:
@@ -177,9 +187,10 @@ def _fill(
         return None
     is_lasting = any(store.is_lasting for store in kept)
     beside = (store for found in stores.values() for store in found if store.is_lasting and store.line in lines)
-    return Fill(
-        statements, start, sorted({store.name for store in [*kept, *(beside if is_lasting else ())]}), is_lasting
-    )
+    names = sorted({store.name for store in [*kept, *(beside if is_lasting else ())]})
+    fill, receivers = Fill(statements, start, names, is_lasting), {store.receiver for store in kept}
+    fill.receiver = receivers.pop() if len(receivers) == 1 else ""
+    return fill
 
 
 def _lists(node: ast.stmt) -> Iterator[list[ast.stmt]]:

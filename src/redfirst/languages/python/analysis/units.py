@@ -78,7 +78,8 @@ class Analysis:
             is_cached = any(self._imported_as(name) in STANDARD_CACHES for name in decorators)
             draft.traits.update(["keeps"] * bool(fills or is_cached) + ["wrapped by a cache"] * is_cached)
             # A nested function ends with the call that made it, unless that call's result is kept in its turn.
-            is_wrapped = (decorators or node.name in handed_over) and node.name == draft.symbol.rpartition(".")[2]
+            is_handed_over = node.name in handed_over and (not draft.owner or node.name in self._loading)
+            is_wrapped = (decorators or is_handed_over) and node.name == draft.symbol.rpartition(".")[2]
             is_for_the_runner = node.name.startswith("test") or "injected" in draft.traits
             if is_cached or (is_wrapped and not stores.is_generator and not is_for_the_runner):
                 names = {node.name, *(name for fill in fills for name in fill.names)}
@@ -119,7 +120,7 @@ class Analysis:
                     self._tie(root, draft.symbol)
         rows = [self._row(name, draft, self._names) for name, draft in self.drafts.items()]
         fills = {
-            block.index: (first.index, tuple(fill.names), fill.is_lasting, fill.is_cache)
+            block.index: (first.index, tuple(fill.names), fill.is_lasting, fill.is_cache, fill.receiver)
             for _, first, block, fill in self.fills
         }
         units = {row[0]: (draft.blocks[0].index, row[2]) for row, draft in zip(rows, self.drafts.values(), strict=True)}

@@ -147,11 +147,12 @@ class Recorder:
         """The record of the fill that begins at this block of a file."""
         if file.base + block not in self._fills:
             assert file.outline
-            first, names, is_lasting, is_cache = file.outline.fills[block]
+            first, names, is_lasting, is_cache, receiver = file.outline.fills[block]
             unit = max((start, name) for name, (start, _) in file.outline.units.items() if start <= first)[1]
             draft = self._fills[file.base + block] = self.steps.draft("fill", f"{file.path}::{unit}")
             draft.users.add(file.base + first)
             draft.fillers.add(file.base + block)
+            draft.receivers.add(receiver)
             draft.names.update(names)
             draft.is_sampled &= not is_lasting
             draft.is_for_all |= is_cache

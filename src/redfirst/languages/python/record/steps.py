@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+from _weakref import ref
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable, Iterable, Sequence
+    from types import FrameType
 
     from redfirst.core.model.steps import StepKind
 
@@ -25,6 +28,8 @@ class Draft:
         self.names: set[str] = set()
         self.is_for_all = False
         self.is_sampled = True
+        self.receivers: set[str] = set()
+        """The variables that hold the objects which a fill sets, with an empty name for any other place."""
 
     def fields(self) -> Fields:
         blocks = list(self.ran), list(self.users), list(self.fillers)
@@ -45,6 +50,8 @@ class Steps:
         self._recent_fills: set[Draft] = set()
         self._quiet: dict[Draft, int] = {}
         self._taken: set[int] = set()
+        self._tentative: dict[Draft, tuple[Draft, list[ref[object]]]] = {}
+        """What a fill ran for objects that may end with the test, and those objects."""
 
     def draft(self, kind: StepKind, name: str = "") -> Draft:
         """The step's record, for adding to it."""
@@ -54,7 +61,15 @@ class Steps:
 
     def news(self) -> list[Fields]:
         changed, self._changed = self._changed, set()
-        return [draft.fields() for draft in changed]
+        return [draft.fields() for draft in changed if draft.name or draft.kind != "fill"]
+
+    def settle(self, is_last: bool = False) -> None:
+        """Call it between tests. What was kept in an object that has not outlived the test concerns no other."""
+        for draft, (tentative, objects) in self._tentative.items():
+            if (is_last or any(held() is not None for held in objects)) and not draft.ran >= tentative.ran:
+                draft.ran |= tentative.ran
+                self._changed.add(draft)
+        self._tentative = {}
 
     def every(self) -> list[Fields]:
         return [draft.fields() for draft in self._drafts.values()]
@@ -78,10 +93,13 @@ class Steps:
 
         return end
 
-    def begin_fill(self, draft: Draft, frame: object) -> bool:
+    def begin_fill(self, draft: Draft, frame: FrameType) -> bool:
         """Returns whether the function still needs watching in this test."""
-        if self._quiet.get(draft, 0) >= QUIET_CALLS and draft.is_sampled:
+        counted = self._tentative[draft][0] if draft in self._tentative else draft
+        if self._quiet.get(counted, 0) >= QUIET_CALLS and draft.is_sampled:
             return False
+        if self.is_testing and "" not in draft.receivers:
+            draft = self._tentative_for(draft, frame)
         if not self.filling or self.filling[-1][1] is not frame:
             self._gather()
             self.filling.append((draft, frame, len(draft.ran)))
@@ -113,6 +131,15 @@ class Steps:
         self._recent_fills.clear()
         taken, self._taken = self._taken, set()
         return tuple(taken)
+
+    def _tentative_for(self, draft: Draft, frame: FrameType) -> Draft:
+        try:
+            objects = [ref(frame.f_locals[name]) for name in draft.receivers]
+        except (KeyError, TypeError):
+            return draft
+        tentative, known = self._tentative.get(draft) or self._tentative.setdefault(draft, (Draft("fill", ""), []))
+        known += objects
+        return tentative
 
     def _close(self, entry: tuple[Draft, object, int]) -> None:
         draft, _, size = entry

@@ -63,6 +63,7 @@ class Watchers:
         """A test is about to run. `holders` are the modules of libraries whose entering is to be recorded."""
         if not self._has_begun:
             self._end_start_up(holders)
+        self.recorder.steps.settle()
         if not self.leftovers.of_modules:
             for loaded in Loaded(self.recorder.project).own.values():
                 self.leftovers.watch_module(namespace_of(loaded))
