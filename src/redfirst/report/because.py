@@ -1,5 +1,6 @@
 """Why tests are affected, in words."""
 
+import sys
 from collections.abc import Iterator, Sequence
 
 from redfirst.core.model.rules import Because, Rule
@@ -36,7 +37,7 @@ WORDS = {
 }
 ONE_FULL_RUN = "one full run is needed before they can be left out"
 NARROWED_BY = {
-    Rule.LIBRARY: "before Python 3.12 that is every test",
+    Rule.LIBRARY: "Python 3.12 and later can tell which tests do" if sys.version_info < (3, 12) else "",
     Rule.PROGRAM: "start it in another folder, or `exclude` the file",
     Rule.UNSEEN_FILE: "`exclude` the file if no test reads it",
     Rule.SCANNED: "a class with no annotations affects only its users",

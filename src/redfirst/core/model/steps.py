@@ -7,9 +7,10 @@ from pyroaring import FrozenBitMap
 
 from redfirst.core.model.code import NOTHING
 
-StepKind = Literal["import", "collection", "start-up", "fill", "kept", "loader", "unwatched"]
+StepKind = Literal["import", "collection", "start-up", "fill", "state", "kept", "loader", "unwatched"]
 """import: of a module. collection: of the tests in a file. start-up: all else that comes before the tests.
 fill: a function computes something and keeps it. kept: a library reads a file and may keep it.
+state: tests add to a container or an attribute that outlasts them, and no fill explains it.
 loader: a library imports a module by its name, and may then read it.
 unwatched: tests may have met a class with no sign of that in their records."""
 
@@ -17,7 +18,7 @@ unwatched: tests may have met a class with no sign of that in their records."""
 class Step(NamedTuple):
     kind: StepKind
     name: str
-    """The path of the module or file, or the unit that fills."""
+    """The path of the module or file, the unit that fills, or the habit of the tests that add to a state."""
     ran: FrozenBitMap = NOTHING
     users: FrozenBitMap = NOTHING
     """A test that runs one of these blocks may live on the result."""

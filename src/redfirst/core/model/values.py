@@ -23,6 +23,7 @@ class Sort(IntEnum):
     LIBRARY = 7
     """A module, class or function that is not the project's."""
     UNREADABLE = 8
+    MUTABLE_BAG = 9
 
 
 class Node(NamedTuple):

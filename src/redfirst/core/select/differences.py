@@ -7,7 +7,7 @@ from redfirst.core.model.values import GLOBAL_ROOT, MODULE_ROOT, Node, Sort, Val
 
 ROOT = 0
 # Which of these one has matters, and not only what it holds.
-WITH_IDENTITY = (Sort.OBJECT, Sort.LIBRARY_OBJECT)
+WITH_IDENTITY = (Sort.OBJECT, Sort.LIBRARY_OBJECT, Sort.MUTABLE_BAG)
 
 
 class Difference(NamedTuple):

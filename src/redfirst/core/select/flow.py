@@ -26,7 +26,7 @@ from redfirst.core.model.values import (
     Values,
 )
 from redfirst.core.select.differences import ROOT, Difference
-from redfirst.core.select.loads import TAKEN, Loads
+from redfirst.core.select.loads import TAKEN, Loads, module_word
 from redfirst.core.select.readers import Readers
 
 CLASSES = (Sort.CLASS, Sort.WATCHED_CLASS)
@@ -95,8 +95,7 @@ class Flow:
 
     def _start(self, index: int, node: Node) -> None:
         if node.sort == Sort.MODULE:
-            stem = node.name.removesuffix(".py").removesuffix("/__init__").rpartition("/")[2]
-            took, passed = self._loads.importing(stem)
+            took, passed = self._loads.importing(module_word(node.name))
             own = (found for name in READING_GLOBALS for found in self._loads.of_global(node.name, name).values())
             self._took[index] = took.union(self._finders & self._computing, *own)
             self._passed[index] = passed | self._finders
@@ -126,6 +125,7 @@ class Flow:
             yield TAKEN, took & self._readers.with_habit(signs.FINDS_SUBCLASSES)
         elif node.sort == Sort.MODULE:
             yield from self._loads.of_global(node.name, label).items()
+            yield TAKEN, self._readers.with_habit(f"{signs.UNPICKLES}{node.name} {label}")
             yield from self._by_name(took | self._passed[index], label)
             if is_import:  # To import a module is not yet to use it.
                 yield TAKEN, took & self._unwatched & (self._computing | (self._listers - self._imports))

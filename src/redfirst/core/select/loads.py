@@ -1,5 +1,6 @@
 """From a name to the tests and steps that load it. `model/signs.py` has the forms of loads."""
 
+import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable
 
@@ -12,9 +13,21 @@ from redfirst.core.select.readers import Readers
 TAKEN = ""
 """In place of a next attribute: the code has the value itself, and may do anything with it."""
 
+PRIVATE = re.compile(r"^_[^\W_]\w*?(?=__\w*[^_]_?$)")
+
 Blocks = dict[str, list[int]]
 Loaders = dict[str, BitMap]
 """Each by the attribute that is loaded next."""
+
+
+def module_word(path: str) -> str:
+    """The last part of a module's name."""
+    return path.removesuffix(".py").removesuffix("/__init__").rpartition("/")[2]
+
+
+def as_written(attribute: str) -> str:
+    """Python puts a class's name before a private attribute's."""
+    return PRIVATE.sub("", attribute)
 
 
 class Loads:
@@ -48,7 +61,7 @@ class Loads:
     def of_attribute(self, name: str) -> Loaders:
         """A string that holds the name counts too."""
         if ("", name) not in self._found:
-            blocks = self._attributes[name]
+            blocks = self._attributes[as_written(name)]
             self._found["", name] = self._loaders(
                 {**blocks, TAKEN: [*blocks.get(TAKEN, ()), *self._others[text_mark(name)]]}
             )
@@ -58,7 +71,7 @@ class Loads:
         """Those that load one of these names in any way, in any file."""
         blocks = BitMap()
         for name in names:
-            for by_next in (*self._globals[name].values(), self._attributes[name]):
+            for by_next in (*self._globals[name].values(), self._attributes[as_written(name)]):
                 blocks.update(*by_next.values(), self._others[text_mark(name)])
         return self._readers.running(blocks)
 

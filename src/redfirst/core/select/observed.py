@@ -14,7 +14,7 @@ from redfirst.core.model.steps import Step
 from redfirst.core.model.values import MODULE_ROOT, SHARED_ROOT, Sort, Values
 from redfirst.core.select.differences import ROOT, Comparison, Difference
 from redfirst.core.select.flow import CLASSES, Flow
-from redfirst.core.select.loads import Loads
+from redfirst.core.select.loads import Loads, as_written, module_word
 from redfirst.core.select.readers import Readers
 from redfirst.core.select.selected import Selected, edited_blocks
 
@@ -45,6 +45,7 @@ class Observed:
         self._changed: dict[int, Edit] = {}
         """The steps that must be done again, each with the first edit that was found to reach it."""
         self._changed_libraries: dict[str, Edit] = {}
+        self._loading = readers.of_kind("import", "collection", "start-up")
         self._searches = 0
         for edit in sorted(edits, key=lambda edit: edit.is_quiet):
             self._follow(edit)
@@ -90,6 +91,9 @@ class Observed:
             self._add(edit, Rule.IMPORTS, readers.step("import", edit.path))
             if file is None:  # A new module may hold tests, or hide another.
                 self.outdating[edit.key] = edit
+                self._add(edit, Rule.IMPORTS, readers.running(self._loads.blocks_importing([module_word(edit.path)])))
+            elif edit.status == "deleted" and edit.is_of_whole_file:
+                self._add(edit, Rule.IMPORTS, BitMap.union(*self._loads.importing(module_word(edit.path))))
         if edit.is_of_whole_file:
             self._add(edit, Rule.PROGRAM, readers.with_habit(signs.CHILD_PROCESS))
         if edit.kind == "data" or edit.unread:
@@ -142,8 +146,13 @@ class Observed:
             yield Rule.READS, BitMap(test.number for test in readers.records if test.placement.module == step.name)
         elif step.kind == "kept":
             yield Rule.LIBRARY, readers.tests if step.is_for_all else readers.entering(step.users)
+        elif step.kind == "state":
+            users = self._loads_with(step.names).of_words(step.names)
+            yield Rule.CACHE, users - readers.running(step.fillers) - self._loading
         elif step.kind == "fill":
-            yield Rule.CACHE, self._users_of_fill(step)
+            users = self._users_of_fill(step)
+            # What only tests fill comes too late for the imports.
+            yield Rule.CACHE, users if self._loading.intersect(readers.running(step.fillers)) else users - self._loading
 
     def _users_of_fill(self, step: Step) -> BitMap:
         readers = self._readers
@@ -164,7 +173,7 @@ class Observed:
         self._searches += len(names)
         if "_loads" in vars(self) or self._searches > MOST_SEARCHES:
             return self._loads
-        texts = [text for name in names for text in (name, signs.text_mark(name))]
+        texts = [text for name in names for text in (as_written(name), signs.text_mark(name))]
         files = (file for file in self._files.values() if any(map(file.may_hold, texts)))
         return Loads(files, self._readers, self._by_block)
 
@@ -185,11 +194,13 @@ class Observed:
         direct = list(map(flow.readers_of, differences))
         flow.add_libraries()
         every = list(map(flow.readers_of, differences))
-        loading = self._readers.of_kind("import", "collection", "start-up")
         return (
             direct,
             every,
-            [(found & loading) - flow.bystanders_of(each) for each, found in zip(differences, every, strict=True)],
+            [
+                (found & self._loading) - flow.bystanders_of(each)
+                for each, found in zip(differences, every, strict=True)
+            ],
         )
 
     def _cause_of(self, difference: Difference, writers: BitMap, copied: Mapping[object, Edit]) -> Edit | None:
@@ -226,7 +237,7 @@ class Observed:
             if edit and path in values.unloaded and any(e.path == path and e.is_outside for e in self._edits):
                 self.selected.append(Selected(edit, Rule.NOT_COMPARED, readers.tests))
             elif edit and (file := self._files.get(path)):
-                stem = path.removesuffix(".py").removesuffix("/__init__").rpartition("/")[2]
+                stem = module_word(path)
                 users = self._loads.of_words([stem]).union(
                     readers.running(BitMap(file.ids)), *self._loads.importing(stem)
                 )

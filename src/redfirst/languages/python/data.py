@@ -17,6 +17,7 @@ MAX_ENTRIES = 1000
 KINDS: dict[str, Kind] = {HABIT: "habit", keys.EXISTS: "path", keys.VARIABLE: "variable"}
 # The expressions of a template, and the examples of a doctest.
 EXPRESSION = re.compile(rb"(?:\{\{|\{%|\$\{|<%)[^{}]{1,2000}[}>]|^[ \t]*(?:>>>|\.\.\.) .*", re.MULTILINE)
+DOTTED_NAME = re.compile(rb"(?<![\w./@-])[A-Za-z_]\w*+(?:[.:][A-Za-z_]\w*+)+(?![/@-])")
 WORD = re.compile(rb"[A-Za-z_]\w*")
 SETTINGS = (".yaml", ".yml", ".toml", ".ini", ".cfg", ".conf", ".env", ".json", ".properties")
 QUOTED_FILE = re.compile(r"""["'](?:[\w.-]*/)*([\w.-]+\.[a-z]\w{1,5})["']""")
@@ -43,8 +44,9 @@ def input_unit(project: Project, key: str, digest: str, is_kept: bool, is_found_
 
 
 def _loads_of(content: bytes) -> list[list[str]]:
-    """Any word of the code in a file may be an attribute that is looked up."""
-    words = set(WORD.findall(b" ".join(EXPRESSION.findall(content)))) if b"\0" not in content else ()
+    """Any word of the code in a file, or of a dotted name, may be an attribute that is looked up."""
+    found = [*EXPRESSION.findall(content), *DOTTED_NAME.findall(content)]
+    words = set(WORD.findall(b" ".join(found))) if b"\0" not in content else ()
     return [sorted(text_mark(word.decode()) for word in words)] if words else []
 
 

@@ -46,7 +46,8 @@ def input_digest(project: Project, key: str) -> str:
         path = key.removeprefix(keys.EXISTS)
         return _traits(project.filename(path)) + digest(b"yes") if project.has(path) else digest(b"no")
     if key.endswith("/"):
-        return digest(ascii(sorted(name for name in project.names_in(key[:-1]) if not name.startswith("."))).encode())
+        names = project.names_in(key[:-1])  # Tools keep making hidden files at the top.
+        return digest(ascii(sorted(name for name in names if key != "./" or not name.startswith("."))).encode())
     return data_digest(project.filename(key.removeprefix(keys.TEXT)))
 
 

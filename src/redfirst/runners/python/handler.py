@@ -63,7 +63,7 @@ class MessageHandler:
         self._written.update(message.get("written", ()))
         for kind, name, *blocks, names, is_for_all in message.get("steps", ()):
             ran, users, fillers = (_translated(hits, ids) for hits in blocks)
-            ran -= self._others_classes(name) if kind == "fill" else NOTHING
+            ran -= self._others_classes(name) if kind in ("fill", "state") else NOTHING
             self.run.handle(Step(kind, name, ran, users, fillers, names, is_for_all))
             if kind in ("import", "collection", "start-up"):
                 self.run.handle(events.ImportRan(ran))

@@ -5,10 +5,9 @@ Syntax only says where a recorder should look. What runs there, and who then liv
 
 import ast
 from collections.abc import Iterator, Mapping, Sequence
-from typing import NamedTuple
 
 from redfirst.languages.python.analysis.blocks import Function
-from redfirst.languages.python.analysis.tokens import ALTERING, dotted
+from redfirst.languages.python.analysis.tokens import ALTERING, BY_NAME, dotted
 
 FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 RECEIVERS = ("self", "cls")
@@ -28,15 +27,13 @@ class Fill:
         """It fills a global, a class or a default, and not an object that may live no longer than the test."""
 
 
-class Store(NamedTuple):
-    name: str
-    line: int
-    is_lasting: bool
-    receiver: str = ""
+class Store:
+    def __init__(self, name: str, line: int, is_lasting: bool, receiver: str = "") -> None:
+        self.name, self.line, self.is_lasting, self.receiver = name, line, is_lasting, receiver
 
 
 class Stores:
-    """What one function stores outside its own variables, and which functions of its file it calls or hands over."""
+    """What one function stores outside its own variables, and which functions of its file it calls."""
 
     def __init__(self, function: Function) -> None:
         self.function = function
@@ -47,12 +44,12 @@ class Stores:
         self._declared: set[str] = set()
         self._choices: list[ast.stmt] = []
         """The statements that choose within an expression."""
-        self._computed: set[int] = set()
-        """The lines that assign something other than a constant."""
+        self._assigning: set[int] = set()
+        """The lines of assignments, without those of an argument or of a call such as `logger.add()`."""
+        self._parameters = {argument.arg for argument in ast.walk(function.args) if type(argument) is ast.arg}
         targets = [target for statement in _statements(function.body) for target in self._read(statement)]
         arguments = function.args
         positional = [*arguments.posonlyargs, *arguments.args]
-        self._parameters = {argument.arg for argument in ast.walk(arguments) if type(argument) is ast.arg}
         defaults = [
             *zip(reversed(positional), reversed(arguments.defaults), strict=False),
             *zip(arguments.kwonlyargs, arguments.kw_defaults, strict=True),
@@ -64,7 +61,7 @@ class Stores:
         """`others` are the stores of the file's functions, by their bare names."""
         stores: dict[str, list[Store]] = {}
         passed_on = (
-            s._replace(line=line, receiver=receiver if s.receiver == receiver == "self" else "")
+            Store(s.name, line, s.is_lasting, receiver if s.receiver == receiver == "self" else "")
             for receiver, name, line in self.calls
             for s in others.get(name, ())
         )
@@ -77,7 +74,7 @@ class Stores:
             if found := _fill(body, 0, self._consulted(statement), stores, statement):
                 return [found]
         guarded = list(self._guarded(body, stores))
-        lasting = {store.name for store in self.own if store.is_lasting and store.line in self._computed}
+        lasting = {store.name for store in self.own if store.is_lasting and store.line in self._assigning}
         return guarded or ([Fill(body, 0, sorted(lasting), True)] if lasting and not self.is_generator else [])
 
     def _guarded(self, statements: list[ast.stmt], stores: Mapping[str, Sequence[Store]]) -> Iterator[Fill]:
@@ -108,8 +105,9 @@ class Stores:
         if isinstance(statement, ast.Global | ast.Nonlocal):
             self._declared.update(statement.names)
         value = statement.value if isinstance(statement, ast.Assign | ast.AnnAssign) else None
-        if value and type(value) is not ast.Constant:
-            self._computed.add(statement.lineno)
+        is_altering = isinstance(value, ast.Call) and getattr(value.func, "attr", "") in ALTERING - {"setdefault"}
+        if value and not is_altering and dotted(value) not in self._parameters:
+            self._assigning.add(statement.lineno)
         for node in _expressions(statement):
             if type(node) is ast.NamedExpr:
                 value = node.value
@@ -162,7 +160,7 @@ class Stores:
 def handed_over(tree: ast.Module) -> set[str]:
     """The names that are given to a call, alone or inside a lambda. What gets such a function may keep its result."""
     found = set()
-    for call in (node for node in ast.walk(tree) if type(node) is ast.Call):
+    for call in (node for node in ast.walk(tree) if type(node) is ast.Call and dotted(node.func) not in BY_NAME):
         for argument in [*call.args, *(keyword.value for keyword in call.keywords)]:
             inner = argument.body if type(argument) is ast.Lambda else None
             named = inner.func if type(inner) is ast.Call else argument

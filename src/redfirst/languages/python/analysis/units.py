@@ -78,7 +78,7 @@ class Analysis:
             is_cached = any(self._imported_as(name) in STANDARD_CACHES for name in decorators)
             draft.traits.update(["keeps"] * bool(fills or is_cached) + ["wrapped by a cache"] * is_cached)
             # A nested function ends with the call that made it, unless that call's result is kept in its turn.
-            is_handed_over = node.name in handed_over and (not draft.owner or node.name in self._loading)
+            is_handed_over = node.name in handed_over and not draft.owner
             is_wrapped = (decorators or is_handed_over) and node.name == draft.symbol.rpartition(".")[2]
             is_for_the_runner = node.name.startswith("test") or "injected" in draft.traits
             if is_cached or (is_wrapped and not stores.is_generator and not is_for_the_runner):
@@ -143,6 +143,8 @@ class Analysis:
         pervasive = (
             [*sorted(scope.hidden_in(draft)), *["suspends"] * draft.bodies[0].suspends] if draft.is_function else []
         )
+        if len(draft.functions) > 1 or (draft.is_function and any("class" in block.tokens for block in draft.blocks)):
+            pervasive += [target for target in scope.targets.values() if target.startswith("__future__.")]
         blocks = [fingerprint(draft.blocks[0].tokens + pervasive), *(fingerprint(b.tokens) for b in draft.blocks[1:])]
         variables, targets = scope.variables_of(draft), scope.targets_in(draft)
         bound = draft.tokenizer.bound if draft.is_function else ()

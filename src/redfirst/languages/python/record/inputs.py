@@ -6,7 +6,7 @@ import opcode
 import os
 import sys
 
-from redfirst.core.model.signs import CHILD_PROCESS, ENTERED
+from redfirst.core.model.signs import CHILD_PROCESS, ENTERED, UNPICKLES
 from redfirst.languages.python import keys
 from redfirst.languages.python.digests import is_lasting_variable
 from redfirst.languages.python.project import Project
@@ -50,7 +50,7 @@ PATH_MODULES = frozenset(("pathlib", "pathlib._abc", "pathlib._local", "genericp
 LISTING = ("os.listdir", "os.scandir")
 STARTING = ("subprocess.Popen", "os.system", "os.posix_spawn", "os.exec", "os.spawn")
 READING_FROM_C = ("sqlite3.connect", "ctypes.dlopen")
-EVENTS = ("open", "import", "os.mkdir", *LISTING, *STARTING, *READING_FROM_C)
+EVENTS = ("open", "import", "os.mkdir", "pickle.find_class", *LISTING, *STARTING, *READING_FROM_C)
 
 
 class InputWatcher:
@@ -99,6 +99,9 @@ class InputWatcher:
             self._opened(_text(arguments[0]), arguments[2], frame)
         elif event == "os.mkdir":
             self._made(_text(arguments[0]))
+        elif event == "pickle.find_class":
+            if path := self._path_of_module(sys.modules.get(arguments[0])):
+                self._recorder.use(f"{UNPICKLES}{path} {arguments[1].partition('.')[0]}")
         elif event == "import":
             # Only an extension module comes with its file. We cannot see which tests run its code.
             if arguments[1] and (path := self._project.path_of(arguments[1])):
@@ -174,15 +177,18 @@ class InputWatcher:
     def _looked_for(
         self, arguments: tuple[Any, ...], options: dict[str, Any], result: object, frame: FrameType
     ) -> None:
+        asked = "stat"
         while frame.f_globals.get("__name__") in PATH_MODULES and frame.f_back:
-            frame = frame.f_back
+            asked, frame = frame.f_code.co_name, frame.f_back
         if options.get("dir_fd") is not None or module_of(frame).startswith("_pytest."):  # It makes most of the calls.
             return
         filename, exists = _text(arguments[0] if arguments else options["path"]), result is not RAISED
         path = self._project.place_of(filename) if filename and not (exists and filename.endswith(".py")) else None
         # Where the answer differs from the scan's, a test has made or removed the path.
         if path and path != "." and exists == self._project.has(path):
-            self._note_path(path, Origin(frame, self._project))
+            self._note_path(path, origin := Origin(frame, self._project))
+            if exists and asked in ("stat", "getsize") and origin.own is frame and self._project.path_of(filename):
+                self._note(path, origin)  # Its size is known.
 
     def _read_variable(self, arguments: tuple[Any, ...], _: object, __: object, frame: FrameType) -> None:
         reader = _beyond_mappings(frame)

@@ -6,10 +6,11 @@ from functools import _lru_cache_wrapper
 from types import FunctionType, ModuleType
 from typing import Any
 
+from redfirst.languages.python.record.growth import Growth
 from redfirst.languages.python.values import peek
 
 CONTAINERS = frozenset(map(id, (dict, list, set, tuple, frozenset)))
-PLAIN = frozenset(map(id, (str, int, float, bool, bytes, type(None), ModuleType, _lru_cache_wrapper)))
+PLAIN = frozenset(map(id, (str, int, float, bool, bytes, type(None), ModuleType)))
 MAX_WATCHED = 500_000
 SET_BY_PYTHON = ("__warningregistry__", "__slotnames__", "__annotations_cache__", "__annotations__")
 
@@ -24,14 +25,16 @@ class Leftovers:
         self._watched: dict[int, tuple[Any, Signature, set[str]]] = {}
         """By address: the object, its signature, and the names under which it was found."""
         self._readers: dict[int, tuple[type, peek.Reader]] = {}
-        self._own_modules: set[str] = set()
+        self.own_modules: set[str] = set()
+        self.growth = Growth()
         self.of_modules: list[int] = []
         """The addresses of all that was found through a module."""
 
     def watch_module(self, namespace: dict[str, Any]) -> None:
-        self._own_modules.add(namespace.get("__name__", ""))
+        self.own_modules.add(namespace.get("__name__", ""))
         self._watched[id(namespace)] = namespace, _addresses(namespace), set()
         self.of_modules.append(id(namespace))
+        self.growth.watch_empty_attributes(namespace, ())
         for name, value in list(namespace.items()):
             if type(name) is str and not name.startswith(("__", "@")):
                 self.of_modules += self.watch(name, value)
@@ -50,6 +53,8 @@ class Leftovers:
             if signature is not None:
                 self._watched[id(value)] = value, signature, set(names)
                 new.append(id(value))
+                if not is_in_library:
+                    self._watch_growth(value, self._watched[id(value)][2])
             is_in_library |= not self._is_own(value) and id(type(value)) not in CONTAINERS
             is_class = issubclass(type(value), type)
             pending += [
@@ -72,6 +77,24 @@ class Leftovers:
                 elif before != now:
                     names.update(found_as)
         return names
+
+    def _watch_growth(self, value: Any, names: set[str]) -> None:
+        """A library's object counts only if it was given a function of the project, whose result it may keep."""
+        kind, growth = type(value), self.growth
+        if issubclass(kind, dict | list | set):
+            growth.watch_container(value, names)
+        elif issubclass(kind, type):
+            growth.watch_empty_attributes(gc.get_referents(peek.namespace_of(value))[0], ())
+        elif kind is _lru_cache_wrapper and vars(value).get("__module__") in self.own_modules:
+            results = (found for found in gc.get_referents(value) if type(found) is dict and found is not vars(value))
+            growth.watch_container(next(results, None), names)
+        elif kind is not FunctionType and (own := self._reader(kind).dictionary(value)):
+            if self._is_own(value):
+                growth.watch_empty_attributes(own, ())
+            elif any(type(f) is FunctionType and f.__module__ in self.own_modules for f in list(own.values())):
+                growth.watch_empty_attributes(own, names)
+                for held in [own, *own.values()]:
+                    growth.watch_container(held, names)
 
     def _read(self, value: Any, is_in_library: bool) -> tuple[Signature | None, Iterator[tuple[str, Any]]]:
         """Of a library's object only its own attributes and containers are watched."""
@@ -97,7 +120,7 @@ class Leftovers:
         kind = type(value)
         if kind is FunctionType or kind is classmethod or kind is staticmethod:
             return True
-        return peek.name_of(value if issubclass(kind, type) else kind)[0] in self._own_modules
+        return peek.name_of(value if issubclass(kind, type) else kind)[0] in self.own_modules
 
     def _reader(self, kind: type) -> peek.Reader:
         if id(kind) not in self._readers:

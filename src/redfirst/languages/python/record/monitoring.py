@@ -224,6 +224,8 @@ class Monitor(Recorder):
             watched.calls = 0
             self._enable_again()
             self.mark(watched.first)
+            if self.is_broken:
+                self.missed_something()
         watched.calls += 1
         if watched.calls < MAX_CALLS:
             return None
@@ -237,7 +239,7 @@ class Monitor(Recorder):
             elif code.co_flags & IS_FUNCTION and not code.co_filename.startswith(("<", OWN_FOLDER)):
                 self._found_in_library(code, sys._getframe(1))
         except Exception:  # It would surface in the code that was starting.
-            self.is_broken = True
+            self.lost_track()
         return monitoring.DISABLE
 
     def _found_in_library(self, code: CodeType, frame: FrameType) -> None:

@@ -86,7 +86,6 @@ class Recorder:
         self.lazy_imports: dict[str, str] = {}
         """By name, the paths of the modules that tests imported, without those that these imported in turn."""
         self.is_broken = False
-        """Some code runs unwatched, so no later record is complete."""
         self.is_diverted = False
         self._fills: dict[int, Draft] = {}
         self._latest: dict[str, Loaded] = {}
@@ -121,6 +120,11 @@ class Recorder:
         """An error of ours must not surface in the test, but its record can no longer be trusted."""
         self.mark((self._incomplete,))
 
+    def lost_track(self) -> None:
+        """Some code now runs unwatched, so no later record is complete either."""
+        self.is_broken = True
+        self.missed_something()
+
     def module_started(self, code: CodeType, caller: FrameType) -> None:
         """What a module computes as it is imported stays for all later tests, which do not run that code."""
         path = self.project.path_of(code.co_filename) if getattr(code, "co_name", "") == WHOLE_FILE else None
@@ -136,7 +140,7 @@ class Recorder:
                     self.on_import(vars(module) if type(module) is type(sys) else {})
                     end()
                 except Exception:
-                    self.is_broken = True
+                    self.lost_track()
 
             caller.f_locals["redfirst"] = AtEnd(ended)
         self.executed(code, is_import)
@@ -206,7 +210,7 @@ class Recorder:
             source = read(filename)
             return self.register(path, source_digest(source), self.cache.outline(filename, source))
         except UNREADABLE:
-            self.is_broken = True
+            self.lost_track()
         except OSError:
             pass
         finally:

@@ -112,6 +112,9 @@ class Steps:
                 self._close(entry)
                 return
 
+    def recently_filled(self) -> set[str]:
+        return {name for draft in self._recent_fills for name in draft.names}
+
     def credit_recent_fills(self, blocks: Sequence[int]) -> None:
         """For what is learnt only as a test ends, and so may have been used by any of its fills."""
         for draft in {*self._recent_fills, *(draft for draft, _, _ in self.filling)}:
@@ -138,6 +141,7 @@ class Steps:
         except (KeyError, TypeError):
             return draft
         tentative, known = self._tentative.get(draft) or self._tentative.setdefault(draft, (Draft("fill", ""), []))
+        tentative.names = draft.names
         known += objects
         return tentative
 

@@ -1,7 +1,7 @@
 """All that watches the process which runs the tests. A child process has only the recorder."""
 
 import sys
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import Any, TypeVar
 
 from redfirst.core.model import signs
@@ -65,8 +65,14 @@ class Watchers:
             self._end_start_up(holders)
         self.recorder.steps.settle()
         if not self.leftovers.of_modules:
-            for loaded in Loaded(self.recorder.project).own.values():
+            own = Loaded(self.recorder.project).own
+            self.leftovers.own_modules.update(own)
+            for loaded in own.values():
                 self.leftovers.watch_module(namespace_of(loaded))
+
+    def forget_growth(self) -> None:
+        """For after tests that ran unrecorded."""
+        list(self.leftovers.growth.grown())
 
     def altered_before_collecting(self) -> set[str]:
         """Under `--early` the collection goes on after some tests, and what it alters is not their doing."""
@@ -96,7 +102,21 @@ class Watchers:
             blocks = [*(file.base for file in used if file), *(self._meetings.harvest() if self._meetings else ())]
             recorder.mark(blocks)
             recorder.steps.credit_recent_fills(blocks)
-        return recorder.harvest()
+        filled = recorder.steps.recently_filled()
+        grown = [names for names in self.leftovers.growth.grown() if filled.isdisjoint(names)]
+        hits = recorder.harvest()
+        return (*hits, *(block for names in grown for block in self._note_growth(names, hits))) if grown else hits
+
+    def _note_growth(self, names: Collection[str], hits: Sequence[int]) -> list[int]:
+        """Any part of the test may have computed what it left there. Returns the block that marks such tests."""
+        name = signs.ADDS + " ".join(sorted(names))
+        habit = self.recorder.use(name, marks=False) if self.recorder.steps.is_testing else None
+        if habit:
+            draft = self.recorder.steps.draft("state", name)
+            draft.ran.update(hits)
+            draft.names.update(names)
+            draft.fillers.add(habit.base)
+        return [habit.base] if habit else []
 
     def note_unheard_classes(self) -> None:
         """Call it once the tests have run."""

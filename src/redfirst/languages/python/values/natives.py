@@ -2,6 +2,9 @@
 
 import gc
 from collections import OrderedDict, deque
+from io import BytesIO, StringIO
+from queue import SimpleQueue
+from threading import local
 from types import BuiltinFunctionType, CodeType, MappingProxyType
 from typing import Any
 from weakref import ReferenceType
@@ -24,10 +27,8 @@ MEMBERS_ONLY = frozenset(
         ),
     )
 )
-# Locks, streams and connections hold nothing that an edit would put there.
-WITHOUT_CONTENT = frozenset(
-    ("_thread", "_io", "_queue", "_socket", "select", "sqlite3", "_asyncio", "_multiprocessing")
-)
+# Locks and connections to the outside hold nothing that an edit would put there.
+WITHOUT_CONTENT = frozenset(("_thread", "_io", "_socket", "select", "_asyncio", "_multiprocessing"))
 # These show all of their content to the garbage collector, or to pickle.
 TRAVERSED = frozenset(("typing", "_typing", "_contextvars", "annotationlib", "xml.etree.ElementTree"))
 REDUCED = frozenset(("datetime", "decimal", "operator", "zoneinfo"))
@@ -48,7 +49,8 @@ def content_of(value: Any, native: type) -> Pairs | list[Any] | set[Any] | None:
         return Pairs(OrderedDict.items(value) if native is OrderedDict and type(value) is native else dict.items(value))
     for sequence in (list, tuple, deque):
         if issubclass(native, sequence):
-            return list(sequence.__iter__(value))
+            limit = [vars(deque)["maxlen"].__get__(value)] if sequence is deque else []
+            return [*sequence.__iter__(value), *limit]
     return set(value) if issubclass(native, set | frozenset) else _items_of(value, native)
 
 
@@ -60,6 +62,12 @@ def size_of(value: Any, native: type) -> int:
 
 def _items_of(value: Any, native: Any) -> list[Any] | None:
     module, name = peek.name_of(native)
+    if native is StringIO or native is BytesIO:
+        return [] if vars(native)["closed"].__get__(value) else [native.getvalue(value)]
+    if native is local:  # A subclass would be initialised for this thread.
+        return [value.__dict__] if type(value) is native else None
+    if native is SimpleQueue:
+        return [] if SimpleQueue.empty(value) else None
     if f"{module}.{name}" in MEMBERS_ONLY or module in WITHOUT_CONTENT:
         return []
     if native in PLAIN:

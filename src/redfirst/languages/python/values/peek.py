@@ -61,9 +61,12 @@ class Reader:
         if "__dict__" in namespace_of(self.native) and "__class__" in namespace_of(self.native):
             self._dictionary = None
 
+    def dictionary(self, value: object) -> dict[str, Any]:
+        own: Any = self._dictionary.__get__(value) if self._dictionary else None
+        return own if type(own) is dict else dict(dict.items(own)) if issubclass(type(own), dict) else {}
+
     def attributes(self, value: object) -> dict[str, Any]:
-        own = self._dictionary.__get__(value) if self._dictionary else None
-        found: dict[str, Any] = dict.copy(own) if own is not None and issubclass(type(own), dict) else {}
+        found = self.dictionary(value).copy()
         for name, slot in self._slots.items():
             try:
                 found[name] = slot.__get__(value)

@@ -159,11 +159,12 @@ class Walk:
     def _bag(self, kind: type, bag: Any) -> Node:
         """A key that is a plain value goes by its fingerprint, and any other by one of its label."""
         edge, edges = self._edge, dict[str, int]()
+        sort = Sort.BAG if kind is tuple or kind is frozenset else Sort.MUTABLE_BAG
         if kind is list or kind is tuple:
             found = list(map(edge, bag))
             edges = {str(place): target for place, target in enumerate(found) if target > 0}
             plain = [target if target < 0 else 0 for target in found] if edges else found
-            return Node(Sort.BAG, "", _mixed(kind is list, len(found), *map(int, edges)), _mixed(*plain), edges)
+            return Node(sort, "", _mixed(kind is list, len(found), *map(int, edges)), _mixed(*plain), edges)
         is_set = kind is set or kind is frozenset
         pairs = [(key, None) for key in bag] if is_set else list(bag.items())
         numbered = [(self._leaves.of(key) or fingerprint(self._label(key)), key, item) for key, item in pairs]
@@ -175,7 +176,7 @@ class Walk:
                     edges[label if label not in edges else f"{label} {len(edges)}"] = found_at
             keys.append(2 * number + (target > 0))
             plain += number, min(target, 0)
-        return Node(Sort.BAG, "", _mixed(2 + (kind is set) + is_set, *sorted(keys)), _mixed(*plain), edges)
+        return Node(sort, "", _mixed(2 + (kind is set) + is_set, *sorted(keys)), _mixed(*plain), edges)
 
     def _label(self, key: Any, depth: int = 0) -> str:
         """Tells a key from the others, as far as can be done without its address."""
@@ -228,6 +229,8 @@ class Walk:
             return _library(module, name)._replace(edges=edges)
         edges |= self._attributes(peek.namespace_of(cls))
         edges |= {"__bases__": self._edge(list(peek.bases_of(cls)[1:])), "__class__": self._edge(type(cls))}
+        if home and type(given := peek.namespace_of(cls).get("__annotations__")) is dict and given:
+            edges["__annotations__"] = self._edge(_with_named(given, namespace_of(home)))
         if registered := _registered_with(cls):
             edges["__subclasshook__"] = self._edge(registered)
         if unit := self._watched.get(id(cls)):
@@ -263,13 +266,9 @@ class Walk:
         return Node(Sort.FUNCTION, f"{path}::{unit}", fingerprint((code.co_qualname, which)), 0, edges)
 
     def _annotations(self, function: FunctionType) -> object:
-        """With the globals that they name where they are yet to be evaluated."""
         if lazy := getattr(function, "__annotate__", None):
             return _annotated(lazy)
-        given = function.__annotations__
-        words = sorted({word for text in given.values() if type(text) is str for word in WORD.findall(text)})
-        named = [found for word in words if (found := function.__globals__.get(word)) is not None]
-        return [given, named] if named else given or None
+        return _with_named(function.__annotations__, function.__globals__)
 
     def _named_by(self, text: str) -> Any:
         """The project's class or function that a dotted name stands for, as in Django's settings."""
@@ -294,6 +293,13 @@ def _mixed(*numbers: int) -> int:
 def _library(module: object, name: str) -> Node:
     module = module if type(module) is str else ""
     return Node(Sort.LIBRARY, module.partition(".")[0], fingerprint((module, name)), 0, {})
+
+
+def _with_named(annotations: dict[str, Any], namespace: dict[str, Any]) -> object:
+    """With the globals that they name where they are yet to be evaluated."""
+    words = sorted({word for text in annotations.values() if type(text) is str for word in WORD.findall(text)})
+    named = [found for word in words if (found := namespace.get(word)) is not None]
+    return [annotations, named] if named else annotations or None
 
 
 def _annotated(annotate: Any) -> object:

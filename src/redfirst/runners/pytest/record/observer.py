@@ -107,6 +107,7 @@ class Observer:
         was_recorded, self._is_recorded = self._is_recorded, name_of(item) not in self.unrecorded
         if self._is_recorded:
             if not was_recorded:
+                recording.watchers.forget_growth()
                 self._close(reopen=True)  # These hits are those of the tests that went unrecorded.
             for habit in habits(item):
                 recorder.use(keys.HABIT + habit)

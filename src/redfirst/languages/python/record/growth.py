@@ -1,0 +1,51 @@
+"""Which test put something into a lasting container or an empty attribute. It finds the caches that syntax hides."""
+
+from collections.abc import Collection, Iterator
+from itertools import compress
+from operator import is_not, ne
+from typing import Any
+
+Names = Collection[str]
+"""Those under which code may find a place."""
+
+
+class Growth:
+    """It looks after each test, so each look is a few loops that run in C."""
+
+    def __init__(self) -> None:
+        self._containers: dict[Any, tuple[list[Any], list[int], list[Names]]] = {
+            kind: ([], [], []) for kind in (dict, list, set)
+        }
+        """By built-in type: the containers, their sizes and their names."""
+        self._namespaces: list[dict[str, Any]] = []
+        self._attributes: list[str] = []
+        self._values: list[object] = []
+        self._names: list[Names] = []
+
+    def watch_container(self, container: Any, names: Names) -> None:
+        for kind, (containers, sizes, every_names) in self._containers.items():
+            if issubclass(type(container), kind):
+                containers.append(container)
+                sizes.append(kind.__len__(container))
+                every_names.append(names)
+
+    def watch_empty_attributes(self, namespace: dict[str, Any], owner: Names) -> None:
+        for attribute, value in list(namespace.items()):
+            if (value is None or type(value) is object) and type(attribute) is str and attribute[:2] != "__":
+                self._namespaces.append(namespace)
+                self._attributes.append(attribute)
+                self._values.append(value)
+                self._names.append({attribute, *owner})
+
+    def grown(self) -> Iterator[Names]:
+        """The places that have gained something since this was last called."""
+        for kind, (containers, sizes, names) in self._containers.items():
+            if (now := list(map(kind.__len__, containers))) != sizes:
+                changed = compress(range(len(now)), map(ne, now, sizes))
+                yield from (names[place] for place in changed if now[place] > sizes[place])
+                sizes[:] = now
+        present = map(dict.get, self._namespaces, self._attributes)
+        for place in reversed(list(compress(range(len(self._values)), map(is_not, present, self._values)))):
+            yield self._names[place]
+            for column in (self._namespaces, self._attributes, self._values, self._names):
+                del column[place]
