@@ -59,8 +59,8 @@ def measure(clones, name, args):
         truth, theirs = next(plain[later] for later in commits[place:] if later in plain), testmon[place]
         for tests, run in zip(reported, (ours, theirs), strict=True):
             tests.update(run.seconds)
-        # The one environment cannot serve a commit from before a change of dependencies.
-        if place and {truth.status, theirs.status} <= set(RAN_TO_THE_END):
+        # The one environment cannot serve a commit from before a change of dependencies, and a run may hang.
+        if place and {truth.status, theirs.status, testmon[place - 1].status} <= set(RAN_TO_THE_END):
             new = set(truth.failed) - failing if commit in plain else set()
             selected, because = share(ours.seconds, truth.seconds), checkout.redfirst("triage")["affected"]["because"]
             missed, rules = [len(new - tests) for tests in reported], selecting.by_rule(because, selected)

@@ -4,6 +4,7 @@ from collections.abc import Collection, Sequence
 
 from pyroaring import BitMap
 
+from redfirst.core.model.signs import OF_PROCESS
 from redfirst.core.model.suite import Record
 from redfirst.core.select.loads import Loads
 from redfirst.core.select.readers import Readers
@@ -12,6 +13,8 @@ from redfirst.engine.workspace import LEVEL, Workspace
 
 def readers_of(workspace: Workspace, names: Collection[str], tests: Sequence[Record]) -> set[str]:
     """The tests that load one of these names, or run a function that has one, such as a fixture."""
+    if any(name.startswith(OF_PROCESS) for name in names):
+        return {test.name for test in tests}
     readers, files = Readers(tests, (), workspace.files), workspace.files.values()
     own = BitMap(ids[0] for file in files for unit, ids in file.numbered() if unit.symbol.rpartition(".")[2] in names)
     found = Loads(files, readers, workspace.state.notes.environment.get(LEVEL) != "method").of_words(names)

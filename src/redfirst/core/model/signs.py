@@ -22,6 +22,9 @@ ANY_MODULE = "*modules"
 INSPECTION = "*inspection"
 """Loaded by code that calls on a part of the standard library which lists attributes or reads docstrings."""
 
+OF_PROCESS = "process:"
+"""Begins the name of an altered value that any test may read, such as the working folder."""
+
 HABIT = "habit:"
 CHILD_PROCESS = HABIT + "child process"
 """It starts a program or loads native code, which may look for any file."""

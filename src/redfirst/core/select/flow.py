@@ -145,6 +145,7 @@ class Flow:
             yield TAKEN, (took & self._describers) | (ran if label == "__defaults__" else took & ran)
         elif node.sort == Sort.LIBRARY_OBJECT or label in DESCRIPTIONS:
             yield from self._by_name(took | self._passed[index], label)
+            yield from self._by_name(took, "__code__") if label == "__signature__" else ()
             yield TAKEN, self._unnamed(took, label)
         else:
             yield from self._by_name(self._passed[index], label)

@@ -18,6 +18,7 @@ class Real:
     """Never instantiated."""
 
     FileIO = _io.FileIO
+    access = os.access
     clock = time.perf_counter
     now = time.time
     getcwd = os.getcwd

@@ -70,12 +70,16 @@ class Outline:
         )
 
     def which(self, code: CodeType) -> object:
-        """Tells a function from others of its name in its unit. A lambda of a definition changes with that."""
+        """Tells a function from others of its name in its unit, or is None if it has no block.
+
+        A lambda of a definition changes with that definition.
+        """
         if not self._starts:
             self._starts = marshal.loads(self.packed_starts)
         first, version = self.units[self.unit_at(code.co_firstlineno)]
         if code.co_name != "<lambda>":
-            return self._starts.get((code.co_firstlineno, code.co_name), (first,))[0] == first
+            start = self._starts.get((code.co_firstlineno, code.co_name))
+            return start[0] == first if start else None
         columns = [column for _, _, column, end in code.co_positions() if column and end][:1]
         return columns, "<locals>" in code.co_qualname or version
 

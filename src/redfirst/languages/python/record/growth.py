@@ -3,10 +3,11 @@
 from collections.abc import Collection, Iterator
 from itertools import compress
 from operator import is_not, ne
+from types import ModuleType
 from typing import Any
 
 Names = Collection[str]
-"""Those under which code may find a place."""
+"""Those under which code may find a place. A namespace has none, since each new attribute has its own."""
 
 
 class Growth:
@@ -42,10 +43,17 @@ class Growth:
         for kind, (containers, sizes, names) in self._containers.items():
             if (now := list(map(kind.__len__, containers))) != sizes:
                 changed = compress(range(len(now)), map(ne, now, sizes))
-                yield from (names[place] for place in changed if now[place] > sizes[place])
+                for place in (place for place in changed if now[place] > sizes[place]):
+                    yield from [names[place]] if names[place] else _attributes_after(containers[place], sizes[place])
                 sizes[:] = now
         present = map(dict.get, self._namespaces, self._attributes)
         for place in reversed(list(compress(range(len(self._values)), map(is_not, present, self._values)))):
             yield self._names[place]
             for column in (self._namespaces, self._attributes, self._values, self._names):
                 del column[place]
+
+
+def _attributes_after(namespace: dict[str, Any], size: int) -> Iterator[Names]:
+    for name, value in list(namespace.items())[size:]:
+        if type(name) is str and not name.startswith("__") and not issubclass(type(value), ModuleType):
+            yield [name]

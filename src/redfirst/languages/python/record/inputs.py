@@ -10,6 +10,7 @@ from redfirst.core.model.signs import CHILD_PROCESS, ENTERED, UNPICKLES
 from redfirst.languages.python import keys
 from redfirst.languages.python.digests import is_lasting_variable
 from redfirst.languages.python.project import Project
+from redfirst.languages.python.real import Real
 from redfirst.languages.python.record.origins import RUNNER, Origin, beyond_import, module_of
 from redfirst.languages.python.record.patches import RAISED, Patches
 from redfirst.languages.python.record.templates import Templates
@@ -73,9 +74,14 @@ class InputWatcher:
 
     def start(self) -> None:
         watch = self._patches.watch
-        for name in ("stat", "lstat"):
+        for name in ("stat", "lstat", "access"):
             plain, stand_in = getattr(os, name), watch(os, name, self._looked_for)
-            for supported in (os.supports_fd, os.supports_dir_fd, os.supports_follow_symlinks):
+            for supported in (
+                os.supports_fd,
+                os.supports_dir_fd,
+                os.supports_follow_symlinks,
+                os.supports_effective_ids,
+            ):
                 supported.update([stand_in] * (plain in supported))
         watch(os._Environ, "__getitem__", self._read_variable)
         watch(os._Environ, "__iter__", self._listed_variables)
@@ -183,6 +189,8 @@ class InputWatcher:
         if options.get("dir_fd") is not None or module_of(frame).startswith("_pytest."):  # It makes most of the calls.
             return
         filename, exists = _text(arguments[0] if arguments else options["path"]), result is not RAISED
+        if result is False or result is True:  # It asked for a right.
+            asked, exists = "access", Real.access(filename, os.F_OK)
         path = self._project.place_of(filename) if filename and not (exists and filename.endswith(".py")) else None
         # Where the answer differs from the scan's, a test has made or removed the path.
         if path and path != "." and exists == self._project.has(path):

@@ -1,6 +1,7 @@
 """Which of the project's files any process has opened, as Linux tells through inotify. C code raises no audit event."""
 
 import ctypes
+import errno
 import os
 import struct
 import sys
@@ -9,7 +10,8 @@ from redfirst import tree
 from redfirst.languages.python.project import NEVER_INPUTS, Project
 from redfirst.languages.python.real import Real
 
-IN_MODIFY, IN_OPEN, IN_OVERFLOW, IN_FOLDER = 0x2, 0x20, 0x4000, 0x40000000
+IN_MODIFY, IN_OPEN, IN_CREATE, IN_OVERFLOW, IN_FOLDER = 0x2, 0x20, 0x100, 0x4000, 0x40000000
+NOT_THERE = (errno.ENOENT, errno.EACCES, errno.ENOTDIR)
 HEADER = struct.Struct("iIII")
 BUFFER_BYTES = 1 << 16
 # A project with more has its files compared as on a system with no inotify.
@@ -18,9 +20,9 @@ UNWATCHED_FOLDERS = frozenset((".git", ".hg", ".svn", "node_modules", *NEVER_INP
 
 
 class Kernel:
-    def __init__(self, descriptor: int, folders: dict[int, str]) -> None:
-        self._descriptor = descriptor
-        self._folders = folders
+    def __init__(self, library: ctypes.CDLL, descriptor: int) -> None:
+        self._library, self._descriptor = library, descriptor
+        self._folders: dict[int, str] = {}
         self._identity = os.fstat(descriptor)[:3]
 
     @classmethod
@@ -28,18 +30,22 @@ class Kernel:
         """None if the system cannot watch the whole project."""
         if sys.platform != "linux":
             return None
-        library = ctypes.CDLL(None)
+        library = ctypes.CDLL(None, use_errno=True)
         descriptor = library.inotify_init1(os.O_NONBLOCK | os.O_CLOEXEC)
         if descriptor < 0:
             return None
-        folders = {}
-        for folder in _folders(project):
-            number = library.inotify_add_watch(descriptor, os.fsencode(folder), IN_OPEN | IN_MODIFY)
-            folders[number] = folder
-            if (number < 0 and os.access(folder, os.R_OK)) or len(folders) > MAX_FOLDERS:
-                os.close(descriptor)
-                return None
-        return cls(descriptor, folders)
+        kernel = cls(library, descriptor)
+        if all(map(kernel._watch, _folders(project))):
+            return kernel
+        kernel.stop()
+        return None
+
+    def _watch(self, folder: str) -> bool:
+        """False if the folder is there and cannot be watched."""
+        events = IN_OPEN | IN_MODIFY | IN_CREATE
+        number = self._library.inotify_add_watch(self._descriptor, os.fsencode(folder), events)
+        self._folders[number] = folder
+        return len(self._folders) <= MAX_FOLDERS and (number >= 0 or ctypes.get_errno() in NOT_THERE)
 
     def opened(self) -> dict[str, bool] | None:
         """The files opened since the last call, and whether each was written. None if the kernel has lost count."""
@@ -57,10 +63,12 @@ class Kernel:
                 number, mask, _, length = HEADER.unpack_from(events, start)
                 start += HEADER.size + length
                 is_whole &= not mask & IN_OVERFLOW
+                name = events[start - length : start].rstrip(b"\0").decode(errors="surrogateescape")
+                filename = f"{self._folders.get(number)}/{name}"
                 if length and not mask & IN_FOLDER:
-                    name = events[start - length : start].rstrip(b"\0").decode(errors="surrogateescape")
-                    filename = f"{self._folders[number]}/{name}"
-                    found[filename] = found.get(filename, False) or bool(mask & IN_MODIFY)
+                    found[filename] = found.get(filename, False) or not mask & IN_OPEN
+                elif mask & IN_CREATE and name == "__pycache__":
+                    is_whole &= self._watch(filename)
             if not events:
                 return None
 

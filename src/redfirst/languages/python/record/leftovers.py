@@ -35,6 +35,7 @@ class Leftovers:
         self._watched[id(namespace)] = namespace, _addresses(namespace), set()
         self.of_modules.append(id(namespace))
         self.growth.watch_empty_attributes(namespace, ())
+        self.growth.watch_container(namespace, ())
         for name, value in list(namespace.items()):
             if type(name) is str and not name.startswith(("__", "@")):
                 self.of_modules += self.watch(name, value)
@@ -88,9 +89,11 @@ class Leftovers:
         elif kind is _lru_cache_wrapper and vars(value).get("__module__") in self.own_modules:
             results = (found for found in gc.get_referents(value) if type(found) is dict and found is not vars(value))
             growth.watch_container(next(results, None), names)
-        elif kind is not FunctionType and (own := self._reader(kind).dictionary(value)):
+        elif kind is not FunctionType:
+            own = self._reader(kind).dictionary(value)
             if self._is_own(value):
                 growth.watch_empty_attributes(own, ())
+                growth.watch_container(own, ())
             elif any(type(f) is FunctionType and f.__module__ in self.own_modules for f in list(own.values())):
                 growth.watch_empty_attributes(own, names)
                 for held in [own, *own.values()]:

@@ -250,7 +250,7 @@ class Monitor(Recorder):
         for habit, function in self._library_habits.get(module, {}).items():
             if function in ("", code.co_qualname):
                 self.mark(self._watch_part(code, habit).first)
-        if reads_descriptions(code):
+        if reads_descriptions(code, module):
             self._watch_part(code, "").on_start = self._describing
             self._describing(frame)
         # What a template engine looks up stands in the templates.

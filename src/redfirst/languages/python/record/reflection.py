@@ -26,7 +26,9 @@ WRAPPED = {
 MRO, MODULE, QUALIFIED_NAME = (vars(type)[name].__get__ for name in ("__mro__", "__module__", "__qualname__"))
 
 
-def reads_descriptions(code: CodeType) -> bool:
+def reads_descriptions(code: CodeType, module: str) -> bool:
+    if "__code__" in code.co_names and _is_standard(module):  # It may ask whether a function is a coroutine.
+        return True
     names = DESCRIPTIONS.intersection([*code.co_names, *(text for text in code.co_consts if type(text) is str)])
     if "__doc__" in code.co_names and bytes((STORE_ATTRIBUTE, code.co_names.index("__doc__") & 255)) in code.co_code:
         names -= {"__doc__"}  # It only copies the docstring to a wrapper.

@@ -6,7 +6,7 @@ from _weakref import ref
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable, Iterable, Sequence
+    from collections.abc import Callable, Collection, Iterable, Sequence
     from types import FrameType
 
     from redfirst.core.model.steps import StepKind
@@ -112,8 +112,13 @@ class Steps:
                 self._close(entry)
                 return
 
-    def recently_filled(self) -> set[str]:
-        return {name for draft in self._recent_fills for name in draft.names}
+    def explains(self, names: Collection[str]) -> bool:
+        """Whether a fill of this test keeps its result under one of a place's names. It then has them all."""
+        drafts = [draft for draft in self._recent_fills if not draft.names.isdisjoint(names)]
+        for draft in drafts:
+            draft.names.update(names)
+            self._changed.add(draft)
+        return bool(drafts)
 
     def credit_recent_fills(self, blocks: Sequence[int]) -> None:
         """For what is learnt only as a test ends, and so may have been used by any of its fills."""

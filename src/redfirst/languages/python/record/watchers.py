@@ -18,6 +18,7 @@ from redfirst.languages.python.record.leftovers import Leftovers
 from redfirst.languages.python.record.probes import Prober
 from redfirst.languages.python.record.stale import remove_stale_bytecode
 from redfirst.languages.python.values.loaded import Loaded, is_installed, namespace_of
+from redfirst.languages.python.values.process import process_settings
 
 Result = TypeVar("Result")
 NATIVE = (".so", ".pyd", ".dylib")
@@ -37,6 +38,7 @@ class Watchers:
         self._meetings = None if isinstance(recorder, Prober) else Meetings.started()
         self._kernel = Kernel.started(project)
         self._configuration = configuration
+        self._settings: dict[str, str] = {}
         self._has_begun = False
         self._opened_early: set[str] | None = set()
         """The files that were opened before the first test. None if the kernel has lost count."""
@@ -64,11 +66,19 @@ class Watchers:
         if not self._has_begun:
             self._end_start_up(holders)
         self.recorder.steps.settle()
+        if self.recorder.inputs.opened:  # What we have read since the last test must not explain the next one's opens.
+            self.recorder.mark(file.base for file in map(self.recorder.use, self._unnoticed()) if file)
         if not self.leftovers.of_modules:
             own = Loaded(self.recorder.project).own
             self.leftovers.own_modules.update(own)
             for loaded in own.values():
                 self.leftovers.watch_module(namespace_of(loaded))
+
+    def altered(self) -> set[str]:
+        """The names of what the tests have altered since this was last asked."""
+        before, self._settings = self._settings, self.recorder.aside(process_settings)
+        changed = {name for name, _ in before.items() ^ self._settings.items()} if before else ()
+        return self.leftovers.altered().union(signs.OF_PROCESS + name for name in changed)
 
     def forget_growth(self) -> None:
         """For after tests that ran unrecorded."""
@@ -81,6 +91,7 @@ class Watchers:
 
     def _end_start_up(self, holders: Iterable[str]) -> None:
         recorder, self._has_begun = self.recorder, True
+        self._settings = recorder.aside(process_settings)
         self._drain_early()
         for path in self._unexplained(self._opened_early or ()).difference(self._configuration):
             if not path.endswith(".py"):
@@ -102,8 +113,7 @@ class Watchers:
             blocks = [*(file.base for file in used if file), *(self._meetings.harvest() if self._meetings else ())]
             recorder.mark(blocks)
             recorder.steps.credit_recent_fills(blocks)
-        filled = recorder.steps.recently_filled()
-        grown = [names for names in self.leftovers.growth.grown() if filled.isdisjoint(names)]
+        grown = [names for names in self.leftovers.growth.grown() if not recorder.steps.explains(names)]
         hits = recorder.harvest()
         return (*hits, *(block for names in grown for block in self._note_growth(names, hits))) if grown else hits
 

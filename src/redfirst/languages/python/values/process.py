@@ -4,8 +4,10 @@ import logging
 import os
 import sys
 from collections.abc import Mapping
+from contextlib import suppress
 
 from redfirst.languages.python.digests import is_lasting_variable, secret_digest
+from redfirst.languages.python.real import Real
 from redfirst.languages.python.values import peek
 from redfirst.languages.python.values.loaded import TOOLS
 
@@ -15,14 +17,30 @@ def process_state(variables: Mapping[str, str]) -> dict[str, object]:
     now = dict(os.environ)
     changed = sorted(name for name in {*variables, *now} if variables.get(name) != now.get(name))
     loggers = sorted({"": logging.root, **logging.root.manager.loggerDict}.items())
-    modules = sys.modules
     return {
         "variables": {name: secret_digest(now.get(name, "")) for name in changed if is_lasting_variable(name)},
         "loggers": {name: found for name, logger in loggers if (found := _set_up(logger))},
-        "recursion limit": sys.getrecursionlimit(),
-        "timeout": modules["_socket"].getdefaulttimeout() if "_socket" in modules else None,
-        "precision": modules["decimal"].getcontext().prec if "decimal" in modules else 28,
-        "rounding": modules["decimal"].getcontext().rounding if "decimal" in modules else "ROUND_HALF_EVEN",
+        **_limits(),
+    }
+
+
+def process_settings() -> dict[str, str]:
+    """By name, what a test may leave altered for all that follow it."""
+    found = {name: ascii(value) for name, value in _limits().items()}
+    found |= {name: value for name, value in os.environ.items() if is_lasting_variable(name)}
+    with suppress(OSError):
+        found["folder"] = Real.getcwd()
+    return found
+
+
+def _limits() -> dict[str, object]:
+    modules = sys.modules
+    return {
+        "recursion-limit": sys.getrecursionlimit(),
+        "logging-disabled": logging.root.manager.disable,
+        "socket-timeout": modules["_socket"].getdefaulttimeout() if "_socket" in modules else None,
+        "decimal-precision": modules["decimal"].getcontext().prec if "decimal" in modules else 28,
+        "decimal-rounding": modules["decimal"].getcontext().rounding if "decimal" in modules else "ROUND_HALF_EVEN",
     }
 
 

@@ -263,6 +263,8 @@ class Walk:
         outline = self._outline_of(path)
         unit = outline.unit_at(code.co_firstlineno) if outline else code.co_qualname
         which = outline.which(code) if outline else None
+        if which is None:  # It has no block, as the value of a `type` statement has none.
+            edges["__code__"] = self._edge(_annotated(function))
         return Node(Sort.FUNCTION, f"{path}::{unit}", fingerprint((code.co_qualname, which)), 0, edges)
 
     def _annotations(self, function: FunctionType) -> object:

@@ -65,7 +65,7 @@ class Observer:
 
     def altered(self) -> Message:
         """What the tests have altered since this was last asked."""
-        found = self._recording.watchers.leftovers.altered() if self._recording else set()
+        found = self._recording.watchers.altered() if self._recording else set()
         return {"altered": sorted(found | self.altered_in_fixtures | self._altered_early)}
 
     def after_tests(self) -> Message:
