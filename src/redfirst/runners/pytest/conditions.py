@@ -8,7 +8,10 @@ import pytest
 from redfirst.runners.pytest import compat
 
 # The options of these groups choose tests or shape reports, apart from those named below.
-NEUTRAL_GROUPS = ("general", "collect", "terminal reporting", "debugconfig", "logging", "xdist", "cov", "redfirst")
+NEUTRAL_GROUPS = (
+    *("general", "collect", "terminal reporting", "debugconfig", "logging", "xdist", "cov", "redfirst"),
+    "pytest-warnings",  # pytest 8.0 has --maxfail here.
+)
 TELLING = (
     *("pythonwarnings", "override_ini", "importmode", "runxfail", "assertmode", "noconftest"),
     *("log_level", "logger_disable"),

@@ -40,7 +40,7 @@ class Patches:
 
         vars(watched)["__wrapped__"] = plain
         watched.__name__, watched.__qualname__, watched.__module__ = name, plain.__qualname__, plain.__module__
-        stand_in = watched if type(plain) is type(watched) else BuiltIn(watched, owner.__name__)
+        stand_in = watched if type(plain) is type(watched) else BuiltIn(watched)
         setattr(owner, name, stand_in)
         undos.append(lambda: setattr(owner, name, plain) if vars(owner).get(name) is stand_in else None)
         return stand_in
@@ -53,9 +53,6 @@ class Patches:
 class BuiltIn(staticmethod):  # type: ignore[type-arg]
     """Like a built-in function, and unlike one in Python, it does not become a method when a class holds it."""
 
-    def __init__(self, function: Callable[..., Any], module: str) -> None:
-        super().__init__(function)
-        self._source = f"__import__('{module}').{function.__name__}"
-
     def __reduce__(self) -> tuple[Any, ...]:
-        return eval, (self._source,)  # It must unpickle where redfirst is not installed.
+        # It must unpickle where redfirst is not installed.
+        return eval, (f"__import__('{self.__module__}').{self.__name__}",)
