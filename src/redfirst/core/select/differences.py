@@ -3,9 +3,11 @@
 from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
+from redfirst.core.align import align
 from redfirst.core.model.values import GLOBAL_ROOT, MODULE_ROOT, Node, Sort, Values
 
 ROOT = 0
+BAGS = (Sort.BAG, Sort.MUTABLE_BAG)
 # Which of these one has matters, and not only what it holds.
 WITH_IDENTITY = (Sort.OBJECT, Sort.LIBRARY_OBJECT, Sort.MUTABLE_BAG)
 
@@ -51,6 +53,9 @@ class Comparison:
             if new != ROOT or not label.startswith((MODULE_ROOT, GLOBAL_ROOT)):
                 target = _at(self._new, after[label]) if label in after else _at(self._old, before[label])
                 yield Difference(new, label, True, _is_import(target))
+        if new != ROOT and self._new[new].sort in BAGS and (matched := self._rearranged(before, after)):
+            yield Difference(new, next(label for label in after if matched[label] != before[label]), False)
+            before = matched
         for label, second in after.items():
             first = before.get(label)
             if first is None or (first == second and first < 0):
@@ -60,7 +65,8 @@ class Comparison:
                 continue
             one, other = self._old[first] if first >= 0 else None, self._new[second] if second >= 0 else None
             if not (one and other and self._are_alike(one, other)):
-                yield Difference(new, label, True, _is_import(one) and _is_import(other))
+                is_other_member = one and other and one.sort == other.sort == Sort.OBJECT
+                yield Difference(new, label, not is_other_member, _is_import(one) and _is_import(other))
             elif other.sort in WITH_IDENTITY and not self._are_partners(first, second):
                 yield Difference(new, label, False)
             else:
@@ -74,6 +80,16 @@ class Comparison:
                         self._visited.add(second)
                         self._parents[second] = new, label
                     self._pairs.append((first, second))
+
+    def _rearranged(self, before: dict[str, int], after: dict[str, int]) -> dict[str, int] | None:
+        """If a container has the same items in other places, the old ones by their new places."""
+        if len(after) < 2 or before.keys() != after.keys():
+            return None
+        moved = [label for label in after if self._old[before[label]][:3] != self._new[after[label]][:3]]
+        olds = sorted((before[label] for label in moved), key=lambda index: self._old[index][:3])
+        moved.sort(key=lambda label: self._new[after[label]][:3])
+        is_same = [self._old[index][:3] for index in olds] == [self._new[after[label]][:3] for label in moved]
+        return before | dict(zip(moved, olds, strict=True)) if moved and is_same else None
 
     def _are_alike(self, one: Node, other: Node) -> bool:
         if one.sort == other.sort == Sort.UNREADABLE:
@@ -98,3 +114,12 @@ def _classes_by_name(old: Values, new: Values) -> list[tuple[int, int]]:
     """A test may have met a class by a way that the two graphs do not share."""
     before, after = ({n.name: i for i, n in enumerate(v.nodes) if n.sort == Sort.WATCHED_CLASS} for v in (old, new))
     return [(before[name], index) for name, index in after.items() if name in before]
+
+
+def moved_imports(old: Values, new: Values) -> list[str]:
+    """The paths of the modules that are imported at another point among the rest."""
+    before, after = ([label for label in v.nodes[ROOT].edges if label.startswith(MODULE_ROOT)] for v in (old, new))
+    places = {label: place for place, label in enumerate(before)}
+    now = [places[label] for label in after if label in places]
+    stretches = (stretch for equal, _, stretch in align(sorted(now), now) if not equal)
+    return [before[now[index]].removeprefix(MODULE_ROOT) for stretch in stretches for index in stretch]

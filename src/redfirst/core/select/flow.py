@@ -103,17 +103,25 @@ class Flow:
             self._took[index] = self._running(node.name).copy()
 
     def _spread(self) -> None:
-        pending = dict.fromkeys(sorted(self._edges, reverse=True))
-        while pending:
-            index, _ = pending.popitem()
-            for label, target in self._edges[index]:
-                child = self._nodes[target]
-                for following, found in self._crossing(index, label, child.sort in (Sort.LIBRARY, Sort.MODULE), False):
-                    passes = child.sort in PASSABLE and following in child.edges
-                    known = (self._passed if passes else self._took)[target]
-                    if not found.issubset(known):
-                        known.update(found)
-                        pending[target] = None
+        """In sweeps from the roots outward, so that a node has gathered its readers before it passes them on."""
+        pending = set(self._edges)
+        order = sorted(index for index in pending if self._edges[index])
+        while pending.intersection(order):
+            for index in filter(pending.__contains__, order):
+                pending.remove(index)
+                pending.update([target for label, target in self._edges[index] if self._pass_on(index, label, target)])
+
+    def _pass_on(self, index: int, label: str, target: int) -> bool:
+        """Whether the target gains a reader along this edge."""
+        child, has_gained = self._nodes[target], False
+        for following, found in self._crossing(index, label, child.sort in (Sort.LIBRARY, Sort.MODULE), False):
+            if found:
+                passes = child.sort in PASSABLE and following in child.edges
+                known = (self._passed if passes else self._took)[target]
+                if not found.issubset(known):
+                    known.update(found)
+                    has_gained = True
+        return has_gained
 
     def _crossing(self, index: int, label: str, is_import: bool, has_come_or_gone: bool) -> Crossing:
         node, took = self._nodes[index], self._took[index]
@@ -153,6 +161,8 @@ class Flow:
 
     def _reflecting_on(self, node: Node, label: str) -> AbstractBitMap:
         """Those that were seen to list a namespace, or to have a library read the descriptions of something in it."""
+        if not node.name:
+            return NOTHING
         path, _, name = node.name.partition("::")
         if label in DESCRIPTIONS or label == "__defaults__":
             parts = name.partition(".<locals>")[0].split(".")

@@ -12,7 +12,7 @@ from redfirst.core.model.libraries import Libraries
 from redfirst.core.model.rules import Rule
 from redfirst.core.model.steps import Step
 from redfirst.core.model.values import MODULE_ROOT, SHARED_ROOT, Sort, Values
-from redfirst.core.select.differences import ROOT, Comparison, Difference
+from redfirst.core.select.differences import ROOT, Comparison, Difference, moved_imports
 from redfirst.core.select.flow import CLASSES, Flow
 from redfirst.core.select.loads import Loads, as_written, module_word
 from redfirst.core.select.readers import Readers
@@ -57,6 +57,8 @@ class Observed:
                 Selected(edit, Rule.NOT_COMPARED, self._readers.tests) for edit in self.outdating.values()
             ]
             return
+        for path in moved_imports(old, new):
+            self._changed |= dict.fromkeys(self._readers.step("import", path), next(iter(self.outdating.values())))
         comparison = Comparison(old, new, self._changed_libraries)
         differences = comparison.differences
         direct, every, writers = self._readers_of(differences, new) if differences else ([], [], [])

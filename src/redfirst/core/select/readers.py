@@ -11,6 +11,8 @@ from redfirst.core.model.suite import Record
 
 FIRST_STEP = 1 << 31
 """A test has its own number, and the steps are numbered from here."""
+BATCH = 32
+"""Neighbours run much the same code, so one look at the union of this many records mostly rules them all out."""
 
 
 class Readers:
@@ -20,12 +22,20 @@ class Readers:
         self.tests = FrozenBitMap(test.number for test in tests)
         self._files = files
         self._numbers = {step.key: number for number, step in self.steps.items()}
-        self._ran = [(test.number, self._all_that_ran(test)) for test in tests]
-        self._ran += [(number, step.ran) for number, step in self.steps.items()]
+        ran = [(test.number, self._all_that_ran(test)) for test in tests]
+        ran += [(number, step.ran) for number, step in self.steps.items()]
+        batches = (ran[start : start + BATCH] for start in range(0, len(ran), BATCH))
+        self._batches = [(NOTHING.union(*(blocks for _, blocks in batch)), batch) for batch in batches]
+        self._running: dict[FrozenBitMap, BitMap] = {}
         self._habits: dict[str, BitMap] = {}
 
     def running(self, blocks: AbstractBitMap) -> BitMap:
-        return BitMap([number for number, ran in self._ran if blocks.intersect(ran)] if blocks else ())
+        key = FrozenBitMap(blocks)
+        if key not in self._running:
+            meets = key.intersect
+            batches = [batch for whole, batch in self._batches if meets(whole)]
+            self._running[key] = BitMap([number for batch in batches for number, ran in batch if meets(ran)])
+        return self._running[key].copy()
 
     def with_habit(self, habit: str) -> BitMap:
         if habit not in self._habits:

@@ -6,6 +6,7 @@ import re
 import sys
 from array import array
 from collections.abc import Callable, Collection, Mapping
+from enum import Enum
 from operator import itemgetter
 from types import FunctionType, ModuleType
 from typing import Any
@@ -140,12 +141,14 @@ class Walk:
         if sort == Sort.BAG:
             return self._bag(kind, value)
         content = [] if reader.native is object else natives.content_of(value, reader.native)
-        edges = self._attributes(reader.attributes(value)) | {"__class__": self._edge(kind)}
+        attributes = reader.attributes(value)
+        member = self._leaves.of(attributes.get("_name_")) if issubclass(kind, Enum) else 0
+        edges = self._attributes(attributes) | {"__class__": self._edge(kind)}
         if content is None:
             return Node(Sort.UNREADABLE, self._maker, 0, 0, edges)
         if content:
             edges["__items__"] = self._edge(content)
-        return Node(sort, "", 0, 0, edges)
+        return Node(sort, "", -member, 0, edges)
 
     def _reader(self, kind: type) -> tuple[peek.Reader, Sort | None]:
         if id(kind) not in self._readers:
