@@ -1,9 +1,9 @@
 """Where two graphs of values differ. Both are walked side by side from their roots, so no object needs a name."""
 
 from collections.abc import Collection, Iterator, Sequence
+from itertools import accumulate
 from typing import NamedTuple
 
-from redfirst.core.align import align
 from redfirst.core.model.values import GLOBAL_ROOT, MODULE_ROOT, Node, Sort, Values
 
 ROOT = 0
@@ -117,9 +117,10 @@ def _classes_by_name(old: Values, new: Values) -> list[tuple[int, int]]:
 
 
 def moved_imports(old: Values, new: Values) -> list[str]:
-    """The paths of the modules that are imported at another point among the rest."""
+    """The paths of the modules that are now imported on the other side of some other module."""
     before, after = ([label for label in v.nodes[ROOT].edges if label.startswith(MODULE_ROOT)] for v in (old, new))
     places = {label: place for place, label in enumerate(before)}
     now = [places[label] for label in after if label in places]
-    stretches = (stretch for equal, _, stretch in align(sorted(now), now) if not equal)
-    return [before[now[index]].removeprefix(MODULE_ROOT) for stretch in stretches for index in stretch]
+    latest, earliest = accumulate(now, max), reversed(list(accumulate(reversed(now), min)))
+    moved = (place for place, high, low in zip(now, latest, earliest, strict=True) if high != low)
+    return [before[place].removeprefix(MODULE_ROOT) for place in moved]
