@@ -115,6 +115,28 @@ def test_a_new_leak_into_the_process_brings_in_the_later_test(throwaway, leak, c
     assert throwaway.pytest(*AFFECTED, status=1).outcomes["tests/test_work.py::test_later"] == "FAILED"
 
 
+def test_a_cached_result_that_is_now_altered_brings_in_its_readers(throwaway):
+    source = """
+        import functools
+        @functools.cache
+        def defaults():
+            return {"sizes": [1]}
+        def enlarged():
+            return defaults()["sizes"].copy().append(2)
+    """
+    tests = """
+        import sizes
+        def test_first():
+            sizes.enlarged()
+        def test_later():
+            assert sizes.defaults()["sizes"] == [1]
+    """
+    throwaway.write(BYSTANDERS, {"sizes.py": source, "tests/test_sizes.py": tests})
+    throwaway.pytest(status=0)
+    throwaway.edit("sizes.py", ".copy()", "")
+    assert throwaway.pytest(*AFFECTED, status=1).order == ["test_first", "test_later"]
+
+
 def test_a_child_that_cannot_be_recorded_keeps_its_test_selected(throwaway):
     test = """
         import subprocess, sys

@@ -1,7 +1,7 @@
 """Put probes into a module's syntax tree and compile it."""
 
 import ast
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from types import CodeType
 from typing import Any
 
@@ -35,6 +35,8 @@ def compile_with_probes(source: bytes, filename: str, rewrite: Rewrite | None) -
             probe = ast.Assign([target], ast.Constant(1, **at), **at)
             insertions.setdefault(id(statements), (statements, {}))[1][beside, after] = probe
     fills = {id(fill.statements): (fill.statements[fill.start :], block) for _, _, block, fill in analysis.fills}
+    for _, _, _, fill in analysis.fills:
+        _show_results(fill.statements if fill.is_cache else ())
     for statements, probes in insertions.values():
         woven = [node for s in statements for node in (probes.get((s, False)), s, probes.get((s, True))) if node]
         statements[:] = [*woven, *filter(None, [probes.get((None, False))])]
@@ -62,6 +64,17 @@ def _within_fill(statements: list[ast.stmt], block: int) -> ast.With:
     fills = ast.Attribute(ast.Constant(GAP, **at), "fills", ast.Load(), **at)
     fill = ast.Subscript(fills, ast.Constant(f"{GAP}{block}", **at), ast.Load(), **at)
     return ast.With([ast.withitem(fill)], statements, **at)
+
+
+def _show_results(nodes: Iterable[ast.AST]) -> None:
+    for node in nodes:
+        if isinstance(node, ast.Return) and node.value:
+            at = {name: getattr(node, name) for name in ("lineno", "end_lineno", "col_offset", "end_col_offset")}
+            results = ast.Attribute(ast.Constant(GAP, **at), "results", ast.Load(), **at)
+            arguments = [ast.Constant(None, **at), node.value]
+            node.value = ast.Call(ast.Attribute(results, "get", ast.Load(), **at), arguments, [], **at)
+        elif not isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef | ast.expr):
+            _show_results(ast.iter_child_nodes(node))
 
 
 def _hits(at: dict[str, Any]) -> ast.expr:

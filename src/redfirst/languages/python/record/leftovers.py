@@ -3,6 +3,7 @@
 import gc
 from collections.abc import Iterator, Mapping
 from functools import _lru_cache_wrapper
+from itertools import islice
 from types import FunctionType, ModuleType
 from typing import Any
 
@@ -12,6 +13,7 @@ from redfirst.languages.python.values import peek
 CONTAINERS = frozenset(map(id, (dict, list, set, tuple, frozenset)))
 PLAIN = frozenset(map(id, (str, int, float, bool, bytes, type(None), ModuleType)))
 MAX_WATCHED = 500_000
+MAX_RESULT = 10_000
 SET_BY_PYTHON = ("__warningregistry__", "__slotnames__", "__annotations_cache__", "__annotations__")
 
 Signature = dict[str, int] | int
@@ -40,7 +42,18 @@ class Leftovers:
             if type(name) is str and not name.startswith(("__", "@")):
                 self.of_modules += self.watch(name, value)
 
-    def watch(self, name: str, value: Any) -> list[int]:
+    def watch_result(self, name: str, container: Any) -> None:
+        """Only one of plain values and such containers, since what is watched cannot be freed."""
+        pending = [container]
+        for value in islice(pending, MAX_RESULT):
+            if id(type(value)) in CONTAINERS:
+                pending += gc.get_referents(value)[:MAX_RESULT]
+            elif id(type(value)) not in PLAIN:
+                return
+        if len(pending) <= MAX_RESULT:
+            self.watch(name, container, may_be_cache=False)
+
+    def watch(self, name: str, value: Any, may_be_cache: bool = True) -> list[int]:
         """Returns the addresses of what was not watched before."""
         new, pending = list[int](), [((name, name), value, False)]
         while pending and len(self._watched) < MAX_WATCHED:
@@ -54,7 +67,7 @@ class Leftovers:
             if signature is not None:
                 self._watched[id(value)] = value, signature, set(names)
                 new.append(id(value))
-                if not is_in_library:
+                if may_be_cache and not is_in_library:
                     self._watch_growth(value, self._watched[id(value)][2])
             is_in_library |= not self._is_own(value) and id(type(value)) not in CONTAINERS
             is_class = issubclass(type(value), type)

@@ -203,6 +203,7 @@ class Monitor(Recorder):
 
     def _returned(self, code: CodeType, offset: int, value: object) -> object:
         if self.steps.filling:
+            self.steps.note_result(sys._getframe(1), value)
             self.steps.end_fill(sys._getframe(1))
             return None
         self._disabled.add(self._watched[object.__hash__(code)])

@@ -70,9 +70,19 @@ class Filling:
             self._recorder.steps.end_fill(sys._getframe(1))
 
 
+class Results:
+    def __init__(self, recorder: Recorder) -> None:
+        self._recorder = recorder
+
+    def get(self, key: None, result: object) -> object:
+        self._recorder.steps.note_result(sys._getframe(1), result)
+        return result
+
+
 class Prober(Recorder):
     def __init__(self, project: Project, cache: Cache) -> None:
         super().__init__(project, cache)
+        self.sink.results = Results(self)
         self._modules: dict[str, ProbedModule] = {}
         self._readers = BytecodeReaders()
         self._unprobed: list[tuple[FunctionType, CodeType, CodeType]] = []

@@ -45,17 +45,19 @@ class Loaded:
 class Sink:
     """Takes hits as `sink.hits[block] = 1`. Probed code holds it as a constant, and so needs no global."""
 
-    __slots__ = ("fills", "hits")
+    __slots__ = ("fills", "hits", "results")
 
     def __init__(self) -> None:
         self.hits: Any = {}
         self.fills: dict[int, Any] = {}
         """By block, what probed code enters as it begins to fill a cache."""
+        self.results: Any = {}
+        """A cached function returns its result through this, as the default of `get`."""
 
     def __reduce__(self) -> tuple[Any, ...]:
         # A function pickled by value must also run where redfirst is not installed.
         idle = sys.modules["collections"].defaultdict(sys.modules["contextlib"].nullcontext)
-        return type, ("Sink", (), {"hits": {}, "fills": idle})
+        return type, ("Sink", (), {"hits": {}, "fills": idle, "results": {}})
 
 
 class AtEnd:

@@ -43,6 +43,8 @@ class Steps:
         """Until it is, what an import runs belongs to that import alone."""
         self.filling: list[tuple[Draft, object, int]] = []
         """The fills under way, each with its frame and the size that its record had."""
+        self.on_result: Callable[[str, object], object] = lambda name, result: None
+        """Gets each container that a cache keeps during the tests, with the cached function's name."""
         self._loading: list[tuple[Draft, object]] = []
         self._take = take
         self._drafts: dict[tuple[str, str], Draft] = {}
@@ -104,6 +106,12 @@ class Steps:
             self._gather()
             self.filling.append((draft, frame, len(draft.ran)))
         return True
+
+    def note_result(self, frame: object, result: object) -> None:
+        if self.is_testing and self.filling and issubclass(type(result), dict | list | set):
+            draft, filler, _ = self.filling[-1]
+            if filler is frame and draft.is_for_all:
+                self.on_result(draft.name.rpartition(":")[2].rpartition(".")[2], result)
 
     def end_fill(self, frame: object) -> None:
         for entry in reversed(self.filling):

@@ -33,6 +33,7 @@ class Watchers:
         recorder.blocks, recorder.on_import = blocks, self._imported
         self.children = Children(recorder)
         self.leftovers = Leftovers()
+        recorder.steps.on_result = self.leftovers.watch_result
         self.classes: dict[int, str] = {}
         """The unit of each watched class, by its address."""
         self._meetings = None if isinstance(recorder, Prober) else Meetings.started()
