@@ -7,9 +7,10 @@ from typing import NamedTuple
 from redfirst.core.model.values import GLOBAL_ROOT, MODULE_ROOT, Node, Sort, Values
 
 ROOT = 0
-BAGS = (Sort.BAG, Sort.MUTABLE_BAG)
+UNREADABLE, LIBRARY = Sort.UNREADABLE, Sort.LIBRARY  # An enum's attributes are slow to load.
+BAGS = {Sort.BAG, Sort.MUTABLE_BAG}
 # Which of these one has matters, and not only what it holds.
-WITH_IDENTITY = (Sort.OBJECT, Sort.LIBRARY_OBJECT, Sort.MUTABLE_BAG)
+WITH_IDENTITY = {Sort.OBJECT, Sort.LIBRARY_OBJECT, Sort.MUTABLE_BAG}
 
 
 class Difference(NamedTuple):
@@ -33,57 +34,61 @@ class Comparison:
         self._changed_libraries = changed_libraries
         self._pairs = [(ROOT, ROOT), *_classes_by_name(old, new)]
         self._seen = set(self._pairs)
-        self._visited = {index for _, index in self._pairs}
-        self._partners: dict[tuple[bool, int], int] = {}
-        self._parents: dict[int, tuple[int, str]] = {}
-        self.differences = [found for pair in self._pairs for found in self._compare(*pair)]
+        self._new_partners: dict[int, int] = {}
+        self._old_partners: dict[int, int] = {}
+        self._parents = {index: (ROOT, "") for _, index in self._pairs}
+        self.differences: list[Difference] = []
+        for pair in self._pairs:
+            self._compare(*pair)
 
     def trail(self, difference: Difference) -> Iterator[str]:
         """The labels and names on a way from a root to the difference, last first."""
         node, label = difference.node, difference.label
         while node != ROOT:
             yield from (label, self._new[node].name)
-            node, label = self._parents.get(node, (ROOT, ""))
+            node, label = self._parents[node]
         yield label
 
-    def _compare(self, old: int, new: int) -> Iterator[Difference]:
-        before, after = self._old[old].edges, self._new[new].edges
+    def _compare(self, old: int, new: int) -> None:
+        before, after, found = self._old[old].edges, self._new[new].edges, self.differences.append
         for label in after.keys() ^ before.keys() if after.keys() != before.keys() else ():
             # A module or a library's object that only one graph has shows in the edges that lead to it.
             if new != ROOT or not label.startswith((MODULE_ROOT, GLOBAL_ROOT)):
                 target = _at(self._new, after[label]) if label in after else _at(self._old, before[label])
-                yield Difference(new, label, True, _is_import(target))
-        if new != ROOT and self._new[new].sort in BAGS and (matched := self._rearranged(before, after)):
-            yield Difference(new, next(label for label in after if matched[label] != before[label]), False)
+                found(Difference(new, label, True, _is_import(target)))
+        may_be_rearranged = len(after) > 1 and new != ROOT and self._new[new].sort in BAGS
+        if may_be_rearranged and (matched := self._rearranged(before, after)):
+            found(Difference(new, next(label for label in after if matched[label] != before[label]), False))
             before = matched
         for label, second in after.items():
             first = before.get(label)
-            if first is None or (first == second and first < 0):
+            if first is None or (first < 0 and first == second):
                 continue
             if first < 0 and second < 0:
-                yield Difference(new, label, False, leaves=(first, second))
+                found(Difference(new, label, False, leaves=(first, second)))
                 continue
             one, other = self._old[first] if first >= 0 else None, self._new[second] if second >= 0 else None
             if not (one and other and self._are_alike(one, other)):
                 is_other_member = one and other and one.sort == other.sort == Sort.OBJECT
-                yield Difference(new, label, not is_other_member, _is_import(one) and _is_import(other))
-            elif other.sort in WITH_IDENTITY and not self._are_partners(first, second):
-                yield Difference(new, label, False)
+                found(Difference(new, label, not is_other_member, _is_import(one) and _is_import(other)))
+            elif other.sort in WITH_IDENTITY and not (
+                self._new_partners.setdefault(first, second) == second
+                and self._old_partners.setdefault(second, first) == first
+            ):
+                found(Difference(new, label, False))
             else:
                 if one.content != other.content:
-                    yield Difference(new, label, False)
-                elif other.sort == Sort.UNREADABLE:
-                    yield Difference(new, label, False, maker=other.name)
-                if (first, second) not in self._seen:
-                    self._seen.add((first, second))
-                    if second not in self._visited:
-                        self._visited.add(second)
-                        self._parents[second] = new, label
-                    self._pairs.append((first, second))
+                    found(Difference(new, label, False))
+                elif other.sort == UNREADABLE:
+                    found(Difference(new, label, False, maker=other.name))
+                if (pair := (first, second)) not in self._seen:
+                    self._seen.add(pair)
+                    self._parents.setdefault(second, (new, label))
+                    self._pairs.append(pair)
 
     def _rearranged(self, before: dict[str, int], after: dict[str, int]) -> dict[str, int] | None:
         """If a container has the same items in other places, the old ones by their new places."""
-        if len(after) < 2 or before.keys() != after.keys():
+        if before.keys() != after.keys():
             return None
         moved = [label for label in after if self._old[before[label]][:3] != self._new[after[label]][:3]]
         olds = sorted((before[label] for label in moved), key=lambda index: self._old[index][:3])
@@ -92,14 +97,11 @@ class Comparison:
         return before | dict(zip(moved, olds, strict=True)) if moved and is_same else None
 
     def _are_alike(self, one: Node, other: Node) -> bool:
-        if one.sort == other.sort == Sort.UNREADABLE:
-            return True
-        return one[:3] == other[:3] and (other.sort != Sort.LIBRARY or other.name not in self._changed_libraries)
-
-    def _are_partners(self, old: int, new: int) -> bool:
-        return (
-            self._partners.setdefault((False, old), new) == new and self._partners.setdefault((True, new), old) == old
-        )
+        sort = other.sort
+        if sort != one.sort or sort == UNREADABLE:
+            return sort == one.sort
+        is_changed_library = sort == LIBRARY and other.name in self._changed_libraries
+        return one.shape == other.shape and one.name == other.name and not is_changed_library
 
 
 def _at(nodes: Sequence[Node], edge: int) -> Node | None:

@@ -7,6 +7,7 @@ import sys
 from array import array
 from collections.abc import Callable, Collection, Mapping
 from enum import Enum
+from itertools import repeat
 from operator import itemgetter
 from types import FunctionType, ModuleType
 from typing import Any
@@ -95,14 +96,15 @@ class Walk:
 
     def _edge(self, value: Any) -> int:
         """A plain value's fingerprint, or the index of a node that `_drain` will fill."""
-        if found := self._indexes.get(id(value)):
+        if found := self._indexes.get(address := id(value)):
             return found
-        leaf = self._leaves.of(value)
-        if leaf and not (type(value) is str and "." in value and self._named_by(value) is not None):
+        kind = type(value)
+        leaf = kind is not list and kind is not dict and self._leaves.of(value)
+        if leaf and not (kind is str and "." in value and self._named_by(value) is not None):
             return leaf
-        index = self._indexes[id(value)] = len(self._values)
+        index = self._indexes[address] = len(self._values)
         self._values.append(value)
-        self._makers.append("" if id(value) in self._library_globals else self._maker)
+        self._makers.append("" if address in self._library_globals else self._maker)
         return index
 
     def _drain(self) -> None:
@@ -165,20 +167,28 @@ class Walk:
         sort = Sort.BAG if kind is tuple or kind is frozenset else Sort.MUTABLE_BAG
         if kind is list or kind is tuple:
             found = list(map(edge, bag))
+            if max(found, default=0) <= 0:
+                return Node(sort, "", _mixed(kind is list, len(found)), _mixed(*found), edges)
             edges = {str(place): target for place, target in enumerate(found) if target > 0}
-            plain = [target if target < 0 else 0 for target in found] if edges else found
+            plain = [target if target < 0 else 0 for target in found]
             return Node(sort, "", _mixed(kind is list, len(found), *map(int, edges)), _mixed(*plain), edges)
         is_set = kind is set or kind is frozenset
-        pairs = [(key, None) for key in bag] if is_set else list(bag.items())
-        numbered = [(self._leaves.of(key) or fingerprint(self._label(key)), key, item) for key, item in pairs]
-        keys, plain = [], []
+        leaf_of, keys, plain = self._leaves.of, [], []
+        numbered = [
+            (leaf_of(key) or fingerprint(self._label(key)), key, item)
+            for key, item in (zip(list(bag), repeat(None)) if is_set else list(bag.items()))
+        ]
         for number, key, item in sorted(numbered, key=itemgetter(0)) if is_set else numbered:
             target = EMPTY if is_set else edge(item)
-            for label, found_at in ((str(number), target), (f"{number} key", edge(key) if number > 0 else EMPTY)):
-                if found_at > 0:
-                    edges[label if label not in edges else f"{label} {len(edges)}"] = found_at
-            keys.append(2 * number + (target > 0))
-            plain += number, min(target, 0)
+            if target > 0:
+                _add_edge(edges, str(number), target)
+                keys.append(2 * number + 1)
+                plain += number, 0
+            else:
+                keys.append(2 * number)
+                plain += number, target
+            if number > 0 and (of_key := edge(key)) > 0:
+                _add_edge(edges, f"{number} key", of_key)
         return Node(sort, "", _mixed(2 + (kind is set) + is_set, *sorted(keys)), _mixed(*plain), edges)
 
     def _label(self, key: Any, depth: int = 0) -> str:
@@ -289,6 +299,11 @@ class Walk:
             if not issubclass(type(found), type):
                 return None
         return found
+
+
+def _add_edge(edges: dict[str, int], label: str, target: int) -> None:
+    """Two keys may have the same label."""
+    edges[label if label not in edges else f"{label} {len(edges)}"] = target
 
 
 def _mixed(*numbers: int) -> int:
