@@ -57,7 +57,10 @@ class Flow:
         self._is_spelled = is_spelled
         self._edges = _edges_leading_to(wanted, values)
         self._took: defaultdict[int, BitMap] = defaultdict(BitMap)
-        self._passed: defaultdict[int, BitMap] = defaultdict(BitMap)
+        self._passed: defaultdict[tuple[int, str], BitMap] = defaultdict(BitMap)
+        """By node, and by the attribute that they load of it."""
+        self._importers: dict[int, BitMap] = {}
+        """For each module, those that may load any attribute that they name."""
         self._ran: dict[str, BitMap] = {}
         self._has_library_roots = False
         self._steps = BitMap(readers.steps)
@@ -98,7 +101,7 @@ class Flow:
             took, passed = self._loads.importing(module_word(node.name))
             own = (found for name in READING_GLOBALS for found in self._loads.of_global(node.name, name).values())
             self._took[index] = took.union(self._finders & self._computing, *own)
-            self._passed[index] = passed | self._finders
+            self._importers[index] = passed | self._finders
         elif node.sort == Sort.WATCHED_CLASS:
             self._took[index] = self._running(node.name).copy()
 
@@ -117,14 +120,14 @@ class Flow:
         for following, found in self._crossing(index, label, child.sort in (Sort.LIBRARY, Sort.MODULE), False):
             if found:
                 passes = child.sort in PASSABLE and following in child.edges
-                known = (self._passed if passes else self._took)[target]
+                known = self._passed[target, following] if passes else self._took[target]
                 if not found.issubset(known):
                     known.update(found)
                     has_gained = True
         return has_gained
 
     def _crossing(self, index: int, label: str, is_import: bool, has_come_or_gone: bool) -> Crossing:
-        node, took = self._nodes[index], self._took[index]
+        node, took, passed = self._nodes[index], self._took[index], self._passed.get((index, label), NOTHING)
         yield TAKEN, self._reflecting_on(node, label)
         if index == ROOT:
             yield TAKEN, self._readers_of_root(label)
@@ -134,7 +137,7 @@ class Flow:
         elif node.sort == Sort.MODULE:
             yield from self._loads.of_global(node.name, label).items()
             yield TAKEN, self._readers.with_habit(f"{signs.UNPICKLES}{node.name} {label}")
-            yield from self._by_name(took | self._passed[index], label)
+            yield from self._by_name(took | passed | self._importers[index], label)
             if is_import:  # To import a module is not yet to use it.
                 yield TAKEN, took & self._unwatched & (self._computing | (self._listers - self._imports))
             else:
@@ -152,11 +155,11 @@ class Flow:
             yield from self._by_name(took, label)
             yield TAKEN, (took & self._describers) | (ran if label == "__defaults__" else took & ran)
         elif node.sort == Sort.LIBRARY_OBJECT or label in DESCRIPTIONS:
-            yield from self._by_name(took | self._passed[index], label)
+            yield from self._by_name(took | passed, label)
             yield from self._by_name(took, "__code__") if label == "__signature__" else ()
             yield TAKEN, self._unnamed(took, label)
         else:
-            yield from self._by_name(self._passed[index], label)
+            yield from self._by_name(passed, label)
             yield TAKEN, took
 
     def _reflecting_on(self, node: Node, label: str) -> AbstractBitMap:
@@ -171,7 +174,7 @@ class Flow:
         is_namespace = node.sort == Sort.MODULE or node.sort in CLASSES
         return self._readers.with_habit(signs.LISTS + (name or path)) if is_namespace else NOTHING
 
-    def _by_name(self, holders: BitMap, label: str) -> Crossing:
+    def _by_name(self, holders: AbstractBitMap, label: str) -> Crossing:
         if holders:
             yield from ((following, found & holders) for following, found in self._loads.of_attribute(label).items())
 

@@ -240,7 +240,8 @@ class Observed:
                 self.selected.append(Selected(edit, Rule.NOT_COMPARED, readers.tests))
             elif edit and (file := self._files.get(path)):
                 stem = module_word(path)
-                users = self._loads.of_words([stem]).union(
-                    readers.running(BitMap(file.ids)), *self._loads.importing(stem)
-                )
+                users = readers.running(BitMap(file.ids)).union(*self._loads.importing(stem))
+                # What tests import and then remove is no attribute of its package for the others.
+                if path in values.unloaded or not readers.running(BitMap(file.ids[:1])).intersect(readers.tests):
+                    users |= self._loads.of_words([stem])
                 self._add(edit, Rule.IMPORTS, users & readers.tests)

@@ -4,6 +4,7 @@ import ast
 import marshal
 import sys
 import zlib
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -85,11 +86,15 @@ class Analysis:
                 names = {node.name, *(name for fill in fills for name in fill.names)}
                 fills = [keeping.Fill(node.body, 0, sorted(names), is_cached or any(f.is_lasting for f in fills))]
                 fills[0].is_cache = is_cached
+                fills[0].is_for_a_decorator = len(decorators) == len(names) == 1 and not (is_cached or is_handed_over)
             opened = {statement: block for _, statement, is_after, block, _ in draft.probes if fills and not is_after}
             for fill in fills:
                 blocks = (opened[statement] for statement in fill.statements[fill.start :] if statement in opened)
                 if block := next(blocks, None):
                     self.fills.append((draft, first, block, fill))
+        counts = Counter(draft.symbol for draft, *_ in self.fills)  # The fills of one unit share a record.
+        for draft, _, _, fill in self.fills:
+            fill.is_for_a_decorator &= counts[draft.symbol] == 1
 
     def _imported_as(self, name: str) -> str:
         root, dot, rest = name.partition(".")
@@ -120,8 +125,8 @@ class Analysis:
                     self._tie(root, draft.symbol)
         rows = [self._row(name, draft, self._names) for name, draft in self.drafts.items()]
         fills = {
-            block.index: (first.index, tuple(fill.names), fill.is_lasting, fill.is_cache, fill.receiver)
-            for _, first, block, fill in self.fills
+            block.index: (first.index, tuple(f.names), f.is_lasting, f.is_cache, f.is_for_a_decorator, f.receiver)
+            for _, first, block, f in self.fills
         }
         units = {row[0]: (draft.blocks[0].index, row[2]) for row, draft in zip(rows, self.drafts.values(), strict=True)}
         computing = {

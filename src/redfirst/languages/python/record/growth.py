@@ -38,6 +38,14 @@ class Growth:
                 self._values.append(value)
                 self._names.append({attribute, *owner})
 
+    def absorb(self, other: "Growth") -> None:
+        for mine, theirs in zip(self._columns(), other._columns(), strict=True):
+            mine += theirs
+
+    def _columns(self) -> list[list[Any]]:
+        of_containers = (column for columns in self._containers.values() for column in columns)
+        return [*of_containers, self._namespaces, self._attributes, self._values, self._names]
+
     def grown(self) -> Iterator[Names]:
         """The places that have gained something since this was last called."""
         for kind, (containers, sizes, names) in self._containers.items():

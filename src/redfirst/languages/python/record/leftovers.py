@@ -1,13 +1,14 @@
 """Which of the project's values the tests have altered and not put back. Later tests see those."""
 
 import gc
+import sys
 from collections.abc import Iterator, Mapping
 from functools import _lru_cache_wrapper
 from itertools import islice
 from types import FunctionType, ModuleType
 from typing import Any
 
-from redfirst.languages.python.record.growth import Growth
+from redfirst.languages.python.record.growth import Growth, Names
 from redfirst.languages.python.values import peek
 
 CONTAINERS = frozenset(map(id, (dict, list, set, tuple, frozenset)))
@@ -28,7 +29,9 @@ class Leftovers:
         """By address: the object, its signature, and the names under which it was found."""
         self._readers: dict[int, tuple[type, peek.Reader]] = {}
         self.own_modules: set[str] = set()
-        self.growth = Growth()
+        self._growth = Growth()
+        self._newcomers: list[tuple[dict[str, Any], Growth, list[int]]] = []
+        """The modules that the running test has imported, each with what is watched only through it."""
         self.of_modules: list[int] = []
         """The addresses of all that was found through a module."""
 
@@ -36,11 +39,31 @@ class Leftovers:
         self.own_modules.add(namespace.get("__name__", ""))
         self._watched[id(namespace)] = namespace, _addresses(namespace), set()
         self.of_modules.append(id(namespace))
-        self.growth.watch_empty_attributes(namespace, ())
-        self.growth.watch_container(namespace, ())
+        self._growth.watch_empty_attributes(namespace, ())
+        self._growth.watch_container(namespace, ())
         for name, value in list(namespace.items()):
             if type(name) is str and not name.startswith(("__", "@")):
                 self.of_modules += self.watch(name, value)
+
+    def watch_new_module(self, namespace: dict[str, Any]) -> None:
+        """The test that imports it may also remove it again, and then all that it holds goes with it."""
+        lasting, self._growth, start = self._growth, Growth(), len(self.of_modules)
+        try:
+            self.watch_module(namespace)
+            self._newcomers.append((namespace, self._growth, self.of_modules[start:]))
+        finally:
+            self._growth = lasting
+
+    def grown(self) -> list[Names]:
+        """The lasting places that have gained something since this was last called."""
+        while self._newcomers:
+            namespace, growth, addresses = self._newcomers.pop()
+            if namespace.get("__name__") in sys.modules:
+                self._growth.absorb(growth)
+            else:
+                for address in addresses:
+                    self._watched.pop(address, None)
+        return list(self._growth.grown())
 
     def watch_result(self, name: str, container: Any) -> None:
         """Only one of plain values and such containers, since what is watched cannot be freed."""
@@ -94,7 +117,7 @@ class Leftovers:
 
     def _watch_growth(self, value: Any, names: set[str]) -> None:
         """A library's object counts only if it was given a function of the project, whose result it may keep."""
-        kind, growth = type(value), self.growth
+        kind, growth = type(value), self._growth
         if issubclass(kind, dict | list | set):
             growth.watch_container(value, names)
         elif issubclass(kind, type):

@@ -153,7 +153,7 @@ class Recorder:
         """The record of the fill that begins at this block of a file."""
         if file.base + block not in self._fills:
             assert file.outline
-            first, names, is_lasting, is_cache, receiver = file.outline.fills[block]
+            first, names, is_lasting, is_cache, is_for_a_decorator, receiver = file.outline.fills[block]
             unit = max((start, name) for name, (start, _) in file.outline.units.items() if start <= first)[1]
             draft = self._fills[file.base + block] = self.steps.draft("fill", f"{file.path}::{unit}")
             draft.users.add(file.base + first)
@@ -162,7 +162,17 @@ class Recorder:
             draft.names.update(names)
             draft.is_sampled &= not is_lasting
             draft.is_for_all |= is_cache
+            draft.check = self._is_wrapped_by_project if is_for_a_decorator else None
         return self._fills[file.base + block]
+
+    def _is_wrapped_by_project(self, frame: FrameType) -> bool:
+        """Whether the caller is the project's own wrapper of the function. That has its own fill if it is a cache."""
+        caller = frame.f_back
+        if not (caller and caller.f_code.co_freevars and caller.f_back):
+            return False
+        held = [caller.f_locals.get(name) for name in caller.f_code.co_freevars]
+        is_wrapper = any(type(found) is type(read) and found.__code__ is frame.f_code for found in held)
+        return is_wrapper and all(self.project.path_of(f.f_code.co_filename) for f in (caller, caller.f_back))
 
     def watch_library(self, module: str, habit: str, function: str = "") -> None:
         """From now on, credit this habit to each test that enters that module or just that function of it."""

@@ -28,6 +28,9 @@ class Draft:
         self.names: set[str] = set()
         self.is_for_all = False
         self.is_sampled = True
+        self.check: Callable[[FrameType], bool] | None = None
+        """Tells from the first call whether a fill is needless."""
+        self.is_needless = False
         self.receivers: set[str] = set()
         """The variables that hold the objects which a fill sets, with an empty name for any other place."""
 
@@ -63,7 +66,7 @@ class Steps:
 
     def news(self) -> list[Fields]:
         changed, self._changed = self._changed, set()
-        return [draft.fields() for draft in changed if draft.name or draft.kind != "fill"]
+        return [draft.fields() for draft in changed if (draft.name or draft.kind != "fill") and not draft.is_needless]
 
     def settle(self, is_last: bool = False) -> None:
         """Call it between tests. What was kept in an object that has not outlived the test concerns no other."""
@@ -97,6 +100,11 @@ class Steps:
 
     def begin_fill(self, draft: Draft, frame: FrameType) -> bool:
         """Returns whether the function still needs watching in this test."""
+        if draft.check:
+            check, draft.check = draft.check, None
+            draft.is_needless = check(frame)
+        if draft.is_needless:
+            return False
         counted = self._tentative[draft][0] if draft in self._tentative else draft
         if self._quiet.get(counted, 0) >= QUIET_CALLS and draft.is_sampled:
             return False

@@ -83,7 +83,7 @@ class Watchers:
 
     def forget_growth(self) -> None:
         """For after tests that ran unrecorded."""
-        list(self.leftovers.growth.grown())
+        self.leftovers.grown()
 
     def altered_before_collecting(self) -> set[str]:
         """Under `--early` the collection goes on after some tests, and what it alters is not their doing."""
@@ -114,7 +114,7 @@ class Watchers:
             blocks = [*(file.base for file in used if file), *(self._meetings.harvest() if self._meetings else ())]
             recorder.mark(blocks)
             recorder.steps.credit_recent_fills(blocks)
-        grown = [names for names in self.leftovers.growth.grown() if not recorder.steps.explains(names)]
+        grown = [names for names in self.leftovers.grown() if not recorder.steps.explains(names)]
         hits = recorder.harvest()
         return (*hits, *(block for names in grown for block in self._note_growth(names, hits))) if grown else hits
 
@@ -152,7 +152,7 @@ class Watchers:
             self._meetings.watch([(file.base + units[name][0], cls) for name, cls in classes.items()])
             self.classes.update({id(cls): f"{file.path}::{name}" for name, cls in classes.items()})
         if self.leftovers.of_modules:
-            self.leftovers.watch_module(namespace)
+            self.leftovers.watch_new_module(namespace)
         elif not self._has_begun and not self.children.is_paused:
             self._drain_early()  # The kernel's queue is short.
 

@@ -64,8 +64,9 @@ def _items_of(value: Any, native: Any) -> list[Any] | None:
     module, name = peek.name_of(native)
     if native is StringIO or native is BytesIO:
         return [] if vars(native)["closed"].__get__(value) else [native.getvalue(value)]
-    if native is local:  # A subclass would be initialised for this thread.
-        return [value.__dict__] if type(value) is native else None
+    if native is local:  # Asking for its `__dict__` would initialise a subclass for this thread.
+        parts: list[Any] = [part for part in gc.get_referents(value) if type(part) is tuple or type(part) is dict]
+        return [part if type(part) is tuple or str in map(type, part) else list(part.values()) for part in parts]
     if native is SimpleQueue:
         return [] if SimpleQueue.empty(value) else None
     if f"{module}.{name}" in MEMBERS_ONLY or module in WITHOUT_CONTENT:

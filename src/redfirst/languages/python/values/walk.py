@@ -36,6 +36,8 @@ INCIDENTAL = frozenset(
 LAZY_ANNOTATIONS = ("__annotate__", "__annotate_func__")
 ARGUMENT_FLAGS = 0x4 | 0x8 | 0x20 | 0x80 | 0x200  # *args, **kwargs, and the kinds of generator and coroutine.
 EMPTY = -1
+RECORDER = "redfirst.languages.python."
+"""Its stand-ins, such as that for `os.stat`, lead to all that it has noted."""
 BAGS = frozenset(map(id, (dict, list, tuple, set, frozenset, natives.Pairs)))
 
 
@@ -155,7 +157,8 @@ class Walk:
     def _reader(self, kind: type) -> tuple[peek.Reader, Sort | None]:
         if id(kind) not in self._readers:
             module, sort = peek.name_of(kind)[0], None
-            if self._stops.isdisjoint(map(id, peek.bases_of(kind))) and not issubclass(kind, logging.Logger):
+            is_stop = not self._stops.isdisjoint(map(id, peek.bases_of(kind))) or module.startswith(RECORDER)
+            if not is_stop and not issubclass(kind, logging.Logger):
                 is_library = module not in self._loaded.own and is_installed(module)
                 sort = Sort.BAG if id(kind) in BAGS else Sort.LIBRARY_OBJECT if is_library else Sort.OBJECT
             self._readers[id(kind)] = peek.Reader(kind), sort
@@ -209,6 +212,8 @@ class Walk:
                 named = {"_name_": own["_name_"]} if "_name_" in own else own
                 plain = ((name, self._leaves.of(item)) for name, item in named.items() if name not in INCIDENTAL)
                 parts = [peek.name_of(kind), sorted(pair for pair in plain if type(pair[0]) is str)]
+                if (native := self._reader(kind)[0].native) is tuple or native in natives.PLAIN:
+                    parts += map(self._leaves.of, natives.content_of(key, native) or ())
             self._labels[id(key)] = f"k{fingerprint(parts):x}"
             self._kept.append(key)
         return self._labels[id(key)]
@@ -254,7 +259,8 @@ class Walk:
         code, module = function.__code__, function.__globals__.get("__name__")
         path = self._project.path_of(code.co_filename)
         is_generated = not path and not code.co_filename.endswith(".py") and not code.co_filename.startswith("<frozen")
-        if not path and not is_generated and "<locals>" not in code.co_qualname:
+        is_closure = "<locals>" in code.co_qualname and not (type(module) is str and module.startswith(RECORDER))
+        if not path and not is_generated and not is_closure:
             return _library(module, code.co_qualname)
         count = code.co_argcount + code.co_kwonlyargcount + bool(code.co_flags & 4) + bool(code.co_flags & 8)
         signature = code.co_varnames[:count], code.co_argcount, code.co_posonlyargcount, code.co_flags & ARGUMENT_FLAGS
