@@ -65,9 +65,11 @@ class Flow:
         self._has_library_roots = False
         self._steps = BitMap(readers.steps)
         self._imports = readers.of_kind("import")
+        self._fills = readers.of_kind("fill")
         self._unwatched = readers.with_habit(signs.UNWATCHED) | self._imports
         # Where no recorder saw what they reflect on, it may be anything.
-        inspecting = self._unwatched if has_libraries else self._unwatched & loads.of_sign(signs.INSPECTION)
+        self._inspecting = self._unwatched & loads.of_sign(signs.INSPECTION)
+        inspecting = self._unwatched if has_libraries else self._inspecting
         self._computing = loads.of_sign(signs.ANY_NAME) | (loads.of_sign(signs.COMPUTED_NAME) & self._unwatched)
         self._listers = self._computing | readers.with_habit(signs.LISTS + signs.ANYTHING) | inspecting
         self._describers = readers.with_habit(signs.DESCRIBES + signs.ANYTHING) | inspecting | self._imports
@@ -103,7 +105,7 @@ class Flow:
             self._took[index] = took.union(self._finders & self._computing, *own)
             self._importers[index] = passed | self._finders
         elif node.sort == Sort.WATCHED_CLASS:
-            self._took[index] = self._running(node.name).copy()
+            self._took[index] = self._running(node.name) - self._fills
 
     def _spread(self) -> None:
         """In sweeps from the roots outward, so that a node has gathered its readers before it passes them on."""
@@ -139,17 +141,19 @@ class Flow:
             yield TAKEN, self._readers.with_habit(f"{signs.UNPICKLES}{node.name} {label}")
             yield from self._by_name(took | passed | self._importers[index], label)
             if is_import:  # To import a module is not yet to use it.
-                yield TAKEN, took & self._unwatched & (self._computing | (self._listers - self._imports))
+                yield TAKEN, took & self._unwatched & (self._computing | (self._inspecting - self._imports))
             else:
                 yield TAKEN, self._readers.step("import", node.name) | self._unnamed(took, label)
         elif node.sort in CLASSES:
             is_unseen = label in UNSEEN_ATTRIBUTES or (has_come_or_gone and _is_special(label))
+            met = self._running(node.name) if node.sort == Sort.WATCHED_CLASS else NOTHING
             if node.sort == Sort.WATCHED_CLASS and not is_unseen and not self._readers.step("unwatched", node.name):
-                took = self._running(node.name) | (took & self._reading_unseen)
+                took = (took & self._reading_unseen) | (met - self._fills)
             yield TAKEN, self._readers.step("import", node.name.partition("::")[0])
             # A step may have been handed an instance, and then its record does not show the class.
-            yield from self._by_name(took | (self._steps & self._unwatched), label)
-            yield TAKEN, self._unnamed(took, label)
+            yield from self._by_name(took | met | (self._steps & self._unwatched), label)
+            # A fill's record has all the classes of its whole test, so there a meeting alone shows little.
+            yield TAKEN, self._unnamed(took | (met & self._listers), label)
         elif node.sort == Sort.FUNCTION and node.name and label in CAPTURED:
             ran = self._running(node.name)
             yield from self._by_name(took, label)
@@ -178,7 +182,7 @@ class Flow:
         if holders:
             yield from ((following, found & holders) for following, found in self._loads.of_attribute(label).items())
 
-    def _unnamed(self, took: BitMap, label: str) -> BitMap:
+    def _unnamed(self, took: AbstractBitMap, label: str) -> AbstractBitMap:
         """Those that may read an attribute although no code of the project that they ran names it."""
         if label in DESCRIPTIONS:
             return took & self._describers
@@ -216,7 +220,7 @@ class Flow:
 
     @cached_property
     def _reading_unseen(self) -> BitMap:
-        return self._unwatched | self._loads.of_words(READING_NAMESPACES)
+        return self._unwatched | self._fills | self._loads.of_words(READING_NAMESPACES)
 
     @cached_property
     def _cases(self) -> dict[str, BitMap]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import sys
 import time
+from _thread import get_ident
 
 from redfirst import tree
 from redfirst.errors import UserError
@@ -46,6 +47,7 @@ class Project:
         self._twins: dict[str, dict[str, list[str]]] = {}
         self._listings: dict[str, set[str]] = {}
         self._scanned_at = time.time()
+        self._matching: set[int] = set()
         self._foreign = tuple(_folder(Real.realpath(folder)) for folder in (os.path.dirname(os.__file__), OWN_FOLDER))
         self._neighbours = [_folder(tree.repository_of(self._real_root) or self._real_root)]
         """The folders outside the root in which data files count too."""
@@ -62,7 +64,13 @@ class Project:
         if not _is_absolute(filename):
             absolute = _absolute(filename)
             return None if absolute is None or filename.startswith("<") else self.path_of(absolute)
-        path = self._found[filename] = self._match(Real.normpath(filename))
+        if (thread := get_ident()) in self._matching:  # The recorder asks about a file that `_match` is reading.
+            return None
+        self._matching.add(thread)
+        try:
+            path = self._found[filename] = self._match(Real.normpath(filename))
+        finally:
+            self._matching.discard(thread)
         return path
 
     def place_of(self, filename: str) -> str | None:

@@ -168,11 +168,9 @@ class Recorder:
     def _is_wrapped_by_project(self, frame: FrameType) -> bool:
         """Whether the caller is the project's own wrapper of the function. That has its own fill if it is a cache."""
         caller = frame.f_back
-        if not (caller and caller.f_code.co_freevars and caller.f_back):
+        if not (caller and self.project.path_of(caller.f_code.co_filename) and _is_wrapper_of(caller, frame)):
             return False
-        held = [caller.f_locals.get(name) for name in caller.f_code.co_freevars]
-        is_wrapper = any(type(found) is type(read) and found.__code__ is frame.f_code for found in held)
-        return is_wrapper and all(self.project.path_of(f.f_code.co_filename) for f in (caller, caller.f_back))
+        return not (caller.f_back and _is_wrapper_of(caller.f_back, caller))
 
     def watch_library(self, module: str, habit: str, function: str = "") -> None:
         """From now on, credit this habit to each test that enters that module or just that function of it."""
@@ -279,6 +277,11 @@ class Recorder:
 _audited: list[Recorder] = []
 _hooked: list[bool] = []
 EVENTS = {"exec", *inputs.EVENTS}
+
+
+def _is_wrapper_of(outer: FrameType, inner: FrameType) -> bool:
+    held = (outer.f_locals.get(name) for name in outer.f_code.co_freevars)
+    return any(type(found) is type(_audit) and found.__code__ is inner.f_code for found in held)
 
 
 def _audit(event: str, arguments: tuple[Any, ...]) -> None:

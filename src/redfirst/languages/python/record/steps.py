@@ -13,9 +13,12 @@ if TYPE_CHECKING:
 
     Fields = tuple[StepKind, str, list[int], list[int], list[int], list[str], bool]
     """Those of a `Step`, with the recorder's numbers for blocks."""
+    Tentative = tuple["Draft", "Draft", list[ref[object]]]
+    """A fill, what it ran in one test, and the objects in which it kept that."""
 
 # A function that may keep its result only for one test is watched until this many calls in a row show nothing new.
 QUIET_CALLS = 4
+MAX_UNDECIDED = 2000
 
 
 class Draft:
@@ -57,6 +60,7 @@ class Steps:
         self._taken: set[int] = set()
         self._tentative: dict[Draft, tuple[Draft, list[ref[object]]]] = {}
         """What a fill ran for objects that may end with the test, and those objects."""
+        self._undecided: list[Tentative] = []
 
     def draft(self, kind: StepKind, name: str = "") -> Draft:
         """The step's record, for adding to it."""
@@ -68,13 +72,37 @@ class Steps:
         changed, self._changed = self._changed, set()
         return [draft.fields() for draft in changed if (draft.name or draft.kind != "fill") and not draft.is_needless]
 
-    def settle(self, is_last: bool = False) -> None:
-        """Call it between tests. What was kept in an object that has not outlived the test concerns no other."""
-        for draft, (tentative, objects) in self._tentative.items():
-            if (is_last or any(held() is not None for held in objects)) and not draft.ran >= tentative.ran:
-                draft.ran |= tentative.ran
-                self._changed.add(draft)
+    def settle(self, may_be_shared: bool) -> None:
+        """Call it between tests. What was kept in an object that has not outlived the test concerns no other.
+
+        An object in a cycle lingers until garbage is collected. So unless a shared fixture may hold it, and drop it
+        later, it counts only if it lasts to the end.
+        """
+        found = [(draft, *tentative) for draft, tentative in self._tentative.items()]
         self._tentative = {}
+        if may_be_shared:
+            self._keep(found)
+        else:
+            self._undecided += filter(_is_news, found)
+        if len(self._undecided) > MAX_UNDECIDED:
+            self._undecided = list(filter(_is_news, self._undecided))
+            self._keep(self._undecided[MAX_UNDECIDED // 2 :])
+            del self._undecided[MAX_UNDECIDED // 2 :]
+
+    def settle_for_good(self, collect_garbage: Callable[[], object]) -> None:
+        """Call it after the last test, with which the shared fixtures have ended too."""
+        for draft, (tentative, _) in self._tentative.items():
+            draft.ran |= tentative.ran
+            self._changed.add(draft)
+        if any(map(_is_news, self._undecided)):
+            collect_garbage()
+        self._keep(self._undecided)
+        self._tentative, self._undecided = {}, []
+
+    def _keep(self, fills: Iterable[Tentative]) -> None:
+        for draft, tentative, _ in filter(_is_news, fills):
+            draft.ran |= tentative.ran
+            self._changed.add(draft)
 
     def every(self) -> list[Fields]:
         return [draft.fields() for draft in self._drafts.values()]
@@ -183,3 +211,8 @@ class Steps:
             self._loading[-1][0].ran.update(hits)
         if self.is_testing or not self._loading:
             self._taken.update(hits)
+
+
+def _is_news(fill: Tentative) -> bool:
+    draft, tentative, objects = fill
+    return any(held() is not None for held in objects) and not draft.ran >= tentative.ran

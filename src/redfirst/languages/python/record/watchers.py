@@ -34,6 +34,8 @@ class Watchers:
         self.children = Children(recorder)
         self.leftovers = Leftovers()
         recorder.steps.on_result = self.leftovers.watch_result
+        self.shared_values = 0
+        """How many shared fixtures are up whose values are not plain."""
         self.classes: dict[int, str] = {}
         """The unit of each watched class, by its address."""
         self._meetings = None if isinstance(recorder, Prober) else Meetings.started()
@@ -66,7 +68,7 @@ class Watchers:
         """A test is about to run. `holders` are the modules of libraries whose entering is to be recorded."""
         if not self._has_begun:
             self._end_start_up(holders)
-        self.recorder.steps.settle()
+        self.recorder.steps.settle(may_be_shared=self.shared_values > 0)
         if self.recorder.inputs.opened:  # What we have read since the last test must not explain the next one's opens.
             self.recorder.mark(file.base for file in map(self.recorder.use, self._unnoticed()) if file)
         if not self.leftovers.of_modules:
@@ -80,6 +82,17 @@ class Watchers:
         before, self._settings = self._settings, self.recorder.aside(process_settings)
         changed = {name for name, _ in before.items() ^ self._settings.items()} if before else ()
         return self.leftovers.altered().union(signs.OF_PROCESS + name for name in changed)
+
+    def watch_shared(self, name: str, value: object) -> Callable[[], set[str]]:
+        """For the value of a shared fixture. Returns what to call as it ends, which gives the altered names."""
+        watched = self.leftovers.watch(name, value)
+        self.shared_values += bool(watched)
+
+        def release() -> set[str]:
+            self.shared_values -= bool(watched)
+            return self.leftovers.altered(watched)
+
+        return release
 
     def forget_growth(self) -> None:
         """For after tests that ran unrecorded."""

@@ -133,9 +133,8 @@ class Observer:
                 end()
         if end and self._recording:
             with self._guard:
-                leftovers = self._recording.watchers.leftovers
-                watched = leftovers.watch(fixturedef.argname, value)
-                fixturedef.addfinalizer(lambda: self.altered_in_fixtures.update(leftovers.altered(watched)))
+                release = self._recording.watchers.watch_shared(fixturedef.argname, value)
+                fixturedef.addfinalizer(lambda: self.altered_in_fixtures.update(release()))
         return value
 
     def _begin_shared(self, fixturedef: "pytest.FixtureDef[Any]", request: pytest.FixtureRequest) -> Callable[[], None]:
