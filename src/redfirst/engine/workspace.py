@@ -185,6 +185,12 @@ class Workspace:
             if not was_known:
                 self._forget_answers()
 
+    def set_steadiness(self, unsteady: Collection[str], steady: Mapping[str, int]) -> None:
+        notes = self._state.notes
+        self.set_notes(notes._replace(unsteady=sorted(unsteady), steady=steady))
+        if len(unsteady) > len(notes.unsteady):
+            self._forget_answers()
+
     def affect(self, tests: Sequence[Record], rule: Rule) -> None:
         """For triage, these tests count as affected by the edits since they last passed."""
         for snapshot in filter(None, {test.passed_at for test in tests}):

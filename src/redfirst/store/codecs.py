@@ -47,7 +47,8 @@ PLACEMENT = Codec(Placement, _same("module unit scopes together tier after float
 NOTES = Codec(
     Notes,
     _same("source environment settled splits dormant pairs whole_modules whole_under_filter checked missed")
-    | _same("partial_snapshots real_failures fail_alone pass_alone lazy_imports libraries holders altered"),
+    | _same("partial_snapshots real_failures fail_alone pass_alone lazy_imports libraries holders altered")
+    | _same("unsteady steady"),
 )
 EDIT = Codec(
     Edit,

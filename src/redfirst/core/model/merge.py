@@ -141,6 +141,8 @@ def _joined_notes(earlier: Notes, later: Notes) -> Notes:
         lazy_imports={**earlier.lazy_imports, **later.lazy_imports},
         libraries=sorted({*earlier.libraries, *later.libraries}),
         altered=sorted({*earlier.altered, *later.altered}),
+        unsteady=sorted({*earlier.unsteady, *later.unsteady}),
+        steady={**earlier.steady, **later.steady},
     )
 
 

@@ -26,17 +26,18 @@ class Sort(IntEnum):
     MUTABLE_BAG = 9
 
 
+BAGS = frozenset((Sort.BAG, Sort.MUTABLE_BAG))
+ORDER_BITS = 32
+
+
 class Node(NamedTuple):
     sort: int
     name: str
-    """A module's path, the unit of a class or function, or a library's top-level module.
-
-    For what is unreadable, the path of the module that seems to have made it.
-    """
+    """A module's path, the unit of a class or function, or a library's top-level module."""
     shape: int
     """A fingerprint of its size and keys."""
     content: int
-    """A fingerprint of the order of its items, and of those that are plain values."""
+    """A fingerprint of the items that are plain values, and in the low `ORDER_BITS` one of their order."""
     edges: dict[str, int]
     """By attribute or key, the index of another node, or for a plain value a negative fingerprint."""
 
@@ -64,6 +65,8 @@ class Values(NamedTuple):
     """The first is the root."""
     holders: Mapping[str, Sequence[str]]
     """For the roots of libraries, the modules through which a test may read them. With none, any test may."""
+    makers: Sequence[int]
+    """For each node, the first of the project's modules that had it once it was imported, or else the root."""
     unloaded: Sequence[str] = ()
     """The modules that tests import, and that could not be imported ahead of them."""
 
@@ -79,5 +82,5 @@ def pack(values: Values) -> bytes:
 
 
 def unpack(packed: bytes) -> Values:
-    nodes, holders, unloaded = json.loads(zlib.decompress(packed))
-    return Values([tuple.__new__(Node, node) for node in nodes], holders, unloaded)
+    nodes, *others = json.loads(zlib.decompress(packed))
+    return Values([tuple.__new__(Node, node) for node in nodes], *others)

@@ -47,6 +47,10 @@ class Notes(NamedTuple):
     """The modules of libraries that hold values of the project, and whose entering is therefore recorded."""
     altered: Sequence[str] = ()
     """The names of the values that tests are known to alter and leave so."""
+    unsteady: Sequence[str] = ()
+    """The kinds of place at which two imports of the same code were seen to leave other values."""
+    steady: Mapping[str, int] = {}
+    """For other kinds of place, how often a second import has left the same."""
     checked: int = 0
     missed: int = 0
     """How many new failures full runs have had, and how many of those `--affected` would have left out."""

@@ -1,16 +1,33 @@
 """Where two graphs of values differ. Both are walked side by side from their roots, so no object needs a name."""
 
 from collections.abc import Collection, Iterator, Sequence
+from enum import StrEnum
 from itertools import accumulate
 from typing import NamedTuple
 
-from redfirst.core.model.values import GLOBAL_ROOT, MODULE_ROOT, Node, Sort, Values
+from redfirst.core.model.values import BAGS, GLOBAL_ROOT, MODULE_ROOT, ORDER_BITS, Node, Sort, Values
+from redfirst.core.select.matching import Matcher
 
 ROOT = 0
 UNREADABLE, LIBRARY = Sort.UNREADABLE, Sort.LIBRARY  # An enum's attributes are slow to load.
-BAGS = {Sort.BAG, Sort.MUTABLE_BAG}
 # Which of these one has matters, and not only what it holds.
 WITH_IDENTITY = {Sort.OBJECT, Sort.LIBRARY_OBJECT, Sort.MUTABLE_BAG}
+
+
+class Kind(StrEnum):
+    SHAPE = "shape"
+    """Something came or went. The other kinds may also be chance, as the time of day is."""
+    PLAIN = "plain"
+    """An attribute has another plain value."""
+    ITEMS = "items"
+    """Some of a container's plain values differ."""
+    ORDER = "order"
+    """The items are the same, or an object is another one that looks the same."""
+    UNREADABLE = "unreadable"
+
+
+# One random item must not hide a change to the others, so `ITEMS` is not among these.
+MAY_BE_UNSTEADY = (Kind.PLAIN, Kind.ORDER)
 
 
 class Difference(NamedTuple):
@@ -18,19 +35,17 @@ class Difference(NamedTuple):
     """In the new graph."""
     label: str
     """The edge of that node which differs, or which only one of the graphs has."""
-    is_certain: bool
-    """Something came or went. A plain value or an order may also differ by chance, as the time of day does."""
+    kind: Kind
     is_import: bool = False
     """The edge leads to a module, or to a library's class or function."""
     leaves: tuple[int, int] | None = None
     """The old and the new fingerprint of a plain value."""
-    maker: str | None = None
-    """For what is unreadable, the module that made it."""
 
 
 class Comparison:
     def __init__(self, old: Values, new: Values, changed_libraries: Collection[str]) -> None:
         self._old, self._new = old.nodes, new.nodes
+        self._makers, self._matcher = new.makers, Matcher(old.nodes, new.nodes)
         self._changed_libraries = changed_libraries
         self._pairs = [(ROOT, ROOT), *_classes_by_name(old, new)]
         self._seen = set(self._pairs)
@@ -49,59 +64,66 @@ class Comparison:
             node, label = self._parents[node]
         yield label
 
+    def maker_of(self, difference: Difference) -> str:
+        """The path of the module that made what differs. It is empty if a library did."""
+        target = self._new[difference.node].edges.get(difference.label, ROOT)
+        return self._new[self._makers[target if target > ROOT else difference.node]].name
+
+    def attribute_of(self, difference: Difference) -> tuple[str, str]:
+        """The last ordinary attribute on the way to a difference, after a name for that kind of place."""
+        node, label, words = difference.node, difference.label, [difference.kind.value]
+        while True:
+            holder = self._new[node]
+            if node == ROOT or holder.sort not in BAGS:
+                owner = _at(self._new, holder.edges.get("__class__", -1)) if not holder.name else None
+                words += [f"{(owner or holder).name}#{(owner or holder).shape:x}", label]
+                if node == ROOT or not label.startswith("__"):
+                    return " ".join(words), label
+            node, label = self._parents[node]
+
     def _compare(self, old: int, new: int) -> None:
         before, after, found = self._old[old].edges, self._new[new].edges, self.differences.append
         for label in after.keys() ^ before.keys() if after.keys() != before.keys() else ():
             # A module or a library's object that only one graph has shows in the edges that lead to it.
             if new != ROOT or not label.startswith((MODULE_ROOT, GLOBAL_ROOT)):
                 target = _at(self._new, after[label]) if label in after else _at(self._old, before[label])
-                found(Difference(new, label, True, _is_import(target)))
-        may_be_rearranged = len(after) > 1 and new != ROOT and self._new[new].sort in BAGS
-        if may_be_rearranged and (matched := self._rearranged(before, after)):
-            found(Difference(new, next(label for label in after if matched[label] != before[label]), False))
-            before = matched
+                found(Difference(new, label, Kind.SHAPE, _is_import(target)))
+        if len(after) > 1 and new != ROOT and self._new[new].sort in BAGS and before.keys() == after.keys():
+            before, moved = self._matcher.matched(before, after)
+            if moved:
+                found(Difference(new, moved, Kind.ORDER))
         for label, second in after.items():
             first = before.get(label)
             if first is None or (first < 0 and first == second):
                 continue
             if first < 0 and second < 0:
-                found(Difference(new, label, False, leaves=(first, second)))
+                found(Difference(new, label, Kind.PLAIN, leaves=(first, second)))
                 continue
             one, other = self._old[first] if first >= 0 else None, self._new[second] if second >= 0 else None
             if not (one and other and self._are_alike(one, other)):
                 is_other_member = one and other and one.sort == other.sort == Sort.OBJECT
-                found(Difference(new, label, not is_other_member, _is_import(one) and _is_import(other)))
+                kind = Kind.PLAIN if is_other_member else Kind.SHAPE
+                found(Difference(new, label, kind, _is_import(one) and _is_import(other)))
             elif other.sort in WITH_IDENTITY and not (
                 self._new_partners.setdefault(first, second) == second
                 and self._old_partners.setdefault(second, first) == first
             ):
-                found(Difference(new, label, False))
+                found(Difference(new, label, Kind.ORDER))
             else:
                 if one.content != other.content:
-                    found(Difference(new, label, False))
+                    is_same = one.content >> ORDER_BITS == other.content >> ORDER_BITS
+                    found(Difference(new, label, Kind.ORDER if is_same else Kind.ITEMS))
                 elif other.sort == UNREADABLE:
-                    found(Difference(new, label, False, maker=other.name))
+                    found(Difference(new, label, Kind.UNREADABLE))
                 if (pair := (first, second)) not in self._seen:
                     self._seen.add(pair)
                     self._parents.setdefault(second, (new, label))
                     self._pairs.append(pair)
 
-    def _rearranged(self, before: dict[str, int], after: dict[str, int]) -> dict[str, int] | None:
-        """If a container has the same items in other places, the old ones by their new places."""
-        if before.keys() != after.keys():
-            return None
-        moved = [label for label in after if self._old[before[label]][:3] != self._new[after[label]][:3]]
-        olds = sorted((before[label] for label in moved), key=lambda index: self._old[index][:3])
-        moved.sort(key=lambda label: self._new[after[label]][:3])
-        is_same = [self._old[index][:3] for index in olds] == [self._new[after[label]][:3] for label in moved]
-        return before | dict(zip(moved, olds, strict=True)) if moved and is_same else None
-
     def _are_alike(self, one: Node, other: Node) -> bool:
         sort = other.sort
-        if sort != one.sort or sort == UNREADABLE:
-            return sort == one.sort
         is_changed_library = sort == LIBRARY and other.name in self._changed_libraries
-        return one.shape == other.shape and one.name == other.name and not is_changed_library
+        return one.sort == sort and one.shape == other.shape and one.name == other.name and not is_changed_library
 
 
 def _at(nodes: Sequence[Node], edge: int) -> Node | None:
@@ -126,3 +148,9 @@ def moved_imports(old: Values, new: Values) -> list[str]:
     latest, earliest = accumulate(now, max), reversed(list(accumulate(reversed(now), min)))
     moved = (place for place, high, low in zip(now, latest, earliest, strict=True) if high != low)
     return [before[place].removeprefix(MODULE_ROOT) for place in moved]
+
+
+def unsteady_places(first: Values, second: Values) -> set[str]:
+    """The kinds of place at which two imports of the same code have left other values."""
+    comparison = Comparison(first, second, ())
+    return {comparison.attribute_of(found)[0] for found in comparison.differences if found.kind in MAY_BE_UNSTEADY}

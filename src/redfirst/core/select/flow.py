@@ -25,7 +25,7 @@ from redfirst.core.model.values import (
     Sort,
     Values,
 )
-from redfirst.core.select.differences import ROOT, Difference
+from redfirst.core.select.differences import ROOT, Difference, Kind
 from redfirst.core.select.loads import TAKEN, Loads, module_word
 from redfirst.core.select.readers import Readers
 
@@ -88,7 +88,9 @@ class Flow:
         self._spread()
 
     def readers_of(self, difference: Difference) -> BitMap:
-        crossing = self._crossing(difference.node, difference.label, difference.is_import, difference.is_certain)
+        crossing = self._crossing(
+            difference.node, difference.label, difference.is_import, difference.kind == Kind.SHAPE
+        )
         return BitMap().union(*(found for _, found in crossing))
 
     def bystanders_of(self, difference: Difference) -> BitMap:

@@ -1,6 +1,6 @@
 """Selection from evidence: what the tests and the steps were seen to use, and the values that the imports left."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Container, Iterator, Mapping, Sequence
 from functools import cached_property
 
 from pyroaring import AbstractBitMap, BitMap
@@ -12,7 +12,7 @@ from redfirst.core.model.libraries import Libraries
 from redfirst.core.model.rules import Rule
 from redfirst.core.model.steps import Step
 from redfirst.core.model.values import MODULE_ROOT, SHARED_ROOT, Sort, Values
-from redfirst.core.select.differences import ROOT, Comparison, Difference, moved_imports
+from redfirst.core.select.differences import MAY_BE_UNSTEADY, ROOT, Comparison, Difference, Kind, moved_imports
 from redfirst.core.select.flow import CLASSES, Flow
 from redfirst.core.select.loads import Loads, as_written, module_word
 from redfirst.core.select.readers import Readers
@@ -42,6 +42,8 @@ class Observed:
         self.selected: list[Selected] = []
         self.outdating: dict[tuple[str, str], Edit] = {}
         """The edits after which the imports may leave other values."""
+        self.doubted: set[str] = set()
+        """The kinds of place whose differences counted, and would not have if they were known to be unsteady."""
         self._changed: dict[int, Edit] = {}
         """The steps that must be done again, each with the first edit that was found to reach it."""
         self._changed_libraries: dict[str, Edit] = {}
@@ -50,8 +52,11 @@ class Observed:
         for edit in sorted(edits, key=lambda edit: edit.is_quiet):
             self._follow(edit)
 
-    def compare(self, old: Values | None, new: Values | None) -> None:
-        """Select the readers of the values that differ. It is needed only if there are `outdating` edits."""
+    def compare(self, old: Values | None, new: Values | None, unsteady: Container[str]) -> None:
+        """Select the readers of the values that differ. It is needed only if there are `outdating` edits.
+
+        `unsteady` are the kinds of place that are known to differ from one import to the next.
+        """
         if old is None or new is None:
             self.selected += [
                 Selected(edit, Rule.NOT_COMPARED, self._readers.tests) for edit in self.outdating.values()
@@ -63,9 +68,24 @@ class Observed:
         differences = comparison.differences
         direct, every, writers = self._readers_of(differences, new) if differences else ([], [], [])
         left, copied, labels = list(range(len(differences))), dict[object, Edit](), dict[str, Edit]()
-        while real := [(i, edit) for i in left if (edit := self._cause_of(differences[i], writers[i], copied))]:
+        makers = [self._readers.step("import", comparison.maker_of(difference)) for difference in differences]
+        places = list(map(comparison.attribute_of, differences))
+        # The steps that an edit reaches itself, or that load a value which differs by its name.
+        close = BitMap(self._changed)
+
+        def cause_of(index: int) -> Edit | None:
+            difference = differences[index]
+            suspects = makers[index] if difference.kind == Kind.UNREADABLE else writers[index]
+            return self._cause_of(
+                difference, makers[index] & close if places[index][0] in unsteady else suspects, copied
+            )
+
+        while real := [(index, edit) for index in left if (edit := cause_of(index))]:
+            may_be_chance = (i for i, _ in real if differences[i].kind in MAY_BE_UNSTEADY and not makers[i] & close)
+            self.doubted.update(places[index][0] for index in may_be_chance)
             for index, cause in real:
                 difference = differences[index]
+                close |= direct[index] & self._loads.of_words([places[index][1]])
                 edit = self._nearest(comparison.trail(difference), cause)
                 labels.setdefault(difference.label, edit)
                 copied.update({difference.leaves: edit} if difference.leaves else {})
@@ -207,10 +227,10 @@ class Observed:
 
     def _cause_of(self, difference: Difference, writers: BitMap, copied: Mapping[object, Edit]) -> Edit | None:
         """A step whose inputs are the same is the same, so a value that no other step can touch differs by chance."""
-        if difference.maker is not None:
-            writers = self._readers.step("import", difference.maker)
         steps = (self._changed[number] for number in writers if number in self._changed)
-        otherwise = next(iter(self.outdating.values())) if difference.is_certain else copied.get(difference.leaves)
+        otherwise = (
+            next(iter(self.outdating.values())) if difference.kind == Kind.SHAPE else copied.get(difference.leaves)
+        )
         return next(steps, otherwise)
 
     def _nearest(self, trail: Iterator[str], otherwise: Edit) -> Edit:

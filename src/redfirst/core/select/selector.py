@@ -11,6 +11,7 @@ from redfirst.core.model.libraries import Libraries
 from redfirst.core.model.rules import Rule
 from redfirst.core.model.values import StoredValues, unpack
 from redfirst.core.model.view import StateView, readers_of
+from redfirst.core.select.differences import unsteady_places
 from redfirst.core.select.mentioned import by_mentions
 from redfirst.core.select.observed import Observed
 from redfirst.core.select.readers import Readers
@@ -39,6 +40,11 @@ class Selector:
         """These tests turned out to be affected, by whichever of the edits."""
         edits = edits_between(self._state, old, new, self._language)
         self.between(old, new).extend(Selected(edit, rule, tests) for edit in edits)
+
+    def unsteady_in(self, snapshot: int, second: bytes) -> set[str]:
+        """Where a `second` packed graph of a snapshot's values differs from the stored one."""
+        first = self.values_at(snapshot)
+        return unsteady_places(_unpacked(first.packed), unpack(second)) if first else set()
 
     def values_at(self, snapshot: int) -> StoredValues | None:
         """Its own, or those of a snapshot from which no edit leads to other values."""
@@ -71,5 +77,6 @@ class Selector:
             return [*named, *(each for each in found if each.rule != Rule.UNSEEN_FILE or each.edit.key not in declared)]
         observed = self.observed(old, new)
         if observed.outdating:
-            observed.compare(*(stored and _unpacked(stored.packed) for stored in map(self.values_at, (old, new))))
+            before, after = (stored and _unpacked(stored.packed) for stored in map(self.values_at, (old, new)))
+            observed.compare(before, after, set(state.notes.unsteady))
         return [*named, *observed.selected]

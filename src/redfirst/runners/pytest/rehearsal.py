@@ -7,7 +7,9 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from redfirst.engine import steadiness
 from redfirst.engine.workspace import Workspace
+from redfirst.languages.python import keys
 from redfirst.runners.pytest import commands
 from redfirst.runners.python.messages import Message
 
@@ -32,3 +34,16 @@ def values(
         message: Message = marshal.loads(file.read_bytes())
         return message if "values" in message else None
     return None
+
+
+def check_steadiness(workspace: Workspace, command: Sequence[str], folder: Path, variables: Mapping[str, str]) -> None:
+    def take_again() -> bytes | None:
+        message, files = values(command, folder, variables, lazy_imports(workspace)), workspace.files
+        is_edited = message and any(
+            path in files and files[path].digest != digest
+            for path, digest, *_ in message["files"]
+            if keys.is_file(path)
+        )
+        return message["values"][0] if message and not is_edited else None
+
+    steadiness.check(workspace, take_again)

@@ -45,6 +45,7 @@ def sync_files(workspace: Workspace) -> None:
         folder, command = last_command.load(workspace, commands.default(), last_command.WHOLE_FILE)
         if message := rehearsal.values(command, folder, os.environ, rehearsal.lazy_imports(workspace)):
             MessageHandler(files).receive(None, message)
+            rehearsal.check_steadiness(workspace, command, folder, os.environ)
 
 
 def prepare(workspace: Workspace) -> None:

@@ -92,6 +92,7 @@ class SessionPlugin:
                 self._taker = ValueTaker(self._config, self._handler, self._invocation)
                 if is_distributed:
                     self._aside(self._taker.take)
+                    self._aside(self._taker.check_steadiness)
             # The values can be compared only once every test file has been imported.
             may_skip = self._is_selecting and (is_distributed or not self._taker)
             unneeded = self._aside(lambda: unneeded_modules(self._workspace, self._handler.filter)) if may_skip else {}

@@ -42,6 +42,7 @@ RUNS_NO_TESTS = (
     "version",
     "cacheshow",
 )
+BALLAST = 500
 SELECTING = ("file_or_dir", "keyword", "markexpr", "deselect", "ignore", "ignore_glob", "doctestmodules", "lf")
 
 
@@ -84,6 +85,8 @@ class Startup:
             self._cache.building = _building
             # An xdist worker hears from its controller only after conftest.py has been imported.
             is_helper = options.redfirst_values or "PYTEST_XDIST_WORKER" in os.environ
+            # The order of a set of objects follows their addresses, and a second import is to show that it varies.
+            self._ballast = [bytes(size * 4) for size in os.urandom(BALLAST if options.redfirst_values else 0)]
             may_record = options.redfirst_values or not settings.readonly or settings.affected
             should_record = may_record if is_helper else self._open_store()
             if should_record:

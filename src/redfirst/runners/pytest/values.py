@@ -38,6 +38,7 @@ class ValueTaker:
                 self.take()
             else:
                 self._handler.receive(object(), work({}))
+            self.check_steadiness()
 
         recording.watchers.aside(begin)
 
@@ -48,6 +49,10 @@ class ValueTaker:
         self._handler.has_new_lazy_imports = False
         if message:
             self._handler.receive(object(), message)
+
+    def check_steadiness(self) -> None:
+        if (workspace := self._handler.files.workspace).settings.affected:
+            rehearsal.check_steadiness(workspace, *self._invocation)
 
     def close(self) -> None:
         if self._standby:

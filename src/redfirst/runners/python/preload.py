@@ -9,6 +9,7 @@ import warnings
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from importlib.machinery import ModuleSpec
+from sys import _getframe
 from types import FrameType, ModuleType
 from typing import Any
 
@@ -101,7 +102,7 @@ class Preloader:
 
 def _importing() -> str:
     """The innermost module whose top level is running."""
-    frame: FrameType | None = sys._getframe()
+    frame: FrameType | None = _getframe()
     while frame and not (frame.f_code.co_name == "<module>" and frame.f_globals.get("__spec__")):
         frame = frame.f_back
     return frame.f_globals["__spec__"].name if frame else ""

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import sys
+from sys import _getframe
 
 from .links import make_own
 
@@ -178,7 +179,7 @@ def _watch(event: str, arguments: tuple[Any, ...]) -> None:
             if event != "os.mkdir" or not Real.lexists(path):
                 _guard(_database_file(path) if event == "sqlite3.connect" else path, follows_link)
         elif (relative := in_working_tree(path)) is not None:
-            caller = sys._getframe(1)
+            caller = _getframe(1)
             if not any(frame and frame.f_code.co_filename.startswith(HERE) for frame in (caller, caller.f_back)):
                 report(f"read {relative}")
 

@@ -23,8 +23,8 @@ class Fill:
         """The variable that holds the one object whose attributes it sets, if that is all that it does."""
         self.is_cache = False
         """Python's own cache wraps it, so its result is known to be kept."""
-        self.is_for_a_decorator = False
-        """It is watched only because its one decorator may be a cache."""
+        self.decorators = 0
+        """If it is watched only because a decorator may be a cache, their number."""
         self.is_lasting = is_lasting
         """It fills a global, a class or a default, and not an object that may live no longer than the test."""
 

@@ -15,16 +15,16 @@ if TYPE_CHECKING:
 WHOLE_FILE = "<module>"
 
 # Raise this whenever the analysis or the probes change, so that no stale entry or stored outline is used.
-ANALYSIS = 18
+ANALYSIS = 19
 
 Lines = dict[int, tuple[int, ...]]
 Starts = dict[tuple[int, str], tuple[int, Lines, Lines]]
 """For each code object, by first line and name: its first block, the blocks that each line opens,
 and if it can be suspended, the blocks that each line lies in."""
-Fills = dict[int, tuple[int, tuple[str, ...], bool, bool, bool, str]]
+Fills = dict[int, tuple[int, tuple[str, ...], bool, bool, int, str]]
 """For each block at which a function may begin to fill a cache: the function's first block, the names under which
-the result may be kept, whether its place outlasts a test, whether Python's own cache keeps it, whether only a decorator
-might, and its receiver."""
+the result may be kept, whether its place outlasts a test, whether Python's own cache keeps it, the number of decorators
+if only those might, and its receiver."""
 
 # What parsing or compiling raises for a file that Python itself would refuse, or that is nested too deeply.
 UNREADABLE = (SyntaxError, ValueError, RecursionError, MemoryError, OverflowError)

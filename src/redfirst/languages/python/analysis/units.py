@@ -86,7 +86,7 @@ class Analysis:
                 names = {node.name, *(name for fill in fills for name in fill.names)}
                 fills = [keeping.Fill(node.body, 0, sorted(names), is_cached or any(f.is_lasting for f in fills))]
                 fills[0].is_cache = is_cached
-                fills[0].is_for_a_decorator = len(decorators) == len(names) == 1 and not (is_cached or is_handed_over)
+                fills[0].decorators = len(decorators) * (len(names) == 1 and not (is_cached or is_handed_over))
             opened = {statement: block for _, statement, is_after, block, _ in draft.probes if fills and not is_after}
             for fill in fills:
                 blocks = (opened[statement] for statement in fill.statements[fill.start :] if statement in opened)
@@ -94,7 +94,7 @@ class Analysis:
                     self.fills.append((draft, first, block, fill))
         counts = Counter(draft.symbol for draft, *_ in self.fills)  # The fills of one unit share a record.
         for draft, _, _, fill in self.fills:
-            fill.is_for_a_decorator &= counts[draft.symbol] == 1
+            fill.decorators *= counts[draft.symbol] == 1
 
     def _imported_as(self, name: str) -> str:
         root, dot, rest = name.partition(".")
@@ -125,7 +125,7 @@ class Analysis:
                     self._tie(root, draft.symbol)
         rows = [self._row(name, draft, self._names) for name, draft in self.drafts.items()]
         fills = {
-            block.index: (first.index, tuple(f.names), f.is_lasting, f.is_cache, f.is_for_a_decorator, f.receiver)
+            block.index: (first.index, tuple(f.names), f.is_lasting, f.is_cache, f.decorators, f.receiver)
             for _, first, block, f in self.fills
         }
         units = {row[0]: (draft.blocks[0].index, row[2]) for row, draft in zip(rows, self.drafts.values(), strict=True)}

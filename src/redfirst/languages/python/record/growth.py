@@ -1,5 +1,6 @@
 """Which test put something into a lasting container or an empty attribute. It finds the caches that syntax hides."""
 
+from collections import defaultdict
 from collections.abc import Collection, Iterator
 from itertools import compress
 from operator import is_not, ne
@@ -22,6 +23,7 @@ class Growth:
         self._attributes: list[str] = []
         self._values: list[object] = []
         self._names: list[Names] = []
+        self._later: list[tuple[Any, Names]] = []
 
     def watch_container(self, container: Any, names: Names) -> None:
         for kind, (containers, sizes, every_names) in self._containers.items():
@@ -52,13 +54,28 @@ class Growth:
             if (now := list(map(kind.__len__, containers))) != sizes:
                 changed = compress(range(len(now)), map(ne, now, sizes))
                 for place in (place for place in changed if now[place] > sizes[place]):
-                    yield from [names[place]] if names[place] else _attributes_after(containers[place], sizes[place])
+                    if not names[place]:
+                        yield from _attributes_after(containers[place], sizes[place])
+                    elif not self._is_only_looked_into(containers[place], sizes[place], names[place]):
+                        yield names[place]
                 sizes[:] = now
+        while self._later:
+            self.watch_container(*self._later.pop())
         present = map(dict.get, self._namespaces, self._attributes)
         for place in reversed(list(compress(range(len(self._values)), map(is_not, present, self._values)))):
             yield self._names[place]
             for column in (self._namespaces, self._attributes, self._values, self._names):
                 del column[place]
+
+    def _is_only_looked_into(self, container: Any, size: int, names: Names) -> bool:
+        """A `defaultdict` gains an empty item for each key that is asked for. Those are watched from now on."""
+        if type(container) is not defaultdict or not any(container.default_factory is k for k in self._containers):
+            return False
+        new = list(container.values())[size:]
+        if any(type(item) is not container.default_factory or item for item in new):
+            return False
+        self._later += [(item, names) for item in new]
+        return True
 
 
 def _attributes_after(namespace: dict[str, Any], size: int) -> Iterator[Names]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import opcode
 import os
 import sys
+from sys import _getframe
 
 from redfirst.core.model.signs import CHILD_PROCESS, ENTERED, UNPICKLES
 from redfirst.languages.python import keys
@@ -129,7 +130,7 @@ class InputWatcher:
         try:
             for folder in sys.path if path is None else path:
                 if stem := self._project.place_of(f"{folder or '.'}/{fullname.rpartition('.')[2]}"):
-                    origin = Origin(beyond_import(sys._getframe(1)), self._project)
+                    origin = Origin(beyond_import(_getframe(1)), self._project)
                     # Libraries try many optional imports, of which none is the project's.
                     if path is not None or not origin.libraries:
                         for missing in (f"{stem}.py", stem):

@@ -8,6 +8,7 @@ from __future__ import annotations
 import marshal
 import opcode
 import sys
+from sys import _getframe
 
 from redfirst.core.model.signs import DESCRIBES, FINDS_SUBCLASSES, LISTS
 from redfirst.languages.python.analysis.cache import Cache
@@ -160,7 +161,7 @@ class Monitor(Recorder):
         def started(code: CodeType, offset: int) -> object:
             nonlocal events_left, latest
             watched = latest = by_address[address(code)]
-            stays_on = watched.on_start and watched.on_start(sys._getframe(1))
+            stays_on = watched.on_start and watched.on_start(_getframe(1))
             note(watched.first)
             if stays_on:
                 return None
@@ -186,7 +187,7 @@ class Monitor(Recorder):
             if watched.code is not code:
                 watched = latest = by_address[address(code)]
             if blocks := watched.lines.get(number):
-                is_filling = number in watched.fills and begin_fill(watched.fills[number], sys._getframe(1))
+                is_filling = number in watched.fills and begin_fill(watched.fills[number], _getframe(1))
                 note(blocks)
                 if is_filling:
                     return None
@@ -203,15 +204,15 @@ class Monitor(Recorder):
 
     def _returned(self, code: CodeType, offset: int, value: object) -> object:
         if self.steps.filling:
-            self.steps.note_result(sys._getframe(1), value)
-            self.steps.end_fill(sys._getframe(1))
+            self.steps.note_result(_getframe(1), value)
+            self.steps.end_fill(_getframe(1))
             return None
         self._disabled.add(self._watched[object.__hash__(code)])
         return monitoring.DISABLE
 
     def _left(self, code: CodeType, offset: int, error: BaseException) -> None:
         if self.steps.filling:
-            self.steps.end_fill(sys._getframe(1))
+            self.steps.end_fill(_getframe(1))
 
     def _started_in_child(self, code: CodeType, offset: int) -> object:
         """A child may serve many tests, and its parent clears the marks after each one.
@@ -236,9 +237,9 @@ class Monitor(Recorder):
     def _found(self, code: CodeType, offset: int) -> object:
         try:
             if code.co_filename.endswith(".py") and (path := self.project.path_of(code.co_filename)):
-                self._watch(path, code, sys._getframe(1))
+                self._watch(path, code, _getframe(1))
             elif code.co_flags & IS_FUNCTION and not code.co_filename.startswith(("<", OWN_FOLDER)):
-                self._found_in_library(code, sys._getframe(1))
+                self._found_in_library(code, _getframe(1))
         except Exception:  # It would surface in the code that was starting.
             self.lost_track()
         return monitoring.DISABLE

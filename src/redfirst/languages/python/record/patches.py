@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import sys
+from sys import _getframe
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -34,7 +34,7 @@ class Patches:
             finally:
                 if undos:
                     try:
-                        notice(arguments, keywords, result, sys._getframe(1))
+                        notice(arguments, keywords, result, _getframe(1))
                     except Exception:
                         self._on_error()
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import _imp
 import sys
 from _frozen_importlib_external import SourceFileLoader
+from sys import _getframe
 
 from redfirst.languages.python.analysis.cache import Cache
 from redfirst.languages.python.analysis.outline import WHOLE_FILE, Outline, source_digest
@@ -63,11 +64,11 @@ class Filling:
 
     def __enter__(self) -> None:
         if not self._recorder.is_diverted:
-            self._recorder.steps.begin_fill(self._recorder.fill_at(*self._place), sys._getframe(1))
+            self._recorder.steps.begin_fill(self._recorder.fill_at(*self._place), _getframe(1))
 
     def __exit__(self, *exception: object) -> None:
         if self._recorder.steps.filling:
-            self._recorder.steps.end_fill(sys._getframe(1))
+            self._recorder.steps.end_fill(_getframe(1))
 
 
 class Results:
@@ -75,7 +76,7 @@ class Results:
         self._recorder = recorder
 
     def get(self, key: None, result: object) -> object:
-        self._recorder.steps.note_result(sys._getframe(1), result)
+        self._recorder.steps.note_result(_getframe(1), result)
         return result
 
 

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import _thread
 import sys
+from sys import _getframe
 
 from redfirst.core.model.signs import INCOMPLETE
 from redfirst.languages.python import keys
@@ -15,7 +16,7 @@ from redfirst.languages.python.analysis.outline import UNREADABLE, WHOLE_FILE, O
 from redfirst.languages.python.digests import input_digest
 from redfirst.languages.python.project import Project
 from redfirst.languages.python.real import read
-from redfirst.languages.python.record import inputs
+from redfirst.languages.python.record import inputs, wrappers
 from redfirst.languages.python.record.steps import Draft, Steps
 
 TYPE_CHECKING = False
@@ -153,7 +154,7 @@ class Recorder:
         """The record of the fill that begins at this block of a file."""
         if file.base + block not in self._fills:
             assert file.outline
-            first, names, is_lasting, is_cache, is_for_a_decorator, receiver = file.outline.fills[block]
+            first, names, is_lasting, is_cache, decorators, receiver = file.outline.fills[block]
             unit = max((start, name) for name, (start, _) in file.outline.units.items() if start <= first)[1]
             draft = self._fills[file.base + block] = self.steps.draft("fill", f"{file.path}::{unit}")
             draft.users.add(file.base + first)
@@ -162,15 +163,9 @@ class Recorder:
             draft.names.update(names)
             draft.is_sampled &= not is_lasting
             draft.is_for_all |= is_cache
-            draft.check = self._is_wrapped_by_project if is_for_a_decorator else None
+            if decorators:
+                draft.check = lambda frame: wrappers.need_no_fill(frame, decorators, self.project)
         return self._fills[file.base + block]
-
-    def _is_wrapped_by_project(self, frame: FrameType) -> bool:
-        """Whether the caller is the project's own wrapper of the function. That has its own fill if it is a cache."""
-        caller = frame.f_back
-        if not (caller and self.project.path_of(caller.f_code.co_filename) and _is_wrapper_of(caller, frame)):
-            return False
-        return not (caller.f_back and _is_wrapper_of(caller.f_back, caller))
 
     def watch_library(self, module: str, habit: str, function: str = "") -> None:
         """From now on, credit this habit to each test that enters that module or just that function of it."""
@@ -279,14 +274,9 @@ _hooked: list[bool] = []
 EVENTS = {"exec", *inputs.EVENTS}
 
 
-def _is_wrapper_of(outer: FrameType, inner: FrameType) -> bool:
-    held = (outer.f_locals.get(name) for name in outer.f_code.co_freevars)
-    return any(type(found) is type(_audit) and found.__code__ is inner.f_code for found in held)
-
-
 def _audit(event: str, arguments: tuple[Any, ...]) -> None:
     if event in EVENTS and (event != "object.__getattr__" or arguments[1] == "__code__"):
-        caller = sys._getframe().f_back or sys._getframe()  # Python runs a script from no frame.
+        caller = _getframe().f_back or _getframe()  # Python runs a script from no frame.
         for recorder in _audited:
             try:
                 if event == "exec":

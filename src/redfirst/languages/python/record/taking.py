@@ -5,6 +5,7 @@ import marshal
 import os
 import sys
 from collections.abc import Collection, Iterator, Mapping
+from sys import _getframe
 from typing import Any
 
 from redfirst import collector
@@ -35,7 +36,7 @@ def import_ahead(modules: Mapping[str, str]) -> list[str]:
             return
         is_writing = event == "open" and arguments[2] & (os.O_WRONLY | os.O_RDWR) and arguments[0] != os.devnull
         is_stored = event == "sqlite3.connect" and arguments[0] not in ("", ":memory:")
-        is_ours = sys._getframe(1).f_code.co_filename.startswith(OWN_FOLDER)  # Such as our cache.
+        is_ours = _getframe(1).f_code.co_filename.startswith(OWN_FOLDER)  # Such as our cache.
         if (
             is_guarding
             and not is_ours

@@ -14,7 +14,7 @@ from typing import Any
 from weakref import ReferenceType
 from zlib import crc32
 
-from redfirst.core.model.values import GLOBAL_ROOT, HELD_ROOT, MODULE_ROOT, SUBCLASSES, Node, Sort, Values
+from redfirst.core.model.values import GLOBAL_ROOT, HELD_ROOT, MODULE_ROOT, ORDER_BITS, SUBCLASSES, Node, Sort, Values
 from redfirst.languages.python.analysis.outline import Outline
 from redfirst.languages.python.project import Project
 from redfirst.languages.python.values import natives, peek
@@ -36,6 +36,7 @@ INCIDENTAL = frozenset(
 LAZY_ANNOTATIONS = ("__annotate__", "__annotate_func__")
 ARGUMENT_FLAGS = 0x4 | 0x8 | 0x20 | 0x80 | 0x200  # *args, **kwargs, and the kinds of generator and coroutine.
 EMPTY = -1
+LOW_BITS = (1 << 31) - 1
 RECORDER = "redfirst.languages.python."
 """Its stand-ins, such as that for `os.stat`, lead to all that it has noted."""
 BAGS = frozenset(map(id, (dict, list, tuple, set, frozenset, natives.Pairs)))
@@ -59,8 +60,9 @@ class Walk:
         self._nodes: list[Node] = [Node(Sort.BAG, "", 0, 0, {})]
         self._values: list[Any] = [None]
         """Beside the nodes. This also keeps each address in use."""
-        self._makers: list[str] = [""]
-        self._maker = ""
+        self._makers = [0]
+        self._maker = 0
+        """The index of the module that is being walked."""
         self._indexes: dict[int, int] = {id(os.environ): EMPTY, id(sys.modules): EMPTY}
         self._labels: dict[int, str] = {}
         self._kept: list[object] = []
@@ -71,17 +73,22 @@ class Walk:
     def values(self, others: Mapping[str, object], unloaded: Collection[str]) -> Values:
         """`others` are further roots, by their labels."""
         roots = self._nodes[0].edges
-        for module in self._loaded.own.values():
-            roots.setdefault(f"{MODULE_ROOT}{self._loaded.path_of(module)}", self._edge(module))
+        # Each module is walked in its turn, so that what it holds is not put down to one that imports it.
+        own = {self._edge(module): module for module in self._loaded.own.values()}
+        self._nodes += [self._nodes[0]] * len(own)
+        for index, module in own.items():
+            roots.setdefault(f"{MODULE_ROOT}{self._loaded.path_of(module)}", index)
+            self._maker = self._makers[index] = index
+            self._nodes[index] = self._module(module)
             self._drain()
         roots.update({label: self._edge(value) for label, value in others.items()})
         self._drain()
         packages = {node.name for node in self._nodes if node.sort == Sort.LIBRARY and is_installed(node.name)}
         for (label, modules), held in held_by_libraries(self._loaded, packages, self._is_own, self._is_left).items():
             self._holders[HELD_ROOT + label] = list(modules)
-            roots[HELD_ROOT + label] = self._edge(sorted(held, key=self._label))
+            roots[HELD_ROOT + label] = self._edge(natives.Pairs((one, None) for one in sorted(held, key=self._label)))
         self._drain()
-        return Values(self._nodes, self._holders, sorted(unloaded))
+        return Values(self._nodes, self._holders, self._makers, sorted(unloaded))
 
     def _is_own(self, value: Any) -> bool:
         if type(value) is FunctionType:
@@ -106,7 +113,7 @@ class Walk:
             return leaf
         index = self._indexes[address] = len(self._values)
         self._values.append(value)
-        self._makers.append("" if address in self._library_globals else self._maker)
+        self._makers.append(0 if address in self._library_globals else self._maker)
         return index
 
     def _drain(self) -> None:
@@ -118,8 +125,8 @@ class Walk:
                 node = self._node(value, index) if index < MAX_NODES else None
             except Exception:  # Another thread has changed it, or it is not what its type says.
                 node = None
-            nodes.append(node or Node(Sort.UNREADABLE, self._maker, 0, 0, {}))
-        self._maker = ""
+            nodes.append(node or Node(Sort.UNREADABLE, "", 0, 0, {}))
+        self._maker = 0
 
     def _node(self, value: Any, index: int) -> Node | None:
         kind = type(value)
@@ -128,10 +135,11 @@ class Walk:
         if kind is FunctionType:
             return self._function(value)
         if kind is str:
-            return Node(Sort.BAG, "", 1, -self._leaves.of(value), {"0": self._edge(self._named_by(value))})
+            return Node(Sort.BAG, "", 1, _content([self._leaves.of(value)]), {"0": self._edge(self._named_by(value))})
         if issubclass(kind, type):
             return self._class(value)
         if issubclass(kind, ModuleType):
+            self._maker = self._makers[index] = index if self._loaded.path_of(value) else 0
             return self._module(value)
         reader, sort = self._reader(kind)
         if sort is None:  # The runner's objects have no content for us, and a logger's is part of the process.
@@ -149,9 +157,10 @@ class Walk:
         member = self._leaves.of(attributes.get("_name_")) if issubclass(kind, Enum) else 0
         edges = self._attributes(attributes) | {"__class__": self._edge(kind)}
         if content is None:
-            return Node(Sort.UNREADABLE, self._maker, 0, 0, edges)
+            return Node(Sort.UNREADABLE, "", 0, 0, edges)
         if content:
-            edges["__items__"] = self._edge(content)
+            is_container = issubclass(reader.native, natives.SIZED)
+            edges["__items__"] = self._edge(content if is_container else tuple(content))
         return Node(sort, "", -member, 0, edges)
 
     def _reader(self, kind: type) -> tuple[peek.Reader, Sort | None]:
@@ -171,10 +180,10 @@ class Walk:
         if kind is list or kind is tuple:
             found = list(map(edge, bag))
             if max(found, default=0) <= 0:
-                return Node(sort, "", _mixed(kind is list, len(found)), _mixed(*found), edges)
+                return Node(sort, "", _mixed(kind is list, len(found)), _content(found), edges)
             edges = {str(place): target for place, target in enumerate(found) if target > 0}
             plain = [target if target < 0 else 0 for target in found]
-            return Node(sort, "", _mixed(kind is list, len(found), *map(int, edges)), _mixed(*plain), edges)
+            return Node(sort, "", _mixed(kind is list, len(found), *map(int, edges)), _content(plain), edges)
         is_set = kind is set or kind is frozenset
         leaf_of, keys, plain = self._leaves.of, [], []
         numbered = [
@@ -186,13 +195,13 @@ class Walk:
             if target > 0:
                 _add_edge(edges, str(number), target)
                 keys.append(2 * number + 1)
-                plain += number, 0
+                plain.append(number)
             else:
                 keys.append(2 * number)
-                plain += number, target
+                plain.append((number & LOW_BITS) << 31 | (target & LOW_BITS))
             if number > 0 and (of_key := edge(key)) > 0:
                 _add_edge(edges, f"{number} key", of_key)
-        return Node(sort, "", _mixed(2 + (kind is set) + is_set, *sorted(keys)), _mixed(*plain), edges)
+        return Node(sort, "", _mixed(2 + (kind is set) + is_set, *sorted(keys)), _content(plain), edges)
 
     def _label(self, key: Any, depth: int = 0) -> str:
         """Tells a key from the others, as far as can be done without its address."""
@@ -232,7 +241,6 @@ class Walk:
     def _module(self, module: ModuleType) -> Node:
         namespace = namespace_of(module)
         if path := self._loaded.path_of(module):
-            self._maker = path
             own = {name: value for name, value in namespace.items() if name != "__path__"}
             return Node(Sort.MODULE, path, 0, 0, self._attributes(own))
         return _library(namespace.get("__name__"), "")
@@ -314,6 +322,10 @@ def _add_edge(edges: dict[str, int], label: str, target: int) -> None:
 
 def _mixed(*numbers: int) -> int:
     return crc32(array("q", numbers))
+
+
+def _content(items: list[int]) -> int:
+    return crc32(array("q", sorted(items))) << ORDER_BITS | crc32(array("q", items)) if items else 0
 
 
 def _library(module: object, name: str) -> Node:
