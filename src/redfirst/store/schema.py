@@ -53,7 +53,7 @@ TABLES = (
         incomplete INTEGER NOT NULL   -- 1 if some of its inputs may be missing
     )""",
     """CREATE TABLE steps (            -- work that later tests live on
-        kind TEXT NOT NULL,           -- import, collection, start-up, fill, kept, loader or unwatched
+        kind TEXT NOT NULL,           -- import, collection, start-up, fill, state, kept, loader or unwatched
         name TEXT NOT NULL,
         ran BLOB NOT NULL,            -- bitmap of its blocks
         users BLOB NOT NULL,          -- bitmap of the blocks whose runners may live on it
