@@ -124,9 +124,8 @@ def around(first, last):
 
 
 def test_recheck_finds_and_pins_a_polluter(throwaway):
-    throwaway.write(
-        WORK, around("def test_victim(): assert not state", "def test_polluter(): state.append(work.step())")
-    )
+    victim = "import json\ndef test_victim(): assert not hasattr(json, 'mark')"
+    throwaway.write(WORK, around(victim, "def test_polluter(): json.mark = work.step()"))
     throwaway.pytest(status=0)
     throwaway.edit(*TOUCH)
     assert "no change is linked to it: redfirst recheck" in throwaway.pytest("--redfirst-order-check=0").output
