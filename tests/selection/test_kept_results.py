@@ -70,6 +70,14 @@ KEEPERS = {
                 LOCAL.per_thread = compute()
             return LOCAL.per_thread
     """,
+    "on_disk": """
+        FOLDER = tempfile.TemporaryDirectory()
+        def get():
+            file = pathlib.Path(FOLDER.name, "result")
+            if not file.exists():
+                file.write_text(str(compute()))
+            return int(file.read_text())
+    """,
     "private_attribute": """
         class Holder:
             def __init__(self): self.__hidden = None
@@ -81,7 +89,7 @@ KEEPERS = {
         def get(): return HOLDER.reveal()
     """,
 }
-HEAD = "import collections, functools, threading\ndef compute():\n    return 1\n"
+HEAD = "import collections, functools, pathlib, tempfile, threading\ndef compute():\n    return 1\n"
 TESTS = "import {0}\ndef test_first():\n    {0}.get()\ndef test_later():\n    assert {0}.get() == 1\n"
 
 

@@ -12,6 +12,7 @@ from redfirst.languages.python import keys
 from redfirst.languages.python.digests import is_lasting_variable
 from redfirst.languages.python.project import Project
 from redfirst.languages.python.real import Real
+from redfirst.languages.python.record.left_files import LeftFiles
 from redfirst.languages.python.record.origins import RUNNER, Origin, beyond_import, module_of
 from redfirst.languages.python.record.patches import RAISED, Patches
 from redfirst.languages.python.record.templates import Templates
@@ -62,6 +63,7 @@ class InputWatcher:
         self.written: dict[str, None] = {}
         self.opened: set[str] = set()
         """The files that Python has opened in this process, for whatever reason, since this was last cleared."""
+        self.left_files = LeftFiles()
         self.has_started_program = False
         self.test = ""
         """The name of the running test's function."""
@@ -233,6 +235,8 @@ class InputWatcher:
             self.opened.add(project.path_of(source_of(filename)) or "")
             return
         path = project.path_of(filename)
+        if self._recorder.steps.is_testing and not self._recorder.is_at_work:
+            self._note_left_file(filename, flags, frame)
         if path is None:
             if flags & WRITING:
                 self._made(filename)
@@ -257,6 +261,13 @@ class InputWatcher:
             self._note(key, origin, not is_covered and key == path and not self._is_asked_for(path, origin))
         else:
             self._note(key, origin)
+
+    def _note_left_file(self, filename: str, flags: int, frame: FrameType) -> None:
+        """A database or a log, which is opened without being emptied, would tie all tests to each other."""
+        if flags & os.O_TRUNC or (not flags & WRITING and filename in self.left_files):
+            origin = Origin(frame, self._project)
+            if origin.own and not origin.libraries:
+                (self.left_files.note_writing if flags & WRITING else self.left_files.note_reading)(filename)
 
     def _made(self, filename: str) -> None:
         if filename and (path := self._project.place_of(filename)) and not self._project.has(path):

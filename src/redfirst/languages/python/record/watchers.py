@@ -129,7 +129,14 @@ class Watchers:
             recorder.steps.credit_recent_fills(blocks)
         grown = [names for names in self.leftovers.grown() if not recorder.steps.explains(names)]
         hits = recorder.harvest()
-        return (*hits, *(block for names in grown for block in self._note_growth(names, hits))) if grown else hits
+        marks = [block for names in grown for block in self._note_growth(names, hits)]
+        writers = recorder.inputs.left_files.harvest(hits)
+        if writers and (habit := recorder.use(signs.READS_LEFT_FILE, marks=False)):
+            draft = recorder.steps.draft("fill", signs.READS_LEFT_FILE)
+            draft.ran.update(writers)
+            draft.users.add(habit.base)
+            marks.append(habit.base)
+        return (*hits, *marks) if marks else hits
 
     def _note_growth(self, names: Collection[str], hits: Sequence[int]) -> list[int]:
         """Any part of the test may have computed what it left there. Returns the block that marks such tests."""
