@@ -107,6 +107,25 @@ def test_a_file_that_nothing_opened_affects_no_test(recorded, tmp_path):
     assert project.pytest(*AFFECTED, status=0).order == []
 
 
+def test_an_annotation_affects_the_test_that_reads_it_and_not_the_callers(throwaway):
+    source = """
+        import inspect, jinja2
+        def render(text: str):
+            return inspect.iscoroutinefunction(render) or jinja2.Template(text).render()
+    """
+    tests = """
+        import typing
+        from pages import render
+        def test_call():
+            assert render("a") == "a"
+        def test_hints():
+            assert typing.get_type_hints(render) == {"text": str}
+    """
+    throwaway.write({"pages.py": source, "tests/test_pages.py": tests}).pytest(status=0)
+    throwaway.edit("pages.py", "text: str", "text: bytes")
+    assert throwaway.pytest(*AFFECTED, status=1).order == ["test_hints"]
+
+
 def test_the_preview_and_the_run_give_the_same_reasons(recorded_shop):
     recorded_shop.edit("shop/price.py", ":.2f", ":0.2f")
     (reason,) = recorded_shop.json("order", "--affected")["because"]

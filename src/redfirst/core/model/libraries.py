@@ -21,3 +21,7 @@ class Libraries:
     def vocabulary(self, modules: Collection[str]) -> Callable[[str], bool]:
         """Tells whether these top-level modules, or any that they import, may look up an attribute of some name."""
         return lambda name: True
+
+    def read_annotations(self, modules: Collection[str]) -> bool:
+        """Whether an installed package among these, or one that they import, has any way to read annotations."""
+        return True

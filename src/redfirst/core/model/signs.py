@@ -21,6 +21,8 @@ ANY_MODULE = "*modules"
 """Loaded by code that finds modules by computed names."""
 INSPECTION = "*inspection"
 """Loaded by code that calls on a part of the standard library which lists attributes or reads docstrings."""
+KIND_OF_FUNCTION = "*kind"
+"""Loaded by code that asks whether a function is a coroutine or a generator."""
 
 OF_PROCESS = "process:"
 """Begins the name of an altered value that any test may read, such as the working folder."""

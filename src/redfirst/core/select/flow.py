@@ -5,13 +5,14 @@ load any name. It *takes* a value that it may do anything with, and *passes* one
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from functools import cached_property
+from collections.abc import Iterable, Iterator, Mapping
+from functools import cache, cached_property
 
 from pyroaring import AbstractBitMap, BitMap
 
 from redfirst.core.model import signs
 from redfirst.core.model.code import NOTHING, FileVersion
+from redfirst.core.model.libraries import Libraries
 from redfirst.core.model.values import (
     CAPTURED,
     DESCRIPTIONS,
@@ -48,13 +49,14 @@ class Flow:
         files: Mapping[str, FileVersion],
         readers: Readers,
         loads: Loads,
-        is_spelled: Callable[[str], bool],
-        has_libraries: bool,
+        libraries: Libraries,
     ) -> None:
-        """Only the ways to the `wanted` nodes are followed. `is_spelled` tells whether a library may look a name up."""
+        """Only the ways to the `wanted` nodes are followed."""
+        used = loads.imported_modules() | {node.name for node in values.nodes if node.sort == Sort.LIBRARY}
         self._nodes, self._holders = values.nodes, values.holders
         self._files, self._readers, self._loads = files, readers, loads
-        self._is_spelled = is_spelled
+        self._is_spelled = libraries.vocabulary(used)
+        self._libraries_read_annotations = cache(lambda: libraries.read_annotations(used))
         self._edges = _edges_leading_to(wanted, values)
         self._took: defaultdict[int, BitMap] = defaultdict(BitMap)
         self._passed: defaultdict[tuple[int, str], BitMap] = defaultdict(BitMap)
@@ -69,10 +71,12 @@ class Flow:
         self._unwatched = readers.with_habit(signs.UNWATCHED) | self._imports
         # Where no recorder saw what they reflect on, it may be anything.
         self._inspecting = self._unwatched & loads.of_sign(signs.INSPECTION)
-        inspecting = self._unwatched if has_libraries else self._inspecting
+        inspecting = self._unwatched if any(map(libraries.is_installed, used)) else self._inspecting
         self._computing = loads.of_sign(signs.ANY_NAME) | (loads.of_sign(signs.COMPUTED_NAME) & self._unwatched)
         self._listers = self._computing | readers.with_habit(signs.LISTS + signs.ANYTHING) | inspecting
-        self._describers = readers.with_habit(signs.DESCRIBES + signs.ANYTHING) | inspecting | self._imports
+        self._seen_describing = readers.with_habit(signs.DESCRIBES + signs.ANYTHING) | self._inspecting | self._imports
+        self._asking_kind = self._unwatched & loads.of_sign(signs.KIND_OF_FUNCTION)
+        self._describers = self._seen_describing | inspecting
         for index in self._edges:
             self._start(index, self._nodes[index])
         self._spread()
@@ -186,8 +190,10 @@ class Flow:
 
     def _unnamed(self, took: AbstractBitMap, label: str) -> AbstractBitMap:
         """Those that may read an attribute although no code of the project that they ran names it."""
+        if label == "__annotations__" and took and not self._libraries_read_annotations():
+            return took & self._seen_describing
         if label in DESCRIPTIONS:
-            return took & self._describers
+            return took & (self._describers | self._asking_kind if label == "__signature__" else self._describers)
         if not took or _is_special(label) or signs.text_mark(label) in self._loads.strings_at_import:
             return took
         return took if took.issubset(self._listers) or self._is_spelled(label) else took & self._listers

@@ -11,7 +11,7 @@ from redfirst.core.model.edit import Edit
 from redfirst.core.model.libraries import Libraries
 from redfirst.core.model.rules import Rule
 from redfirst.core.model.steps import Step
-from redfirst.core.model.values import MODULE_ROOT, SHARED_ROOT, Sort, Values
+from redfirst.core.model.values import MODULE_ROOT, SHARED_ROOT, Values
 from redfirst.core.select.differences import MAY_BE_UNSTEADY, ROOT, Comparison, Difference, Kind, moved_imports
 from redfirst.core.select.flow import CLASSES, Flow
 from redfirst.core.select.loads import Loads, as_written, module_word
@@ -205,14 +205,11 @@ class Observed:
 
     def _readers_of(self, differences: Sequence[Difference], values: Values) -> tuple[list[BitMap], ...]:
         """For each, who gets there through the project's code, who does in any way, and who may have set it."""
-        used = self._loads.imported_modules() | {node.name for node in values.nodes if node.sort == Sort.LIBRARY}
-        has_libraries = any(map(self._libraries.is_installed, used))
-        wanted, is_spelled = {found.node for found in differences}, self._libraries.vocabulary(used)
         # The records show who entered a part of a library only from the time at which that was first watched.
         files = {
             key: file for key, file in self._files.items() if key in self._before or not key.startswith(signs.ENTERED)
         }
-        flow = Flow(values, wanted, files, self._readers, self._loads, is_spelled, has_libraries)
+        flow = Flow(values, {found.node for found in differences}, files, self._readers, self._loads, self._libraries)
         direct = list(map(flow.readers_of, differences))
         flow.add_libraries()
         every = list(map(flow.readers_of, differences))

@@ -14,6 +14,7 @@ from redfirst.core.model.code import FileVersion
 from redfirst.core.model.libraries import Libraries
 from redfirst.languages.python import keys
 from redfirst.languages.python.analysis.cache import Cache
+from redfirst.languages.python.analysis.outline import ANALYSIS
 from redfirst.languages.python.values.loaded import TOOLS
 
 LOOKUP = re.compile(rb"""\.([A-Za-z_]\w*)|["']([A-Za-z_]\w*)["']""")
@@ -21,6 +22,11 @@ LOOKUP = re.compile(rb"""\.([A-Za-z_]\w*)|["']([A-Za-z_]\w*)["']""")
 PREFIX = re.compile(rb"""["']([A-Za-z_]\w*_)(?:%[s(]|\{|["'] *\+)""")
 SUFFIX = re.compile(rb"""(?:%s|\}|\+ *["'])(_\w+)["']""")
 IMPORT = re.compile(rb"^[ \t]*(?:from(?= +[\w.]+ +import\b)|import) +([A-Za-z_]\w*)", re.MULTILINE)
+# All of Python's ways to get at annotations.
+ANNOTATIONS = re.compile(
+    rb"__annotat|get_type_hints|get_annotations|annotationlib|getfullargspec|singledispatch|autospec"
+    rb"|inspect\.[Ss]ignature|from inspect import (?:\([^)]*|[^\n]*)\b[Ss]ignature|import inspect as"
+)
 # C code looks these up on what it takes for a file or a mapping.
 PROTOCOLS = frozenset((*dir(io.TextIOWrapper), *dir(io.BufferedRandom), *dir(dict), "send", "throw"))
 
@@ -32,6 +38,8 @@ class Source(NamedTuple):
     lookups: str
     prefixes: str
     suffixes: str
+    annotations: str
+    """Its ways to read annotations."""
 
 
 class PythonLibraries(Libraries):
@@ -80,6 +88,9 @@ class PythonLibraries(Libraries):
 
         return is_spelled
 
+    def read_annotations(self, modules: Collection[str]) -> bool:
+        return any(self._source(name).annotations for name in self._with_imports(modules) if self.is_installed(name))
+
     @cached_property
     def _packages(self) -> dict[str, FileVersion]:
         """By top-level module."""
@@ -96,7 +107,8 @@ class PythonLibraries(Libraries):
     def _source(self, module: str) -> Source:
         if module not in self._sources:
             digest = self._packages[module].digest if module in self._packages else ""
-            self._sources[module] = Source(*self._cache.get(f"library {module} {digest}", lambda: self._read(module)))
+            key = f"library {ANALYSIS} {module} {digest}"
+            self._sources[module] = Source(*self._cache.get(key, lambda: self._read(module)))
         return self._sources[module]
 
     def _read(self, module: str) -> tuple[str, ...]:
@@ -106,5 +118,5 @@ class PythonLibraries(Libraries):
             names += [*folder.glob(f"{module}.py"), *(Path(entry) for entry in inside if entry.name.endswith(".py"))]
         text = b"\n".join(name.read_bytes() for name in names if name.is_file())
         lookups = {attribute or quoted for attribute, quoted in LOOKUP.findall(text)}
-        found = set(IMPORT.findall(text)), lookups, set(PREFIX.findall(text)), set(SUFFIX.findall(text))
+        found = [set(IMPORT.findall(text)), lookups, *(set(p.findall(text)) for p in (PREFIX, SUFFIX, ANNOTATIONS))]
         return tuple(b" ".join(sorted(words)).decode() for words in found)

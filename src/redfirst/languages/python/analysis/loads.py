@@ -3,7 +3,7 @@
 import ast
 from collections.abc import Container, Iterable, Iterator, Mapping
 
-from redfirst.core.model.signs import ANY_MODULE, ANY_NAME, COMPUTED_NAME, INSPECTION
+from redfirst.core.model.signs import ANY_MODULE, ANY_NAME, COMPUTED_NAME, INSPECTION, KIND_OF_FUNCTION
 
 # These are Python's own ways to reach attributes and modules without naming them.
 LISTING_BUILT_INS = frozenset(("globals", "eval", "exec", "help"))
@@ -11,6 +11,8 @@ OBSERVED_BUILT_INS = ("dir", "vars")
 LISTING = frozenset(("__dict__", "__getattribute__", "getmembers", "getattr_static"))
 FINDING_MODULES = frozenset(("import_module", "__import__", "modules", "getmodule", "__globals__", "f_globals"))
 INSPECTING = frozenset(("inspect", "pydoc", "doctest", "annotationlib", "mock", "mocker", "get_type_hints", "help"))
+ASKING_KIND = frozenset(("iscoroutinefunction", "isgeneratorfunction", "isasyncgenfunction"))
+NOT_INSPECTING = frozenset(("cleandoc", "isclass", "isfunction", "ismethod", "ismodule", "isawaitable", "iscoroutine"))
 
 
 def resolved(
@@ -42,7 +44,9 @@ def resolved(
             found.add(COMPUTED_NAME)
         if not words.isdisjoint(FINDING_MODULES):
             found.add(ANY_MODULE)
-        if not words.isdisjoint(INSPECTING):
+        if "inspect" in words and not words.isdisjoint(ASKING_KIND):
+            found.add(KIND_OF_FUNCTION)
+        elif not words.isdisjoint(INSPECTING) and words.isdisjoint(NOT_INSPECTING):
             found.add(INSPECTION)
         if root not in variables:
             found.add(load)

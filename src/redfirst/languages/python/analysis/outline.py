@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 WHOLE_FILE = "<module>"
 
 # Raise this whenever the analysis or the probes change, so that no stale entry or stored outline is used.
-ANALYSIS = 19
+ANALYSIS = 21
 
 Lines = dict[int, tuple[int, ...]]
 Starts = dict[tuple[int, str], tuple[int, Lines, Lines]]
