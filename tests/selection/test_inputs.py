@@ -111,7 +111,7 @@ def test_an_annotation_affects_the_test_that_reads_it_and_not_the_callers(throwa
     source = """
         import inspect, jinja2
         def render(text: str):
-            return inspect.iscoroutinefunction(render) or jinja2.Template(text).render()
+            return inspect.iscoroutinefunction(text) or jinja2.Template(text).render()
     """
     tests = """
         import typing
