@@ -30,8 +30,8 @@ class Subject(NamedTuple):
 
 PROJECTS = {
     "click": Subject("2c8cd3ac", "src/click", ["--ignore=tests/test_stream_lifecycle.py", "-k", "not via_pager"]),
-    "flask": Subject("2ac89889", "src/flask", [], is_held_out=True),
-    "rich": Subject("42899d8a", "rich", ["tests", "-k", "not brokenpipe"], is_held_out=True),
+    "flask": Subject("2ac89889", "src/flask", []),
+    "rich": Subject("42899d8a", "rich", ["tests", "-k", "not brokenpipe"]),
     "loguru": Subject("2a17be7", "loguru", ["--ignore=tests/typesafety", "--ignore=tests/test_type_hinting.py"]),
     "sqlglot": Subject("37362f4fc", "sqlglot", ["tests"]),
     "linkding": Subject("65813a7", "bookmarks", ["-pquick_hashes"], 40, is_application=True),

@@ -78,6 +78,18 @@ KEEPERS = {
                 file.write_text(str(compute()))
             return int(file.read_text())
     """,
+    "own_kind_of_namespace": """
+        class Namespace(dict):
+            def items(self): raise AssertionError("the recorder ran the project's code")
+            values = items
+        class Plain:
+            def __init__(self):
+                self.__dict__ = Namespace(noted=None)
+        PLAIN = Plain()
+        def get():
+            vars(PLAIN)["noted"] = PLAIN.noted or compute()
+            return PLAIN.noted
+    """,
     "private_attribute": """
         class Holder:
             def __init__(self): self.__hidden = None

@@ -14,7 +14,6 @@ from redfirst.core.model.code import FileVersion
 from redfirst.core.model.libraries import Libraries
 from redfirst.languages.python import keys
 from redfirst.languages.python.analysis.cache import Cache
-from redfirst.languages.python.analysis.outline import ANALYSIS
 from redfirst.languages.python.values.loaded import TOOLS
 
 LOOKUP = re.compile(rb"""\.([A-Za-z_]\w*)|["']([A-Za-z_]\w*)["']""")
@@ -107,8 +106,7 @@ class PythonLibraries(Libraries):
     def _source(self, module: str) -> Source:
         if module not in self._sources:
             digest = self._packages[module].digest if module in self._packages else ""
-            key = f"library {ANALYSIS} {module} {digest}"
-            self._sources[module] = Source(*self._cache.get(key, lambda: self._read(module)))
+            self._sources[module] = Source(*self._cache.get(f"library {module} {digest}", lambda: self._read(module)))
         return self._sources[module]
 
     def _read(self, module: str) -> tuple[str, ...]:

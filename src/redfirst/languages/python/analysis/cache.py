@@ -1,4 +1,4 @@
-"""Outlines and probed code, kept between runs in a folder beside the store.
+"""Outlines and probed code, kept between runs in the user's cache.
 
 An entry is named by the content that it was made from, so it also serves a checkout at another path.
 """
@@ -12,7 +12,7 @@ import sys
 import zlib
 
 from redfirst import collector
-from redfirst.languages.python.analysis.outline import Outline, digest, source_digest
+from redfirst.languages.python.analysis.outline import ANALYSIS, Outline, digest, source_digest
 from redfirst.languages.python.analysis.parsing import outline_of
 from redfirst.languages.python.analysis.quiet import QuietCompiler
 from redfirst.languages.python.real import Real, read, write
@@ -41,10 +41,10 @@ class Cache:
         return Outline(*self.get(f"outline {source_digest(source)}", lambda: outline_of(source).fields()))
 
     def get(self, key: str, build: Callable[[], Any]) -> Any:
-        """What `build` returns. `key` must name all that this depends on, other than the version of Python."""
+        """What `build` returns. `key` must name all that this depends on, but for Python's version and ours."""
         if self.spare_folder is None:
             return self._build(build)
-        label = f"{key} {sys.hexversion}\n".encode(errors="backslashreplace")
+        label = f"{key} {ANALYSIS} {sys.hexversion}\n".encode(errors="backslashreplace")
         path = f"{self._folder}{Real.separator}{digest(label)}"
         try:
             stored = read(path)

@@ -33,7 +33,7 @@ class Growth:
                 every_names.append(names)
 
     def watch_empty_attributes(self, namespace: dict[str, Any], owner: Names) -> None:
-        for attribute, value in list(namespace.items()):
+        for attribute, value in list(dict.items(namespace)):
             if (value is None or type(value) is object) and type(attribute) is str and attribute[:2] != "__":
                 self._namespaces.append(namespace)
                 self._attributes.append(attribute)
@@ -79,6 +79,6 @@ class Growth:
 
 
 def _attributes_after(namespace: dict[str, Any], size: int) -> Iterator[Names]:
-    for name, value in list(namespace.items())[size:]:
+    for name, value in list(dict.items(namespace))[size:]:
         if type(name) is str and not name.startswith("__") and not issubclass(type(value), ModuleType):
             yield [name]

@@ -31,7 +31,7 @@ def compile_with_probes(source: bytes, filename: str, rewrite: Rewrite | None) -
         for statements, beside, after, block, line in draft.probes:
             # A probe shares the line of its statement, so that tracers and debuggers see no new line.
             at: dict[str, Any] = {"lineno": line, "end_lineno": line, "col_offset": 0, "end_col_offset": 0}
-            target = ast.Subscript(_hits(at), ast.Constant(f"{GAP}{block.index}", **at), ast.Store(), **at)
+            target = ast.Subscript(_of_sink("hits", at), ast.Constant(f"{GAP}{block.index}", **at), ast.Store(), **at)
             probe = ast.Assign([target], ast.Constant(1, **at), **at)
             insertions.setdefault(id(statements), (statements, {}))[1][beside, after] = probe
     fills = {id(fill.statements): (fill.statements[fill.start :], block) for _, _, block, fill in analysis.fills}
@@ -49,8 +49,8 @@ def compile_with_probes(source: bytes, filename: str, rewrite: Rewrite | None) -
     # After the rewriting, so that the text of a failed assertion shows no probe.
     for draft in analysis.drafts.values():
         for node, tokens in draft.tokenizer.lambdas:
-            at = {name: getattr(node.body, name) for name in ("lineno", "end_lineno", "col_offset", "end_col_offset")}
-            setter = ast.Attribute(_hits(at), "__setitem__", ast.Load(), **at)
+            at = _position(node.body)
+            setter = ast.Attribute(_of_sink("hits", at), "__setitem__", ast.Load(), **at)
             number = ast.Constant(f"{GAP}{draft.block_of(tokens).index}", **at)
             call = ast.Call(setter, [number, ast.Constant(1, **at)], [], **at)
             node.body = ast.BoolOp(ast.Or(), [call, node.body], **at)
@@ -61,24 +61,26 @@ def compile_with_probes(source: bytes, filename: str, rewrite: Rewrite | None) -
 def _within_fill(statements: list[ast.stmt], block: int) -> ast.With:
     """It has no line, so that tracers and debuggers see nothing of it."""
     at: dict[str, Any] = {"lineno": -1, "end_lineno": -1, "col_offset": -1, "end_col_offset": -1}
-    fills = ast.Attribute(ast.Constant(GAP, **at), "fills", ast.Load(), **at)
-    fill = ast.Subscript(fills, ast.Constant(f"{GAP}{block}", **at), ast.Load(), **at)
+    fill = ast.Subscript(_of_sink("fills", at), ast.Constant(f"{GAP}{block}", **at), ast.Load(), **at)
     return ast.With([ast.withitem(fill)], statements, **at)
 
 
 def _show_results(nodes: Iterable[ast.AST]) -> None:
     for node in nodes:
         if isinstance(node, ast.Return) and node.value:
-            at = {name: getattr(node, name) for name in ("lineno", "end_lineno", "col_offset", "end_col_offset")}
-            results = ast.Attribute(ast.Constant(GAP, **at), "results", ast.Load(), **at)
+            at = _position(node)
             arguments = [ast.Constant(None, **at), node.value]
-            node.value = ast.Call(ast.Attribute(results, "get", ast.Load(), **at), arguments, [], **at)
+            node.value = ast.Call(ast.Attribute(_of_sink("results", at), "get", ast.Load(), **at), arguments, [], **at)
         elif not isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef | ast.expr):
             _show_results(ast.iter_child_nodes(node))
 
 
-def _hits(at: dict[str, Any]) -> ast.expr:
-    return ast.Attribute(ast.Constant(GAP, **at), "hits", ast.Load(), **at)
+def _position(node: ast.AST) -> dict[str, Any]:
+    return {name: getattr(node, name) for name in ("lineno", "end_lineno", "col_offset", "end_col_offset")}
+
+
+def _of_sink(attribute: str, at: dict[str, Any]) -> ast.expr:
+    return ast.Attribute(ast.Constant(GAP, **at), attribute, ast.Load(), **at)
 
 
 def _gaps(code: CodeType) -> Gaps:

@@ -130,9 +130,9 @@ class Leftovers:
             if self._is_own(value):
                 growth.watch_empty_attributes(own, ())
                 growth.watch_container(own, ())
-            elif any(type(f) is FunctionType and f.__module__ in self.own_modules for f in list(own.values())):
+            elif any(type(f) is FunctionType and f.__module__ in self.own_modules for f in list(dict.values(own))):
                 growth.watch_empty_attributes(own, names)
-                for held in [own, *own.values()]:
+                for held in [own, *dict.values(own)]:
                     growth.watch_container(held, names)
 
     def _read(self, value: Any, is_in_library: bool) -> tuple[Signature | None, Iterator[tuple[str, Any]]]:

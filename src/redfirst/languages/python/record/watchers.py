@@ -130,13 +130,18 @@ class Watchers:
         grown = [names for names in self.leftovers.grown() if not recorder.steps.explains(names)]
         hits = recorder.harvest()
         marks = [block for names in grown for block in self._note_growth(names, hits)]
-        writers = recorder.inputs.left_files.harvest(hits)
-        if writers and (habit := recorder.use(signs.READS_LEFT_FILE, marks=False)):
-            draft = recorder.steps.draft("fill", signs.READS_LEFT_FILE)
+        marks += self._note_left_files(hits)
+        return (*hits, *marks) if marks else hits
+
+    def _note_left_files(self, hits: Sequence[int]) -> list[int]:
+        """A test lives on the earlier tests whose files it read. Returns the block that marks such tests."""
+        writers = self.recorder.inputs.left_files.harvest(hits)
+        habit = self.recorder.use(signs.READS_LEFT_FILE, marks=False) if writers else None
+        if habit:
+            draft = self.recorder.steps.draft("fill", signs.READS_LEFT_FILE)
             draft.ran.update(writers)
             draft.users.add(habit.base)
-            marks.append(habit.base)
-        return (*hits, *marks) if marks else hits
+        return [habit.base] if habit else []
 
     def _note_growth(self, names: Collection[str], hits: Sequence[int]) -> list[int]:
         """Any part of the test may have computed what it left there. Returns the block that marks such tests."""

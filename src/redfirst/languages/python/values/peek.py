@@ -62,11 +62,13 @@ class Reader:
             self._dictionary = None
 
     def dictionary(self, value: object) -> dict[str, Any]:
+        """It may be of a subclass, so read it with the methods of `dict` itself."""
         own: Any = self._dictionary.__get__(value) if self._dictionary else None
-        return own if type(own) is dict else dict(dict.items(own)) if issubclass(type(own), dict) else {}
+        return own if issubclass(type(own), dict) else {}
 
     def attributes(self, value: object) -> dict[str, Any]:
-        found = self.dictionary(value).copy()
+        own = self.dictionary(value)
+        found = own.copy() if type(own) is dict else dict(dict.items(own))
         for name, slot in self._slots.items():
             try:
                 found[name] = slot.__get__(value)

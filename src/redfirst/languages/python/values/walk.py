@@ -39,7 +39,7 @@ EMPTY = -1
 LOW_BITS = (1 << 31) - 1
 RECORDER = "redfirst.languages.python."
 """Its stand-ins, such as that for `os.stat`, lead to all that it has noted."""
-BAGS = frozenset(map(id, (dict, list, tuple, set, frozenset, natives.Pairs)))
+CONTAINER_TYPES = frozenset(map(id, (dict, list, tuple, set, frozenset, natives.Pairs)))
 
 
 class Walk:
@@ -130,7 +130,7 @@ class Walk:
 
     def _node(self, value: Any, index: int) -> Node | None:
         kind = type(value)
-        if id(kind) in BAGS and id(value) not in self._library_globals:
+        if id(kind) in CONTAINER_TYPES and id(value) not in self._library_globals:
             return self._bag(kind, value) if len(value) <= MAX_ITEMS else None
         if kind is FunctionType:
             return self._function(value)
@@ -169,7 +169,7 @@ class Walk:
             is_stop = not self._stops.isdisjoint(map(id, peek.bases_of(kind))) or module.startswith(RECORDER)
             if not is_stop and not issubclass(kind, logging.Logger):
                 is_library = module not in self._loaded.own and is_installed(module)
-                sort = Sort.BAG if id(kind) in BAGS else Sort.LIBRARY_OBJECT if is_library else Sort.OBJECT
+                sort = Sort.BAG if id(kind) in CONTAINER_TYPES else Sort.LIBRARY_OBJECT if is_library else Sort.OBJECT
             self._readers[id(kind)] = peek.Reader(kind), sort
         return self._readers[id(kind)]
 
