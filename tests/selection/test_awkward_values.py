@@ -25,6 +25,7 @@ VALUES = {
     "deep": ("VALUE = [7001]\nfor _ in range(20_000):\n    VALUE = [VALUE]", "innermost(m.VALUE)"),
     "huge": ("VALUE = [0] * 3_000_000 + [7001]", "m.VALUE[-1]"),
     "lazy": ("VALUE = (n for n in [7001])", "next(m.VALUE)"),
+    "view": ("VALUE = {'n': 7001}.values()", "next(iter(m.VALUE))"),
     "native": ("import itertools\nVALUE = itertools.count(7001)", "next(m.VALUE)"),
 }
 TEST = """
@@ -80,6 +81,13 @@ def test_values_that_differ_at_each_import_select_nothing_and_hide_nothing(throw
     assert throwaway.pytest("--redfirst-affected", status=0).order == []
     throwaway.edit("plugin.py", "UNREAD = 1", "engine.ENGINE.limit = 2")
     throwaway.pytest("--redfirst-affected", status=1)
+
+
+def test_a_view_of_a_dict_is_read_and_so_does_not_count_as_changed(throwaway):
+    test = "import m\ndef test_names():\n    assert 'a' in m.NAMES"
+    throwaway.write({"m.py": "NAMES = {'a': 1}.keys()\n", "tests/test_m.py": test}).pytest(status=0)
+    throwaway.edit("m.py", "NAMES", "UNREAD = 1\nNAMES")
+    assert throwaway.pytest("--redfirst-affected", status=0).order == []
 
 
 def test_the_recorders_stand_ins_are_no_values(throwaway):

@@ -32,6 +32,7 @@ WITHOUT_CONTENT = frozenset(("_thread", "_io", "_socket", "select", "_asyncio", 
 # These show all of their content to the garbage collector, or to pickle.
 TRAVERSED = frozenset(("typing", "_typing", "_contextvars", "annotationlib", "xml.etree.ElementTree"))
 REDUCED = frozenset(("datetime", "decimal", "operator", "zoneinfo"))
+VIEWS = (MappingProxyType, type({}.keys()), type({}.values()), type({}.items()))
 SIZED = (dict, list, tuple, deque, set, frozenset)
 PLAIN: dict[type, Any] = {str: str.__str__, int: int.__index__, float: float.__float__, bytes: bytes.__bytes__}
 
@@ -81,7 +82,7 @@ def _items_of(value: Any, native: Any) -> list[Any] | None:
         return [value.__name__, value.__self__]
     if native is CodeType:
         return [value.co_code, value.co_names, value.co_consts]
-    if native is MappingProxyType or module in TRAVERSED:
+    if issubclass(native, VIEWS) or module in TRAVERSED:
         return [found for found in gc.get_referents(value) if found is not native]
     if type(value) is native and (module in REDUCED or native is range):
         return list(value.__reduce__()[1:])
