@@ -32,7 +32,7 @@ WITHOUT_CONTENT = frozenset(("_thread", "_io", "_socket", "select", "_asyncio", 
 # These show all of their content to the garbage collector, or to pickle.
 TRAVERSED = frozenset(("typing", "_typing", "_contextvars", "annotationlib", "xml.etree.ElementTree"))
 REDUCED = frozenset(("datetime", "decimal", "operator", "zoneinfo"))
-VIEWS = (MappingProxyType, type({}.keys()), type({}.values()), type({}.items()))
+VIEWS: tuple[type, ...] = (MappingProxyType, type({}.keys()), type({}.values()), type({}.items()))
 SIZED = (dict, list, tuple, deque, set, frozenset)
 PLAIN: dict[type, Any] = {str: str.__str__, int: int.__index__, float: float.__float__, bytes: bytes.__bytes__}
 
