@@ -91,7 +91,8 @@ class Checkout:
 
     def redfirst(self, *arguments):
         command = [self._python, "-m", "redfirst", *arguments, "--json"]
-        done = subprocess.run(command, cwd=self.root, env=self._variables(), capture_output=True, text=True)
+        (store,) = self.root.glob("**/.redfirst")  # pytest's root may be the folder of the tests.
+        done = subprocess.run(command, cwd=store.parent, env=self._variables(), capture_output=True, text=True)
         if not done.stdout:
             raise RuntimeError(done.stderr)
         return json.loads(done.stdout)
