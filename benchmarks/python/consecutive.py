@@ -31,7 +31,7 @@ def in_turn(checkout, commits, tool):
     checkout.start_at(commits[0])
     for commit in commits:
         checkout.git("checkout", "-qf", commit)
-        for store in checkout.root.glob("**/.redfirst/store.db"):
+        for store in checkout.root.glob(".redfirst/store.db"):
             shutil.copy(store, checkout.root.with_name(f"before-{commit[:8]}.db"))
         yield checkout.pytest(tool)
 

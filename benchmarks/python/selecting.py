@@ -31,7 +31,8 @@ class Subject(NamedTuple):
 PROJECTS = {
     "click": Subject("2c8cd3ac", "src/click", ["--ignore=tests/test_stream_lifecycle.py", "-k", "not via_pager"]),
     "flask": Subject("2ac89889", "src/flask", []),
-    "rich": Subject("42899d8a", "rich", ["tests", "-k", "not brokenpipe"]),
+    # Its own root is the folder of the tests, and pytest-testmon sees no edit outside the root.
+    "rich": Subject("42899d8a", "rich", ["tests", "--rootdir=.", "-k", "not brokenpipe"]),
     "loguru": Subject("2a17be7", "loguru", ["--ignore=tests/typesafety", "--ignore=tests/test_type_hinting.py"]),
     "sqlglot": Subject("37362f4fc", "sqlglot", ["tests"]),
     "linkding": Subject("65813a7", "bookmarks", ["-pquick_hashes"], 40, is_application=True),
@@ -91,8 +92,7 @@ class Checkout:
 
     def redfirst(self, *arguments):
         command = [self._python, "-m", "redfirst", *arguments, "--json"]
-        (store,) = self.root.glob("**/.redfirst")  # pytest's root may be the folder of the tests.
-        done = subprocess.run(command, cwd=store.parent, env=self._variables(), capture_output=True, text=True)
+        done = subprocess.run(command, cwd=self.root, env=self._variables(), capture_output=True, text=True)
         if not done.stdout:
             raise RuntimeError(done.stderr)
         return json.loads(done.stdout)

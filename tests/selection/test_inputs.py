@@ -3,7 +3,7 @@
 import os
 
 import pytest
-from throwaway import BYSTANDERS, Project
+from throwaway import BREAK_ROUNDING, BYSTANDERS, SHOP, Project
 
 AFFECTED = ("--redfirst-affected", "--redfirst-order-check=0")
 FILES = {
@@ -175,3 +175,12 @@ def test_a_package_counts_by_its_record_and_reaches_those_that_really_import_it(
     throwaway.write(BYSTANDERS, {"tests/test_width.py": test}).pytest(status=0)
     install("inner", "def width():\n    return 80")
     assert throwaway.pytest(*AFFECTED, status=1).order == ["test_width"]
+
+
+def test_a_new_variable_selects_the_tests_that_list_them_but_does_not_put_them_first(throwaway):
+    listing = "import os\n" + "".join(f"def test_lists_{n}():\n    assert dict(os.environ)\n" for n in range(5))
+    throwaway.write(SHOP, {"tests/test_a_listing.py": listing}).pytest(status=0)
+    throwaway.edit(*BREAK_ROUNDING)
+    throwaway.env["TERMINAL_WINDOW"] = "2"
+    order = throwaway.pytest(*AFFECTED, status=1).order
+    assert order[-5:] == [f"test_lists_{n}" for n in range(5)]

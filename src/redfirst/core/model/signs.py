@@ -24,6 +24,9 @@ INSPECTION = "*inspection"
 KIND_OF_FUNCTION = "*kind"
 """Loaded by code that asks whether a function is a coroutine or a generator."""
 
+ALL_VARIABLES = "variable:*"
+"""The input of a test that lists the environment variables, or passes them to a program."""
+
 OF_PROCESS = "process:"
 """Begins the name of an altered value that any test may read, such as the working folder."""
 

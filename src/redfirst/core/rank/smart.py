@@ -9,6 +9,7 @@ from redfirst.core.model import history
 from redfirst.core.model.code import NOTHING
 from redfirst.core.model.edit import Edit
 from redfirst.core.model.reasons import Reason, Why
+from redfirst.core.model.signs import ALL_VARIABLES
 from redfirst.core.model.suite import SKIPPED, Record, RecordedSuite
 from redfirst.core.model.words import unit_words
 from redfirst.core.rank.affinity import Affinities
@@ -86,7 +87,8 @@ def _pieces(suite: RecordedSuite, change: Change, viewers: dict[int | None, list
     details: dict[tuple[Reason, FrozenBitMap], tuple[float, frozenset[str], Edit]] = {}
     for snapshot, indexes in viewers.items():
         by_id: dict[int, list[list[int]]] = {}
-        for edit in (edit for edit in change.since(snapshot) if not edit.is_quiet):
+        # Some variable differs in every new terminal, and that seldom breaks a test which merely lists them all.
+        for edit in (edit for edit in change.since(snapshot) if not edit.is_quiet and edit.name != ALL_VARIABLES):
             for ids, weight, words, reason in _targets(edit, change.reach_of(edit).links, reached):
                 details[reason, ids] = weight, words, edit
                 for block in ids:

@@ -102,9 +102,10 @@ class Checkout:
         self.build(log)
         file = self._home / "timeline.json"
         file.unlink(missing_ok=True)
-        variables = self._variables(write_bytecode)
+        variables = self._variables()
         (self._home / "sought.json").write_text(json.dumps(sought))
-        variables["REDFIRST_TIMELINE"] = json.dumps({"file": str(file), "original": str(self._repository.folder)})
+        request = {"file": str(file), "original": str(self._repository.folder), "write_bytecode": write_bytecode}
+        variables["REDFIRST_TIMELINE"] = json.dumps(request)
         variables["PYTEST_ADDOPTS"] = f"{os.environ.get('PYTEST_ADDOPTS', '')} -p redfirst.lab.history.timeline"
         status = self._run([*self._setup.command, ROOT_OPTION, "--maxfail=0", *options], variables, log)
         facts = json.loads(file.read_text()) if file.exists() else {}
@@ -150,10 +151,10 @@ class Checkout:
             shutil.rmtree(folder)
             folder = folder.parent
 
-    def _variables(self, write_bytecode: bool = False) -> dict[str, str]:
-        variables = environment(self.root, self._setup.import_path)
-        variables |= {"TMPDIR": str(self._home / "tmp"), "GIT_CEILING_DIRECTORIES": str(self._home)}
-        return variables if write_bytecode else variables | {"PYTHONDONTWRITEBYTECODE": "1"}
+    def _variables(self) -> dict[str, str]:
+        """They are the same in every run, since a variable that differs counts as an edit."""
+        private = {"TMPDIR": str(self._home / "tmp"), "GIT_CEILING_DIRECTORIES": str(self._home)}
+        return environment(self.root, self._setup.import_path) | private | {"PYTHONDONTWRITEBYTECODE": "1"}
 
     def _run(self, command: Sequence[str], variables: dict[str, str], log: Path) -> int:
         log.unlink(missing_ok=True)

@@ -16,6 +16,7 @@ REQUEST = json.loads(os.environ.pop("REDFIRST_TIMELINE", "null"))
 
 def pytest_load_initial_conftests(early_config: pytest.Config, args: list[str]) -> None:
     if REQUEST:
+        sys.dont_write_bytecode = not REQUEST["write_bytecode"]
         timeline = Timeline(Path(REQUEST["file"]), Path(REQUEST["original"]), Path.cwd())
         early_config.pluginmanager.register(timeline)
         if sought := json.loads(Path(REQUEST["file"]).with_name("sought.json").read_text()):

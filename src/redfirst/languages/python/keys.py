@@ -1,5 +1,6 @@
 """How the inputs that are not a file's content stand among a project's files. A folder's key ends in a slash."""
 
+from redfirst.core.model.signs import ALL_VARIABLES as ALL_VARIABLES
 from redfirst.core.model.signs import HABIT as HABIT
 
 EXISTS = "exists:"
@@ -12,7 +13,6 @@ PACKAGE = "package:"
 OPTION = "option:"
 """An option of the command line or of the interpreter."""
 VARIABLE = "variable:"
-ALL_VARIABLES = VARIABLE + "*"
 INTERPRETER = PACKAGE + "python"
 PREFIXES = (EXISTS, TEXT, CONFIG, OPTION, VARIABLE, PACKAGE, HABIT)
 
