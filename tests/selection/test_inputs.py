@@ -184,3 +184,19 @@ def test_a_new_variable_selects_the_tests_that_list_them_but_does_not_put_them_f
     throwaway.env["TERMINAL_WINDOW"] = "2"
     order = throwaway.pytest(*AFFECTED, status=1).order
     assert order[-5:] == [f"test_lists_{n}" for n in range(5)]
+
+
+def test_the_readers_of_a_file_that_a_test_altered_run_once_and_not_for_ever(throwaway):
+    tests = """
+        import sqlite3
+
+        def test_count():
+            assert sqlite3.connect("queue.db").execute("SELECT count(*) FROM sqlite_master").fetchone()
+
+        def test_enqueue():
+            sqlite3.connect("queue.db").execute("SELECT 1")
+    """
+    throwaway.write(BYSTANDERS, {"tests/test_jobs.py": tests, "queue.db": b""}).pytest(status=0)
+    throwaway.edit("tests/test_jobs.py", "SELECT 1", "CREATE TABLE IF NOT EXISTS jobs (n)")
+    runs = [throwaway.pytest(*AFFECTED, status=0).order for _ in range(3)]
+    assert runs == [["test_enqueue"], ["test_count"], []]

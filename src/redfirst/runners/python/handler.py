@@ -161,6 +161,8 @@ class MessageHandler:
         if plan is None or plan.left_out or set(plan.tests) - self.run.results.keys():
             return False
         records = [state.records[name] for name in self.run.results]
+        if any(state.records[name].ran_at != state.latest for name in plan.unaffected if name in state.records):
+            return False  # A test has altered a file that these read.
         return not any(record.incomplete and not record.was_skipped for record in records) and all(
             record.ran_at == state.latest and (record.passed_at == state.latest or record.history[-1] in "fs")
             for record in records
