@@ -18,7 +18,9 @@ ROWS = [Row(n) for n in range({rows})]
 """
 OBJECTS_PER_ROW = 6
 EDITED = "LIMIT = {outside}\ndef limit():\n    return LIMIT + {inside}\n"
-TESTS = "import edited, table\ndef test_limit():\n    assert edited.limit()\ndef test_rows():\n    assert table.ROWS\n"
+TESTS = (
+    "import edited, table\ndef test_limit():\n    assert edited.limit()\ndef test_rows():\n    assert all(table.ROWS)\n"
+)
 
 
 def seconds_after(tree, inside, outside):
