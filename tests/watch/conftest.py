@@ -20,9 +20,9 @@ def watching():
 def watched(throwaway, watching):
     """Writes a Python project, and starts watching it."""
 
-    def start(*files, arguments=("--order-check=0",)):
+    def start(*files, arguments=("--order-check=0",), sweeps=False):
         throwaway.write(*files)
         throwaway.env["PYTEST_ADDOPTS"] = " ".join(f"-p {plugin}" for plugin in throwaway.plugins)
-        return watching(throwaway.root, throwaway.env, *arguments)
+        return watching(throwaway.root, throwaway.env, *["--no-sweep"] * (not sweeps), *arguments)
 
     return start

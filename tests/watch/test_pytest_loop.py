@@ -92,6 +92,7 @@ def test_with_much_to_collect_the_first_test_does_not_wait_for_it(watched, argum
     files = {f"test_{number}.py": test for number in range(4)}
     files["test_other.py"] = "def test_other():\n    pass\n"
     shop = {"shop.py": "IMPORTED = []\ndef same(n):\n    return n\n"}
+    files["conftest.py"] = "import time\nSTARTED = time.time()\n"  # So that no run is loaded ahead.
     watch = watched(files, shop, arguments=("--order-check=0", *arguments))  # Its trials would count as runs.
     watch.cycle()
     (watch.root.parent / "imported").unlink()
@@ -297,6 +298,50 @@ class TestImportingAhead:
         watch.save("conftest.py", "import os", "import os, warnings; warnings.simplefilter('error'); import warns")
         assert "DeprecationWarning" in repr(watch.cycle())
 
+    @pytest.mark.parametrize(
+        ("patch", "seen"),
+        [
+            ("import base; base.LIMIT = 2", "(2, 1)"),
+            ("import base, unittest.mock as m\nwith m.patch('base.LIMIT', 3): import user", "(3, 1)"),
+            ("import sys, types; sys.modules['base'] = types.SimpleNamespace(LIMIT=4)", "(4, 1)"),
+            ("import os; os.getppid = lambda: 0", "(1, 0)"),
+            ("import sys; sys.path.insert(0, 'vendor')", "(5, 1)"),
+        ],
+    )
+    def test_a_package_sees_what_a_conftest_patches_before_its_import(self, watched, install, patch, seen):
+        install(base="LIMIT = 1\n", user="import base\nSEEN = base.LIMIT, min(os.getppid(), 1)\n")
+        test = "import user\ndef test_it(): assert 0, user.SEEN"
+        watch = watched({"conftest.py": "pass", "vendor/base.py": "LIMIT = 5", "test_it.py": test})
+        assert "(1, 1)" in repr(watch.cycle().failures)
+        watch.save("conftest.py", "pass", patch)
+        assert seen in repr(watch.cycle().failures)
+        watch.press("a")
+        assert seen in repr(watch.cycle().failures)
+
+    def test_a_package_is_not_there_before_the_run_imports_it(self, watched, install):
+        install(heavy="")
+        test = "import sys\ndef test_lazy():\n    assert 'heavy' not in sys.modules\n    import heavy\n"
+        watch = watched({"test_it.py": test})
+        watch.cycle()
+        watch.press("a")
+        assert watch.cycle().state == "passed"
+
+    def test_generators_are_seeded_as_in_a_new_process(self, watched, install):
+        install(dice="import random\nFREE, FIXED = random.Random(), random.Random(1)\nrandom.seed(2)\n")
+        test = """
+            import dice, json, numpy.random, random
+            def test_it():
+                drawn = dice.FIXED.random(), random.random(), dice.FREE.random(), numpy.random.random()
+                print(json.dumps(drawn), file=open("../drawn", "a"))
+        """
+        watch = watched({"test_it.py": test})
+        for _ in range(2):
+            watch.cycle()
+            watch.press("a")
+        watch.cycle()
+        runs = map(json.loads, (watch.root.parent / "drawn").read_text().splitlines())
+        assert [len(set(numbers)) for numbers in zip(*runs, strict=True)] == [1, 1, 3, 3]
+
     def test_a_package_with_a_thread_gets_a_spare_process(self, watched, install):
         start = "import threading, time\nT = threading.Thread(target=time.sleep, args=[600], daemon=True)\nT.start()\n"
         install(threaded=start)
@@ -346,6 +391,27 @@ def test_a_second_redfirst_on_the_store_changes_no_verdict(watched, throwaway):
         watch.until("failure")
     assert watch.until("finished")[-1]["state"] == "failed"
     watch.said("locked")
+
+
+def test_a_save_is_not_lost_while_watch_is_suspended_and_the_kernels_queue_fills(watched):
+    watch = watched(SHOP, {"shop/node_modules/a.js": "", "shop/node_modules/b.js": ""})
+    watch.cycle()
+    watch.process.send_signal(signal.SIGSTOP)
+    for number in range(int(Path("/proc/sys/fs/inotify/max_queued_events").read_text()) + 100):
+        os.utime(watch.root / f"shop/node_modules/{'ab'[number % 2]}.js")
+    watch.save(*BREAK_ROUNDING)
+    watch.process.send_signal(signal.SIGCONT)
+    assert watch.cycle().state == "failed"
+
+
+def test_the_closest_tests_answer_first(watched):
+    slow = "import time\nfrom shop import price\ndef test_slow():\n    time.sleep(0.3)\n    price.rounded(1)\n"
+    watch = watched(SHOP, {"tests/test_slow.py": slow})
+    watch.cycle()
+    watch.save("shop/price.py", "int(cents + 0.5)", "int(0.5 + cents)")
+    watch.cycle()
+    lines = watch.errors.read_text().splitlines()
+    assert lines[-2:] == ["passed    the 3 tests closest to the change", "passed    the other 1 affected test"]
 
 
 def test_polling_sees_saves_too(watched):

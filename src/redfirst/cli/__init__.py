@@ -13,6 +13,7 @@ from redfirst.errors import UserError
 COMMANDS = {
     "run": "run pytest, Maven, Gradle, Ant or java with redfirst inside",
     "watch": "run the affected tests on each save",
+    "check": "run the affected tests, prove new failures and print the brief, for coding agents",
     "tests": "list the recorded tests with their numeric ids",
     "order": "print the order in which the tests would run now",
     "why": "explain a test's place in the order",

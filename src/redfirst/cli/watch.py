@@ -17,6 +17,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("words", nargs="*", help=argparse.SUPPRESS)
     parser.add_argument("--fresh", action="store_true", help="import nothing ahead; on the JVM, let the build test")
     parser.add_argument("--poll", action="store_true", help="poll the files, where the disk gives no events")
+    parser.add_argument("--no-sweep", action="store_true", help="never run the tests that were left out")
     add_options(parser, *ORDERING, "source", "fail-fast", "order-check", "prove-time", "asm")
     add_json(parser)
 
@@ -33,5 +34,5 @@ def main(args: argparse.Namespace) -> int:
     def view_for(has_keys: bool) -> View:
         return JsonView(cause_as_json) if args.json else TextView(has_keys)
 
-    watch(recipe, options, view_for, args.poll)
+    watch(recipe, options, view_for, args.poll, not args.no_sweep)
     return 0

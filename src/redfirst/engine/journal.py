@@ -85,6 +85,16 @@ def entries(store: Path) -> Iterator[tuple[str, dict[str, Any]]]:
             yield kind, fields
 
 
+def is_in_use(store: Path) -> bool:
+    """Whether a run in another process is under way."""
+    with suppress(OSError), folders.journal(store).open("rb") as file:
+        try:
+            _lock(file.fileno(), is_shared=True)
+        except OSError:
+            return True
+    return False
+
+
 def _lock(descriptor: int, is_shared: bool = False) -> None:
     """The system lifts the lock when its process ends, and no fork inherits it. Windows goes without."""
     if sys.platform != "win32":

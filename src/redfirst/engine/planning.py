@@ -5,11 +5,12 @@ from collections.abc import Sequence
 from redfirst.core.model.reasons import Reason, Why
 from redfirst.core.model.rules import Rule
 from redfirst.core.model.suite import PASSED, Record
-from redfirst.core.planning.plan import Plan, arranged
+from redfirst.core.planning.plan import Plan, arranged, closest
 from redfirst.core.planning.schedule import bundles
 from redfirst.core.progress import Progress, silent
 from redfirst.core.rank import orders
 from redfirst.core.rank.cold import cold
+from redfirst.core.rank.ranking import Ranking
 from redfirst.engine import selection
 from redfirst.engine.workspace import Workspace
 from redfirst.patterns import names_test
@@ -68,7 +69,20 @@ def plan_for(
         unaffected=[record.name for record in records if record.name in spared],
         unrecorded=selection.needing_no_record(workspace, records),
         cold=is_cold,
+        closest=closest(plan, state.records),
     )
+
+
+def plan_of_sweep(workspace: Workspace, records: Sequence[Record], due: Sequence[str]) -> Plan:
+    """Plan those of the tests that are `due`, in that order, and the tests that they must run with."""
+    demanding = with_demands(workspace, records)
+    places, wanted = {record.name: index for index, record in enumerate(records)}, set(due)
+    order = list(dict.fromkeys([*(places[name] for name in due if name in places), *range(len(records))]))
+    needed = (bundle for bundle in bundles(order, demanding) if any(records[index].name in wanted for index in bundle))
+    ranking = Ranking([index for bundle in needed for index in bundle], lambda _: Reason(Why.OUT_OF_REACH))
+    plan = arranged(ranking, demanding, workspace.state.setup_seconds)
+    affected = selection.affected(workspace, records)
+    return plan._replace(unaffected=[name for name in plan.tests if name not in affected])
 
 
 def with_demands(workspace: Workspace, records: Sequence[Record], with_pairs: bool = True) -> Sequence[Record]:

@@ -35,6 +35,12 @@ class Run:
         self.secrets = Secrets(arguments)
         self.newly_altered: set[str] = set()
         """The names of the values that the tests have left altered, and used not to."""
+        self.sweeps: Sequence[str] = ()
+        """If this is a sweep, the tests that are due, in their order."""
+        self.is_discarded = False
+        """Nothing of it is to be saved."""
+        self.closest = 0
+        """How many tests make up its first stage."""
         self._taken_up: set[str] = set()
         self._steps: dict[tuple[str, str], Step] = {}
         self._values: StoredValues | None = None
@@ -85,7 +91,11 @@ class Run:
         self._placements.update(tests)
         known, last = self.workspace.state.records, self.last
         records = [(known.get(name) or Record(name))._replace(placement=tests[name]) for name in tests]
-        plan = planning.plan_for(self.workspace, records, as_listed=as_listed)
+        if self.sweeps:
+            plan = planning.plan_of_sweep(self.workspace, records, self.sweeps)
+        else:
+            plan = planning.plan_for(self.workspace, records, as_listed=as_listed)
+        self.closest = self.closest or plan.closest
         last.planned = list(dict.fromkeys([*last.planned, *plan.tests]))
         last.reasons = {**plan.reasons, **last.reasons}
         last.left_out += plan.left_out
@@ -136,7 +146,7 @@ class Run:
             case events.RanAhead(reasons):
                 last.planned += reasons
                 last.reasons.update(reasons)
-                self._has_run_ahead = True
+                self._has_run_ahead, self.closest = True, len(reasons)
                 self._journal.note_plan(workspace, last)
             case events.NotImported(tests):
                 last.skipped += len(tests)
@@ -181,6 +191,7 @@ class Run:
 
     def begin(self) -> None:
         """From now on, this counts as a run that crashed, until it is saved."""
+        self.last.stamp, self.is_discarded = Real.now(), False
         self.workspace.mark_started(self.last.stamp, "crash")
         if self.workspace.writable:
             self._journal = Journal(self.workspace.store_path)
@@ -188,7 +199,8 @@ class Run:
 
     def give_up(self) -> None:
         """Nothing of this run will be saved."""
-        self.workspace.mark_started(self.last.stamp, "unrecorded")
+        if not self.is_discarded and not self.sweeps:
+            self.workspace.mark_started(self.last.stamp, "unrecorded")
         self._journal.remove()
 
     def conclude(self) -> LastRun:
@@ -236,12 +248,16 @@ class Run:
     def save(self) -> None:
         """Trouble with the store costs a notice, never an exception."""
         workspace, last = self.workspace, self.last
+        if self.is_discarded or (self.sweeps and last.ending):
+            return
         self._count_missed()
         self._note_left_out()
         last.ended = Real.now()
         if workspace.writable and workspace.state.last_run is last:
             self._note_passes()
             self._mask_earlier_failures()
+            if self.sweeps and not any(cause.new for cause in last.causes):
+                workspace.set_last_run(self._run_before, ran_tests=False)  # That one has the edits and the proofs.
             try:
                 workspace.save()
             except UserError as error:

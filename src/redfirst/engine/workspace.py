@@ -50,9 +50,12 @@ def read_state(path: Path) -> StateView:
 def read_ahead(path: Path) -> None:
     """Spare a coming run the loading of its store and the unpacking of its units. It reports any trouble itself."""
     with suppress(StoreError):
-        state = Store(path).read_ahead()
-        for version in state.files(state.latest).values():
-            _ = version.units
+        _unpack(Store(path).read_ahead())
+
+
+def _unpack(state: StateView) -> None:
+    for version in state.files(state.latest).values():
+        _ = version.units
 
 
 class Workspace:
@@ -132,6 +135,11 @@ class Workspace:
         return self._writable
 
     @property
+    def is_outdated(self) -> bool:
+        """Whether the store has been written since it was loaded."""
+        return self._store.has_changed
+
+    @property
     def environment_changed(self) -> bool:
         """Whether something that we cannot compare may have changed."""
         return self._environment_changed
@@ -168,6 +176,10 @@ class Workspace:
             by_block = self._state.notes.environment.get(LEVEL) != "method"
             self._selector = Selector(self._state, self.language, self._libraries, self._declared, by_block)
         return self._selector
+
+    def prepare_for_edits(self) -> None:
+        """Do now what the next plan needs, whatever the edits."""
+        _unpack(self._state)
 
     def _forget_answers(self) -> None:
         self._changes.clear()

@@ -59,10 +59,17 @@ class Store:
     def __init__(self, path: Path) -> None:
         self.path = path
         self._writer: str | None = None
+        self._loaded_version: object = None
+
+    @property
+    def has_changed(self) -> bool:
+        """Whether anyone has written since `load`."""
+        return self._version() != self._loaded_version
 
     def load(self) -> ProjectState:
         """The stored state, or an empty one if there is no file."""
-        if (ahead := _read_ahead.pop(self.path, None)) and ahead.version == self._version():
+        self._loaded_version = self._version()
+        if (ahead := _read_ahead.pop(self.path, None)) and ahead.version == self._loaded_version:
             self._writer = ahead.writer
             return ahead.state
         try:

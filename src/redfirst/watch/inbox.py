@@ -1,6 +1,7 @@
 """All that wakes the loop. Threads put it on one queue, and the main thread alone acts on it."""
 
 from queue import SimpleQueue
+from socket import socket
 from typing import Any, NamedTuple
 
 
@@ -23,5 +24,11 @@ class Reported(NamedTuple):
     fields: dict[str, Any]
 
 
-News = Touched | Pressed | Reported
+class Asked(NamedTuple):
+    """`redfirst check` waits on this connection for the outcome of the affected tests."""
+
+    connection: socket
+
+
+News = Touched | Pressed | Reported | Asked
 Inbox = SimpleQueue[News]

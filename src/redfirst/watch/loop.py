@@ -6,34 +6,43 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from queue import Empty
+from socket import socket
 from typing import Any, NamedTuple
 
 from redfirst import settings
-from redfirst.core.model.suite import FAILED
+from redfirst.core.model.suite import FAILED, Record
+from redfirst.engine import journal
 from redfirst.engine.details import details_of
 from redfirst.engine.recovery import open_for_query
+from redfirst.engine.workspace import Workspace
 from redfirst.errors import UserError
 from redfirst.options import as_words
 from redfirst.report import terminal
 from redfirst.report.text import counted
 from redfirst.runners import registry
-from redfirst.watch.inbox import Inbox, Pressed, Reported, Touched
+from redfirst.watch.asking import Answer, Listener, reply
+from redfirst.watch.inbox import Asked, Inbox, Pressed, Reported, Touched
 from redfirst.watch.keys import ENTER
 from redfirst.watch.proving import Proving
 from redfirst.watch.saves import Saves
+from redfirst.watch.stages import Stages
 from redfirst.watch.standby import Standby
+from redfirst.watch.sweeper import Sweeper
 from redfirst.watch.tree import Tree
 from redfirst.watch.views import KEYS, NOTICE, View
 from redfirst.watch.watched_run import WatchedRun
+from redfirst.worker.janitor import GRACE_SECONDS
 from redfirst.worker.launcher import Launcher
 from redfirst.worker.recipe import Recipe, Request, Scope, installed, unpacked
 from redfirst.worker.turns import Turn
 
-GRACE_SECONDS = 3.0
-"""How long a process may take to exit after it is interrupted, or after its last test."""
 SLOW_TEST_SECONDS = 10.0
 ECHO_SECONDS = 2.0
 TICK_SECONDS = 1.0
+SWEEP_TICK_SECONDS = 0.05
+"""How often a sweep looks whether another run has begun."""
+MAX_LOADING_SECONDS = 10.0
+"""Watch says that it is ready once the next run is loaded, or after this long."""
 MAX_NAMED_FILES = 3
 
 
@@ -54,7 +63,7 @@ class Loop:
         tree: Tree,
         saves: Saves,
         launcher: Launcher,
-        log: Path,
+        sweeps: bool,
     ) -> None:
         self._recipe = recipe
         self._options = dict(options)
@@ -64,7 +73,14 @@ class Loop:
         self._tree = tree
         self._saves = saves
         self._launcher = launcher
-        self._standby = Standby(recipe, inbox, launcher, log, self._notify)
+        self._standby = Standby(recipe, inbox, launcher, launcher.folder / "output", self._notify, {})
+        of_sweep = Standby(recipe, inbox, launcher, launcher.folder / "sweep", lambda _: None, self._standby.memory)
+        self._sweeper = Sweeper(of_sweep, view, self._left_out if sweeps and recipe.can_sweep else list)
+        self._listener = Listener(launcher.folder, inbox)
+        self._askers: list[socket] = []
+        self._last = WatchedRun()
+        self._is_answered = False
+        """Whether someone has been told of the last run."""
         self._wish: _Wish | None = _Wish("affected", "started")
         self._should_quit = self._is_interrupted = False
         self._changed: dict[str, None] = {}
@@ -81,42 +97,77 @@ class Loop:
 
     def run(self) -> None:
         """Returns when the user quits."""
-        is_rehearsed = False
         try:
             self._read_store(WatchedRun())
             while not self._should_quit:
                 wish, self._wish = self._wish, None
                 if wish:
                     self._run(wish)
-                elif not is_rehearsed:
-                    is_rehearsed = True
-                    self._rehearse()
                 else:
                     self._idle()
             if self._is_interrupted:
                 raise KeyboardInterrupt
         finally:
             self._stop_proving()
+            self._sweeper.close()
             self._standby.close()
             if self._cancelled_proving:
                 self._cancelled_proving.join()
 
     def _idle(self) -> None:
         self._standby.warm()
-        seen = self._tested_packages
-        self._view.ready()
-        tick = time.monotonic() + TICK_SECONDS
-        while not self._wish and not self._should_quit:
-            self._step(tick)
-            if time.monotonic() >= tick:
-                earlier, seen, tick = seen, self._packages(), time.monotonic() + TICK_SECONDS
-                if earlier == seen != self._tested_packages:  # An installation has come to rest.
-                    self._wish = _Wish("affected", "installed packages changed")
+        if not self._last.trouble:
+            self._standby.load_ahead()
+        until = time.monotonic() + MAX_LOADING_SECONDS
+        while self._standby.is_loading and time.monotonic() < until and self._is_idle():
+            self._work_in_background(until)
+        if self._is_idle():
+            self._view.ready()
+        seen, tick = self._tested_packages, time.monotonic() + TICK_SECONDS
+        try:
+            while self._is_idle():
+                self._work_in_background(tick)
+                if time.monotonic() >= tick:
+                    self._standby.follow_store()
+                    earlier, seen, tick = seen, self._packages(), time.monotonic() + TICK_SECONDS
+                    if earlier == seen != self._tested_packages:  # An installation has come to rest.
+                        self._wish = _Wish("affected", "installed packages changed")
+        finally:
+            while self._sweeper.is_running:  # Its tests may hold a port or a database until they have torn down.
+                self._sweeper.go_on(must_wait=True)
+                self._step(time.monotonic() + SWEEP_TICK_SECONDS)
+            self._saves.set_background(False)
 
-    def _rehearse(self) -> None:
-        """A first run with nothing affected imports no test, and so does not show what is worth importing ahead."""
-        self._standby.warm()
-        self._follow(Request("rehearsal", changed=list(self._changed)), WatchedRun(), lambda kind, fields: None)
+    def _is_idle(self) -> bool:
+        return not self._wish and not self._should_quit
+
+    def _work_in_background(self, until: float) -> None:
+        self._answer()
+        store = self._standby.memory.get("store")
+        is_busy = self._proving or self._standby.is_loading or (store and journal.is_in_use(Path(store)))
+        self._sweeper.go_on(must_wait=bool(is_busy))
+        self._saves.set_background(self._sweeper.is_running or self._standby.is_loading)
+        self._step(min(until, time.monotonic() + SWEEP_TICK_SECONDS) if self._sweeper.is_running else until)
+
+    def _swept(self, run: WatchedRun) -> None:
+        self._standby.follow_store()
+        if run.failed:
+            self._read_store(run)
+        self._view.swept(run)
+        self._prove_new(run)
+
+    def _asked(self, connection: socket) -> None:
+        """A red run that no one has been told of is the answer, unless a file has changed since."""
+        self._askers.append(connection)
+        self._saves.touched(self._tree.unnoticed())
+        self._take_saves()
+        if not self._is_running and (self._is_answered or self._last.state != "failed"):
+            self._wish = self._wish or _Wish("affected", "redfirst check asked")
+
+    def _answer(self) -> None:
+        while self._askers and not self._proving and self._saves.seconds_left() is None:
+            self._is_answered = True
+            reply(self._askers.pop(), Answer(self._last.began, self._last.trouble, self._output))
 
     def _run(self, wish: _Wish) -> None:
         self._stop_proving()
@@ -125,13 +176,18 @@ class Loop:
             turn = Turn(str(self._root.resolve()))
             turn.take()
             turn.give_back()
-        run, self._notices, known = WatchedRun(), set(), set(self._failing)
+        run, self._notices, known, stages = WatchedRun(), set(), set(self._failing), Stages(0, 0)
 
         def show(kind: str, fields: dict[str, Any]) -> None:
+            nonlocal stages
             if kind == "started" and run.tests is None:
                 run.tests = fields["tests"]
                 self._pass_on_notices(self._standby.output())
                 self._view.started(fields["tests"])
+                stages = Stages(fields["tests"], fields.get("closest", 0) if wish.scope == "affected" else 0)
+            elif kind == "done":
+                if stage := stages.done(fields["test"], fields["test"] in run.failed[-1:], fields["is_skipped"]):
+                    self._view.stage(stage)
             elif kind == "failure":
                 run.failed.append(fields["test"])
                 self._view.failure(**fields, is_new=fields["test"] not in known)
@@ -148,9 +204,15 @@ class Loop:
             self._notices.update(terminal.summary(run.run, details=run.details) if run.run else ())
             self._pass_on_notices(self._output)
         self._view.finished(run, self._output)
+        self._last, self._is_answered = run, False
+        if not run.is_cancelled:
+            self._sweeper.after_run(run)
+        self._prove_new(run)
+        self._silence_echoes()
+
+    def _prove_new(self, run: WatchedRun) -> None:
         if run.state == "failed" and run.run and any(cause.new for cause in run.run.failures):
             self._prove()
-        self._silence_echoes()
 
     def _follow(self, request: Request, run: WatchedRun, show: Callable[[str, dict[str, Any]], None]) -> None:
         """Returns when the run's process has ended. A save or a key cancels the run."""
@@ -171,8 +233,6 @@ class Loop:
                 case Reported(_, "ended", {"status": status}):
                     self._is_running = False
                     run.status = run.status if run.has_result else status
-                case Reported(_, "wrote", {"path": path}):
-                    self._saves.wrote(path)
                 case Reported(_, "running", {"test": test}):
                     run.running, slow_at = test, now + SLOW_TEST_SECONDS
                 case Reported(_, kind, fields):
@@ -213,13 +273,26 @@ class Loop:
                 if sender is self._proving:
                     self._proving = None
                     self._view.text(output.splitlines())
+            case Asked(connection):
+                self._asked(connection)
             case Reported():
-                return self._standby.receive(news)
+                return self._receive(news)
+        return None
+
+    def _receive(self, news: Reported) -> Reported | None:
+        match self._standby.receive(news) or self._sweeper.receive(news):
+            case WatchedRun() as sweep:
+                self._swept(sweep)
+            case Reported(_, "wrote", {"path": path}):
+                (self._saves.wrote if self._is_running else self._saves.wrote_while_idle)(path)
+            case report:
+                return report
         return None
 
     def _take_saves(self) -> None:
         if paths := self._saves.take():
             self._changed.update(dict.fromkeys(paths))
+            self._sweeper.note_changes(paths)
             names = [Path(os.path.relpath(path, self._recipe.root)).as_posix() for path in paths[:MAX_NAMED_FILES]]
             more = f" and {counted(len(paths) - len(names), 'more file')}" if len(paths) > len(names) else ""
             verb = "changed" if len(paths) > 1 else "saved" if os.path.exists(paths[0]) else "removed"
@@ -246,13 +319,22 @@ class Loop:
             self._notify("proving")
             self._prove(self._failing_first)
 
+    def _open_store(self) -> Workspace:
+        return open_for_query(self._root, settings.load(self._root, self._options), registry.kind_named, lambda _: None)
+
+    def _left_out(self) -> list[Record]:
+        with suppress(UserError):
+            state = self._open_store().state
+            return [test for test in state.records.values() if test.number in state.left_out]
+        return []
+
     def _read_store(self, run: WatchedRun) -> None:
         """Trouble with the store is for the run itself to report."""
         self._failing, self._failing_first = list(run.failed), []
         with suppress(UserError):
-            configured = settings.load(self._root, self._options)
-            workspace = open_for_query(self._root, configured, registry.kind_named, lambda _: None)
+            workspace = self._open_store()
             self._standby.memory["store"] = str(workspace.store_path)
+            self._listener.announce(workspace.store_path)
             used = (path for path, version in workspace.files.items() if version.outline is not None)
             self._saves.inputs = {os.path.join(self._root, *path.split("/")) for path in used}
             records = workspace.state.records

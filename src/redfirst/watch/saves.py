@@ -50,6 +50,9 @@ class Saves:
         self._written: set[str] = set()
         self._noise: set[str] = set()
         """What changed during the latest run and is no input, such as a log of our own output."""
+        self._ever_noise: set[str] = set()
+        self._written_while_idle: set[str] = set()
+        self._busy_until = 0.0
         self._edited: set[str] = set()
         self._echoes: dict[str, _Echo] = {}
         self._first = self._latest = 0.0
@@ -58,8 +61,10 @@ class Saves:
         self._follows_new_files = self._took_new_files = False
 
     def run_began(self) -> None:
+        for path in self._written_while_idle:  # Their events may come only now.
+            self._accept(path)
         self._is_running, self._began = True, time.time()
-        self._written, self._noise = set(), set()
+        self._written, self._noise, self._written_while_idle = set(), set(), set()
         self._follows_new_files, self._took_new_files = self._took_new_files, False
 
     def run_ended(self) -> None:
@@ -72,6 +77,15 @@ class Saves:
 
     def wrote(self, path: str) -> None:
         self._written.add(path)
+
+    def wrote_while_idle(self, path: str) -> None:
+        """The sweep, or the run that is loaded ahead, is about to write this file."""
+        self._written_while_idle.add(path)
+
+    def set_background(self, is_busy: bool) -> None:
+        """Say whether one of those is at work. A change then still counts, unless tests are known to make it."""
+        if is_busy or self._busy_until > time.time():
+            self._busy_until = float("inf") if is_busy else time.time()
 
     def touched(self, paths: Iterable[str]) -> None:
         for path in paths:
@@ -134,6 +148,10 @@ class Saves:
         if self._stamps.get(path) == before:
             return False
         is_input = self._is_source(path) or path in self.inputs
+        is_of_tests = path in self._written_while_idle or path in self.outputs
+        is_of_tests |= path in self._ever_noise and not is_input
+        if not in_run and is_of_tests and _changed_at(path) <= self._busy_until:
+            return False
         if not in_run:
             self._echoes.pop(path, None)
             self.outputs.discard(path)
@@ -144,6 +162,7 @@ class Saves:
             return False
         if not is_input:
             self._noise.add(path)
+            self._ever_noise.add(path)
             return False
         if before is None:  # Tests that make a file with a new name each time get one more run, and no more.
             if self._follows_new_files:

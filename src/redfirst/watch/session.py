@@ -16,7 +16,9 @@ from redfirst.worker.launcher import Launcher
 from redfirst.worker.recipe import Recipe
 
 
-def watch(recipe: Recipe, options: Mapping[str, object], view_for: Callable[[bool], View], poll: bool) -> None:
+def watch(
+    recipe: Recipe, options: Mapping[str, object], view_for: Callable[[bool], View], poll: bool, sweeps: bool
+) -> None:
     """Returns when the user quits. `view_for` is told whether a terminal gives keys."""
     root = recipe.root.resolve()
     configured = settings.load(root, options)
@@ -40,7 +42,7 @@ def watch(recipe: Recipe, options: Mapping[str, object], view_for: Callable[[boo
         stack.callback(tree.stop)
         tree.start(poll)
         saves = Saves(tree.stamps, recipe.is_source, _git_lock(root))
-        Loop(recipe, options, view, inbox, tree, saves, launcher, launcher.folder / "output").run()
+        Loop(recipe, options, view, inbox, tree, saves, launcher, sweeps).run()
 
 
 def _git_lock(root: Path) -> str | None:

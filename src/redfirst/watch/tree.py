@@ -27,6 +27,7 @@ SCRATCH = re.compile(
 CHANGES: list[type[events.FileSystemEvent]] = [
     *(events.FileCreatedEvent, events.FileModifiedEvent, events.FileMovedEvent, events.FileDeletedEvent),
     *(events.DirCreatedEvent, events.DirMovedEvent, events.DirDeletedEvent),
+    events.EventsLostEvent,
 ]
 
 
@@ -71,9 +72,15 @@ class Tree(events.FileSystemEventHandler):
         self._observer.stop()
 
     def on_any_event(self, event: events.FileSystemEvent) -> None:
+        """If the kernel has lost events, each watched folder gets one, and is then walked."""
         for path in filter(None, (event.src_path, event.dest_path)):
             is_folder = event.is_directory or os.fsdecode(path) in self._watches
             self._inbox.put(Touched(os.fsdecode(path), is_folder))
+
+    def unnoticed(self) -> list[str]:
+        """The files that have changed, come or gone since their stamps were taken. Their events may be on their way."""
+        paths = {*self.stamps, *(path for root in list(self._roots) for path in self._walk(root))}
+        return [path for path in paths if stamp_of(path) != self.stamps.get(path)]
 
     def files_at(self, touched: Touched) -> list[str]:
         """The watched files that an event may concern, whether they still exist or not."""

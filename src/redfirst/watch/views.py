@@ -15,6 +15,7 @@ from redfirst.core.model.findings import LikelyCause
 from redfirst.core.model.suite import FAILED
 from redfirst.report import terminal
 from redfirst.report.text import counted, printable
+from redfirst.watch.stages import Stage
 from redfirst.watch.watched_run import WatchedRun
 
 KEYS = "a all, f failures, p prove, o output, Enter affected, q quit"
@@ -32,7 +33,12 @@ class View(Protocol):
 
     def started(self, tests: int) -> None: ...
     def failure(self, test: str, message: str, trace: str, is_new: bool) -> None: ...
+    def stage(self, stage: Stage) -> None: ...
     def finished(self, run: WatchedRun, output: str) -> None: ...
+    def sweeping(self) -> None:
+        """A process of the sweep is about to begin."""
+
+    def swept(self, run: WatchedRun) -> None: ...
     def text(self, lines: Iterable[str]) -> None:
         """Notices, proofs, and output that was asked for."""
 
@@ -64,6 +70,21 @@ class TextView:
             self._line(f"more tests {'fail' if is_new else 'still fail'}; the summary will count them", RED)
         if is_first:
             self.text(f"    {line}" for line in _last_lines(trace or message, MAX_TRACE_LINES))
+
+    def stage(self, stage: Stage) -> None:
+        self._line(f"{_stage_line(stage)} ({self._elapsed()})", RED if stage.failed else GREEN)
+
+    def sweeping(self) -> None:
+        self._asked, self._failures = time.monotonic(), Counter()
+
+    def swept(self, run: WatchedRun) -> None:
+        if run.run and run.failed and run.has_result:
+            self.text(terminal.summary(run.run, shutil.get_terminal_size().columns, run.details))
+        if run.trouble:
+            self._line(f"the sweep is INCOMPLETE: {run.trouble}", YELLOW)
+        else:
+            tests = f"the {counted(run.tests or 0, 'test')} that had been left out, while you were idle"
+            self._line(_stage_line(Stage(tests, _failed(run), 0)), RED if _failed(run) else GREEN)
 
     def finished(self, run: WatchedRun, output: str) -> None:
         if run.is_cancelled:
@@ -118,12 +139,24 @@ class JsonView:
             if run.is_cancelled:
                 return
             self.started(0)
-        found = run.run.causes if run.run and not run.is_cancelled else []
-        causes = [self._describe(cause, run.details) for cause in found]
         more: dict[str, object] = {"cancelled": run.is_cancelled}
         if run.trouble:
             more.update(message=run.trouble, output="\n".join(_last_lines(output, MAX_OUTPUT_LINES)))
-        self._event("finished", state=run.state, causes=causes, **more)
+        self._event("finished", state=run.state, causes=self._causes(run), **more)
+
+    def stage(self, stage: Stage) -> None:
+        self.text([_stage_line(stage)])
+
+    def sweeping(self) -> None:
+        """A sweep has no `started`."""
+
+    def swept(self, run: WatchedRun) -> None:
+        more = {"message": run.trouble} if run.trouble else {}
+        self._event("swept", state=run.state, tests=run.tests, causes=self._causes(run), **more)
+
+    def _causes(self, run: WatchedRun) -> list[object]:
+        found = run.run.causes if run.run and not run.is_cancelled else []
+        return [self._describe(cause, run.details) for cause in found]
 
     def text(self, lines: Iterable[str]) -> None:
         for line in lines:
@@ -131,6 +164,11 @@ class JsonView:
 
     def _event(self, name: str, **fields: object) -> None:
         print(json.dumps({"event": name, **fields}), flush=True)
+
+
+def _stage_line(stage: Stage) -> str:
+    line = f"FAILED    {stage.failed} of {stage.tests}" if stage.failed else f"passed    {stage.tests}"
+    return f"{line}, with {stage.skipped} skipped" if stage.skipped else line
 
 
 def _failed(run: WatchedRun) -> int:

@@ -26,12 +26,16 @@ class WatchedRun:
     details: Details = field(default_factory=Details)
     status: int = 0
     is_cancelled: bool = False
+    given_up: str = ""
+    """For a sweep, which tests it could not finish and why."""
 
     @property
     def trouble(self) -> str:
         """Why the run did not finish, or nothing if it did."""
         if self.is_cancelled:
             return "the run was cancelled"
+        if self.given_up and not (self.run and self.failed):
+            return self.given_up
         if self.run and self.run.ending:
             return unfinished(self.run)
         if self.tests is None and self.status:

@@ -11,6 +11,8 @@ import time
 from collections.abc import Callable, Collection
 
 TEAR_DOWN_SECONDS = 10.0
+GRACE_SECONDS = 3.0
+"""Under watch, how long a process may take to exit after it is interrupted, or after its last test."""
 STOP_FILE = "stopping"
 MAX_REMOVALS = 5
 MAX_ROUNDS = 100

@@ -11,14 +11,14 @@ from typing import Any, Literal, NamedTuple, Protocol
 from redfirst.core.model.findings import LastRun
 from redfirst.worker.inside.protocol import Pipe
 
-Scope = Literal["affected", "all", "named", "rehearsal"]
-"""A rehearsal runs no test and saves nothing. It shows the worker what to get ready."""
+Scope = Literal["affected", "all", "named", "sweep", "ahead"]
+"""`ahead` loads all that it can of the next run, says `loaded`, and then waits for that run's request."""
 
 
 class Request(NamedTuple):
     scope: Scope
     tests: Sequence[str] = ()
-    """Where the scope is `named`."""
+    """Where the scope is `named` or `sweep`."""
     changed: Sequence[str] = ()
     """The absolute paths of the files that changed since the last run that came to its end."""
     memory: Mapping[str, Any] = {}
@@ -34,6 +34,7 @@ class Recipe(Protocol):
     """What `redfirst prove` needs after `--` to run tests in the same way."""
     is_fresh: bool
     """The user wants nothing loaded ahead, and no fork."""
+    can_sweep: bool
 
     def launch(self, memory: Mapping[str, Any]) -> tuple[list[str], dict[str, str]]:
         """The command and the environment of a worker. `memory` is what earlier ones asked us to keep."""

@@ -5,13 +5,16 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from redfirst.core.model.edit import Edit
-from redfirst.core.model.reasons import Reason
+from redfirst.core.model.reasons import Reason, Why
 from redfirst.core.model.rules import Because
 from redfirst.core.model.suite import Record
 from redfirst.core.planning.budget import Budget, within
 from redfirst.core.planning.schedule import schedule
 from redfirst.core.planning.shard import Shard, split
 from redfirst.core.rank.ranking import Ranking, costs
+
+CLOSE = frozenset((Why.EDITED, Why.NEW, Why.RUNS_BLOCK, Why.RUNS, Why.OPENS, Why.RUNS_USER, Why.DEPENDS, Why.DECLARED))
+FIRST_STAGE_SECONDS = 0.1
 
 
 class Plan(NamedTuple):
@@ -45,6 +48,8 @@ class Plan(NamedTuple):
     """About how many tests at the front have a reason of their own to run now."""
     is_bound: bool = False
     """Some tests must keep an order among themselves."""
+    closest: int = 0
+    """How many tests at the front make up the first stage, which gives a first answer."""
 
 
 def arranged(
@@ -87,6 +92,16 @@ def arranged(
         urgent=urgent,
         is_bound=any(test.placement.together or test.placement.after or test.placement.tier for test in tests),
     )
+
+
+def closest(plan: Plan, records: Mapping[str, Record]) -> int:
+    """How many tests at the front run an edit or are linked to one, up to a short time."""
+    seconds = 0.0
+    for count, name in enumerate(plan.tests):
+        seconds += (records[name].duration or 0.0) if name in records else 0.0
+        if plan.reasons[name].why not in CLOSE or (count and seconds > FIRST_STAGE_SECONDS):
+            return count
+    return len(plan.tests)
 
 
 def _split(count: int, ranking: Ranking, tests: Sequence[Record], by_name: list[int]) -> dict[int, int]:

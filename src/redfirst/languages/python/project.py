@@ -55,6 +55,10 @@ class Project:
         self._tools = {vars(module).get("__file__") for module in modules}
         """What was loaded before us is a plugin or a debugger, unless it lies in the repository."""
 
+    def count_as_scanned(self) -> None:
+        """A new scan has found the same files."""
+        self._scanned_at = time.time()
+
     def filename(self, path: str) -> str:
         return Real.normpath(f"{self._real_root if path.startswith('../') else self.root}/{path}")
 

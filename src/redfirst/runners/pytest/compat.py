@@ -9,6 +9,7 @@ from typing import Any
 import pytest
 from _pytest import junitxml
 from _pytest.assertion import rewrite
+from _pytest.fixtures import TopRequest
 from _pytest.runner import collect_one_node
 
 RewriteAsserts = Callable[[ast.Module, bytes], None]
@@ -61,13 +62,39 @@ def intercept_test_modules(
     cached = rewrite._read_pyc
 
     def read_pyc(source: Path, *others: Any, **keywords: Any) -> CodeType | None:
-        if code := compile_(str(source), lambda tree, text: rewrite.rewrite_asserts(tree, text, str(source), config)):
+        if code := compile_(str(source), assertion_rewriter(config, str(source))):
             return code
         # In a project that was moved, pytest 8 serves code that names the old folder, and so seems not to be ours.
         code = cached(source, *others, **keywords)
         return code if code and code.co_filename == str(source) else None
 
     patches.setattr(rewrite, "_read_pyc", read_pyc)
+
+
+def assertion_rewriter(config: pytest.Config, filename: str) -> RewriteAsserts:
+    return lambda tree, text: rewrite.rewrite_asserts(tree, text, filename, config)
+
+
+def compile_test_module(config: pytest.Config, filename: str) -> CodeType:
+    return rewrite._rewrite_test(Path(filename), config)[1]
+
+
+def marked_for_rewriting(config: pytest.Config) -> set[str]:
+    return set(getattr(config.pluginmanager.rewrite_hook, "_must_rewrite", ()))
+
+
+def set_up_for_session(item: pytest.Function, fixtures: Iterable[str]) -> None:
+    """Set up these fixtures of the session's scope as the item would, before any test has begun."""
+    item.session._setupstate.setup(item.session)  # type: ignore[arg-type]
+    request = TopRequest(item, _ispytest=True)
+    for name in fixtures:
+        request._get_active_fixturedef(name)
+
+
+def write_no_xml_report(config: pytest.Config) -> None:
+    if xml := config.stash.get(junitxml.xml_key, None):
+        del config.stash[junitxml.xml_key]
+        config.pluginmanager.unregister(xml)
 
 
 def select_again(session: pytest.Session, items: Sequence[pytest.Item]) -> None:

@@ -2,7 +2,7 @@
 
 import hashlib
 import sys
-from collections.abc import Callable, Container, Generator
+from collections.abc import Callable, Container, Generator, Sequence
 from typing import TYPE_CHECKING, TypeVar
 
 import pytest
@@ -39,6 +39,10 @@ if TYPE_CHECKING:
 Result = TypeVar("Result")
 WANTS_EARLY = pytest.StashKey[Callable[[Workspace, Container[str]], bool]]()
 """Lets watch turn `--early` on for a run, given the test files that need no import."""
+IS_AHEAD = pytest.StashKey[bool]()
+"""Watch has the run loaded before the save that it is for."""
+SWEEPS = pytest.StashKey[Sequence[str]]()
+"""The run is a sweep of these tests."""
 
 
 class SessionPlugin:
@@ -53,10 +57,8 @@ class SessionPlugin:
         invocation: Invocation,
     ) -> None:
         self._config = config
-        self._handler = handler
-        self._run = handler.run
-        self._workspace = handler.files.workspace
         self._display = display
+        self._adopt(handler)
         self._guard = guard
         self._recording = recording
         self._stop_recording = stop_recording
@@ -67,7 +69,6 @@ class SessionPlugin:
         self._amending = Amending(lambda name: name in display.known)
         self._observer: Observer | None = None
         self._ordering: Ordering | None = None
-        self._sequel = Sequel(handler, display.notify)
         self._is_selecting = self._workspace.settings.affected and not config.option.redfirst_replay
         self._taker: ValueTaker | None = None
         self._session: pytest.Session | None = None
@@ -77,16 +78,29 @@ class SessionPlugin:
         self._was_interrupted = False
         self.has_finished = False
 
-    @pytest.hookimpl(tryfirst=True)
-    def pytest_sessionstart(self) -> None:
+    def _adopt(self, handler: MessageHandler) -> None:
+        self._handler, self._run, self._workspace = handler, handler.run, handler.files.workspace
+        self._sequel = Sequel(handler, self._display.notify)
+
+    def take_store(self, handler: MessageHandler) -> None:
+        """Go on with a store that has been opened anew. No test may have been planned yet."""
+        self._adopt(handler)
+        self._note_arguments()
+
+    def _note_arguments(self) -> None:
         self._handler.files.roles.add_patterns(self._config.getini("python_files"))
         if any(filters := [getattr(self._config.option, name, None) for name in ("keyword", "markexpr", "deselect")]):
             self._handler.filter = hashlib.sha256(ascii(filters).encode()).hexdigest()[:16]
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_sessionstart(self) -> None:
+        self._note_arguments()
         self._aside(self._ask_git)
         self._config.pluginmanager.register(self._amending, "redfirst-amending")
         with self._guard, without_rewriting(), collector.Paused():
             is_distributed = self._config.pluginmanager.has_plugin("dsession")
-            if self._recording and self._needs_values():
+            is_ahead = IS_AHEAD in self._config.stash
+            if self._recording and not is_ahead and self.needs_values():
                 from redfirst.runners.pytest.values import ValueTaker
 
                 self._taker = ValueTaker(self._config, self._handler, self._invocation)
@@ -94,7 +108,7 @@ class SessionPlugin:
                     self._aside(self._taker.take)
                     self._aside(self._taker.check_steadiness)
             # The values can be compared only once every test file has been imported.
-            may_skip = self._is_selecting and (is_distributed or not self._taker)
+            may_skip = self._is_selecting and not is_ahead and (is_distributed or not self._taker)
             unneeded = self._aside(lambda: unneeded_modules(self._workspace, self._handler.filter)) if may_skip else {}
             if is_distributed:
                 from redfirst.runners.pytest.xdist import Controller
@@ -113,7 +127,7 @@ class SessionPlugin:
     def _aside(self, work: Callable[[], Result]) -> Result:
         return self._recording.watchers.aside(work) if self._recording else work()
 
-    def _needs_values(self) -> bool:
+    def needs_values(self) -> bool:
         """A run of a part of the suite takes them only if it has to select."""
         config, workspace = self._config, self._workspace
         modules = {record.placement.module for record in workspace.state.records.values()}
@@ -170,7 +184,9 @@ class SessionPlugin:
         elif self._taker and self._workspace.state.records:
             if settings.early:
                 notify("--early is off: an edit may have changed what the imports leave, and that is compared first")
-        elif not config.option.collectonly and (wants_early(self._workspace, unneeded) or settings.early):
+        elif not (config.option.collectonly or self._run.is_discarded or self._run.sweeps) and (
+            wants_early(self._workspace, unneeded) or settings.early
+        ):
             from redfirst.runners.pytest.collect.early import Early
 
             def before_tests() -> None:
@@ -187,7 +203,7 @@ class SessionPlugin:
         if self._handler.plan and not had_plan:
             collected, plan, workspace = message["collected"], self._handler.plan, self._workspace
             self._stood_down = collected["own_order"]
-            if not self._stood_down and (plan.listed or collected["unimported"]):
+            if not self._stood_down and not self._run.sweeps and (plan.listed or collected["unimported"]):
                 lines = headline(plan, workspace.settings, unimported=len(collected["unimported"]))
                 for line in [*lines, *idle_settings(workspace, collected["existing"], collected["whole_modules"])]:
                     self._display.notify(line)
@@ -262,10 +278,12 @@ class SessionPlugin:
             session.exitstatus = pytest.ExitCode.OK  # Other shards have all the tests, or none is affected.
 
     def _conclude(self, session: pytest.Session, exitstatus: int) -> None:
-        if self._has_concluded:
+        if self._has_concluded or self._run.is_discarded:
             return
         run, self._has_concluded, self.has_finished = self._run, True, True
         self._session = session
+        if run.sweeps and self._ending(session, exitstatus) == "interrupt":
+            return  # A save is waiting.
         if self._observer and not self._guard.tripped:
             with self._guard:
                 self._receive(None, self._observer.after_tests())
@@ -289,7 +307,8 @@ class SessionPlugin:
                     "or reinstall the package if the tests use an outdated copy"
                 )
             self._check_order(session)
-            self._handler.files.settle(self._handler.is_whole())
+            if not run.sweeps:
+                self._handler.files.settle(self._handler.is_whole())
 
     def _check_order(self, session: pytest.Session) -> None:
         run, option, processes = self._run, self._config.option, list(self._handler.ran_by.values())

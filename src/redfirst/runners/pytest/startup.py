@@ -25,7 +25,7 @@ from redfirst.runners.pytest.display import Display
 from redfirst.runners.pytest.invocation import Invocation
 from redfirst.runners.pytest.record.failures import Failures
 from redfirst.runners.pytest.record.recording import Recording
-from redfirst.runners.pytest.session import SessionPlugin
+from redfirst.runners.pytest.session import IS_AHEAD, SWEEPS, SessionPlugin
 from redfirst.runners.python import last_command
 from redfirst.runners.python.files import PYTEST, PythonFiles, open_project
 from redfirst.runners.python.guard import Guard
@@ -131,10 +131,10 @@ class Startup:
             self._stop_recording()
         assert self._handler
         self._handler.files.set_options(self._conditions or {})
-        self._session = session_plugin = SessionPlugin(
+        self._session = SessionPlugin(
             config, self._handler, self._display, self._guard, self._recording, self._stop_recording, self._invocation
         )
-        config.pluginmanager.register(session_plugin, "redfirst-session_plugin")
+        config.pluginmanager.register(self._session, "redfirst-session")
 
     def _open_store(self) -> bool:
         """Load the store and compare the files with it. Return whether this run must be recorded."""
@@ -144,19 +144,48 @@ class Startup:
         files = PythonFiles(workspace, self._project, self._cache)
         files.refresh(self._config.inipath, is_under_test=True)
         self._handler = MessageHandler(files, [*self._invocation.command, *self._config.getini("addopts")])
-        self._handler.run.begin()
-        if workspace.writable:
-            last_command.save(
-                workspace, self._handler.run.last.stamp, self._invocation.folder, self._invocation.command
-            )
         self._display.known = {name for name, record in workspace.state.records.items() if record.is_failing}
+        run, stash = self._handler.run, self._config.stash
+        run.sweeps, run.is_discarded = stash.get(SWEEPS, ()), IS_AHEAD in stash
+        if run.sweeps or run.is_discarded:
+            files.is_settled(self._selection)
+            return run.is_discarded
         # Even a run that saves nothing must see what the imports do and what the tests alter, if it is to select.
-        return not files.is_settled(self._selection) and (workspace.writable or self._settings.affected)
+        return not self.begin() and (workspace.writable or self._settings.affected)
+
+    def begin(self) -> bool:
+        """Returns whether every test has a record of the present inputs."""
+        run, workspace = self.handler.run, self.handler.files.workspace
+        run.begin()
+        if workspace.writable:
+            last_command.save(workspace, run.last.stamp, self._invocation.folder, self._invocation.command)
+        return self.handler.files.is_settled(self._selection)
+
+    def open_store_again(self) -> None:
+        assert self._session
+        self._open_store()
+        self.handler.files.set_options(self._conditions or {})
+        self._session.take_store(self.handler)
+
+    @property
+    def handler(self) -> MessageHandler:
+        assert self._handler
+        return self._handler
+
+    @property
+    def closest(self) -> int:
+        """How many tests make up the first stage."""
+        return self._handler.run.closest if self._handler else 0
+
+    @property
+    def recording(self) -> Recording | None:
+        """None if the run is not recorded, or if redfirst has switched itself off."""
+        return None if self._guard.tripped else self._recording
 
     def _clean_up(self) -> None:
         """pytest ends here too if it never began its session, as after a conftest that cannot be imported."""
         self._stop_recording()
-        if self._handler is None or (self._session and self._session.has_finished):
+        if self._handler is None or self._handler.run.is_discarded or (self._session and self._session.has_finished):
             return
         run, error = self._handler.run, sys.exception()
         if self._guard.tripped:

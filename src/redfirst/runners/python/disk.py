@@ -40,7 +40,7 @@ class Disk:
 
     def remembered(self, path: str, filename: str, compute: Callable[[str], str]) -> str:
         signature = _signature(filename)
-        known, digest = self._earlier.get(path, (None, ""))
+        known, digest = (self._now if path in self._now else self._earlier).get(path, (None, ""))
         if known != signature or not digest:
             digest = compute(filename)
         if max(signature[:2]) < self._settled_before:

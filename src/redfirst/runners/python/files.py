@@ -239,7 +239,8 @@ class PythonFiles:
         """Whether every test of this selection has a record of just these inputs."""
         workspace, settings = self.workspace, self.workspace.settings
         source = [_relative(path, workspace.root.resolve()) for path in settings.source]
-        self.roles = sources.Roles(workspace.root, settings.source, self.project.paths)
+        if source != list(workspace.state.notes.source):
+            self.roles = sources.Roles(workspace.root, settings.source, self.project.paths)
         self._key = hashlib.sha256(ascii((selection, settings.level, source)).encode()).hexdigest()[:16]
         settled = workspace.state.notes.settled if workspace.present() == workspace.state.latest else ()
         workspace.set_notes(workspace.state.notes._replace(source=source, settled=settled))

@@ -6,27 +6,32 @@ import os
 import signal
 import sys
 import time
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NoReturn
 
 from redfirst.engine.workspace import read_ahead
 from redfirst.languages.python.record.stale import remove_bytecode
+from redfirst.runners.python.hidden import Hidden
 from redfirst.runners.python.preload import Preloader, loaded_files
+from redfirst.runners.python.randomness import Generators
 from redfirst.tree import INSTALLED
 from redfirst.worker.inside.forks import ForkServer
 from redfirst.worker.inside.protocol import Pipe
 from redfirst.worker.recipe import Request, installed
 
+LOWEST_PRIORITY = 19
+
 
 class Gate:
-    def __init__(self, configuration_names: Collection[str]) -> None:
+    def __init__(self, configuration_names: Collection[str], generators: Generators) -> None:
         self.pipe = Pipe()
         self.forks = ForkServer(self.pipe)
+        self.hidden: Hidden | None = None
         self._configuration_names = configuration_names
-        self.preloader = Preloader()
-        self.environment = dict(os.environ)
-        """As it was before any project code ran."""
+        self._generators = generators
+        self._preloader = Preloader()
         self.configuration: set[str] = set()
         """The files of configuration that the runner has read, whatever their names."""
         self._packages = [folder for folder in sys.path if folder.endswith(INSTALLED) and os.path.isdir(folder)]
@@ -41,14 +46,33 @@ class Gate:
         for kind, fields in self.pipe.messages():
             if kind == "warm":
                 self._warm(fields["memory"])
+            if kind != "run":
                 continue
             request = Request(**fields)
             if not request.is_first and (why := self._outdated(request.changed)):
                 self.restart(why)
+            if request.scope == "sweep":
+                _lower_priority()
+            self._generators.before_fork()
             if self.forks.begin(self.forks.can_fork):
                 self._begin(request)
                 return request
         os._exit(0)
+
+    def wait_loaded(self, on_news: Callable[[], None]) -> Request | None:
+        """In a run that was loaded ahead. None if it cannot serve the request that comes."""
+        for kind, fields in self.pipe.messages():
+            if kind != "run":
+                on_news()
+                continue
+            request = Request(**fields)
+            _forget_files(request.changed)
+            return request if request.scope == "affected" and not self._outdated(request.changed) else None
+        return None
+
+    def resume(self) -> None:
+        self.pipe.stop_listening()
+        self.pipe.send("resumed")
 
     def restart(self, why: str = "", **memory: object) -> NoReturn:
         self.pipe.send("remember", **memory)
@@ -58,10 +82,10 @@ class Gate:
     def _warm(self, memory: Mapping[str, Any]) -> None:
         refused = memory.get("refused", [])
         with self.forks.loading():
-            unfit = [] if self.forks.is_fresh else self.preloader.load(memory.get("modules", ()), refused)
-        if unfit := [*unfit, *self.preloader.misled(memory.get("variables", ()))]:
+            unfit = [] if self.forks.is_fresh else self._preloader.load(memory.get("modules", ()), refused)
+        if unfit:
             self.restart(refused=[*refused, *unfit])
-        self.environment = dict(os.environ)
+        self._generators.find_those_of_numpy()
         self._note_loaded()
         if "store" in memory:
             read_ahead(Path(memory["store"]))
@@ -85,13 +109,30 @@ class Gate:
         return next((f"{name} changed" for name, stamp in self._stamps.items() if _stamp(name) != stamp), "")
 
     def _begin(self, request: Request) -> None:
-        self.pipe.stop_listening()
+        def misled(modules: list[str]) -> NoReturn:
+            self.restart(refused=[*request.memory.get("refused", ()), *modules])
+
+        if request.scope != "ahead":
+            self.pipe.stop_listening()
         signal.signal(signal.SIGINT, signal.default_int_handler)  # A shell's `&` leaves it ignored.
-        importlib.invalidate_caches()
-        linecache.clearcache()
-        for path in request.changed:
-            if path.endswith(".py"):
-                remove_bytecode(path)
+        self._generators.in_run()
+        self.hidden = Hidden(self._preloader.packages, self._preloader.visible, misled)
+        _forget_files(request.changed)
+
+
+def _forget_files(changed: Iterable[str]) -> None:
+    importlib.invalidate_caches()
+    linecache.clearcache()
+    for path in changed:
+        if path.endswith(".py"):
+            remove_bytecode(path)
+
+
+def _lower_priority() -> None:
+    with suppress(OSError, AttributeError):
+        os.nice(LOWEST_PRIORITY)
+        # Linux may share the processors among sessions first, and each worker has a session of its own.
+        Path("/proc/self/autogroup").write_text(str(LOWEST_PRIORITY))
 
 
 def _stamp(filename: str) -> tuple[int, int, float] | None:

@@ -45,7 +45,7 @@ class MessageHandler:
         """A digest of the arguments that say which tests to collect, if those are not all that have a record."""
         self.has_new_lazy_imports = False
         self._has_lost_a_step = False
-        self._test_classes = BitMap()
+        self._test_classes, self._ran_in_loading = BitMap(), BitMap()
         self._written: set[str] = set()
         self.warned: set[str] = set()
         """The tests that gave a warning. pytest says so only after the test's report."""
@@ -67,6 +67,7 @@ class MessageHandler:
             self.run.handle(Step(kind, name, ran, users, fillers, names, is_for_all))
             if kind in ("import", "collection", "start-up"):
                 self.run.handle(events.ImportRan(ran))
+                self._ran_in_loading |= ran
                 self._has_lost_a_step |= ran.intersect(self._trouble())
         self._note_process(message)
         for fixture, scope, hits, seconds in message.get("shared", ()):
@@ -80,6 +81,10 @@ class MessageHandler:
             self.run.handle(events.Ended(_result(finished, None)))
             hits_or_none, finished["hits"] = finished["hits"], None
             self._finished.append((finished, None if hits_or_none is None else _translated(hits_or_none, ids)))
+
+    def ran_so_far(self) -> BitMap:
+        """The blocks that loading and the shared fixtures have run."""
+        return self._ran_in_loading.union(*self._fixtures.values())
 
     def _others_classes(self, scope: str) -> BitMap:
         """The test classes outside a scope's file. A plugin's fixture may look at all, as pytest-django's does."""

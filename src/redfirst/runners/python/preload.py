@@ -1,5 +1,6 @@
 """Imports installed packages ahead of the runs, where that gives what importing them in a run would give."""
 
+import builtins
 import importlib
 import inspect
 import os
@@ -13,6 +14,7 @@ from sys import _getframe
 from types import FrameType, ModuleType
 from typing import Any
 
+from redfirst.runners.python.hidden import Package, attributes_used, names_used, top_of
 from redfirst.tree import INSTALLED
 
 LIBRARY_FOLDERS = tuple(
@@ -23,6 +25,8 @@ LIBRARY_FOLDERS = tuple(
         *sys.modules["redfirst"].__path__,
     )
 )
+
+SET_FOR_EACH_RUN = ("PYTEST_CURRENT_TEST", "REDFIRST_")
 
 
 class _Refused(BaseException):
@@ -37,7 +41,7 @@ def loaded_files() -> dict[str, str]:
     """The file of each imported module, by the name that imports it. No lazy module is made to load."""
     found = {}
     for name, module in list(sys.modules.items()):
-        members = object.__getattribute__(module, "__dict__") if issubclass(type(module), ModuleType) else {}
+        members = _namespace(module)
         if isinstance(members.get("__file__"), str) and members.get("__name__") == name != "__main__":
             found[name] = members["__file__"]
     return found
@@ -45,14 +49,20 @@ def loaded_files() -> dict[str, str]:
 
 class Preloader:
     def __init__(self) -> None:
-        self.readers: dict[str, set[str]] = {}
-        """For each environment variable, the modules that read it as we imported them."""
+        self.packages: dict[str, Package] = {}
+        """What was imported ahead, by top-level name."""
+        self.visible = set(map(top_of, sys.modules))
+        """The packages of which the runner or a plugin has imported a part."""
         self._refused: Collection[str] = ()
+        self._names: dict[str, set[str]] | None = None
+        """While importing, those that each file's code uses."""
+        sys.addaudithook(self._audit)
 
     def load(self, names: Iterable[str], refused: Collection[str]) -> list[str]:
         """Returns the modules that are unfit to be imported ahead. This process then holds half their work."""
         self._refused = set(refused)
-        unfit = []
+        unfit, before = [], set(sys.modules)
+        used = self._names = {}
         with self._watching(), warnings.catch_warnings():
             # A warning must come in the run, where the project's filters may make it an error.
             warnings.simplefilter("always")
@@ -66,16 +76,39 @@ class Preloader:
             # The first traceback has `inspect` resolve the path of every module, and remember it.
             with suppress(Exception, _Refused):
                 inspect.getmodule(compile("", "<no module>", "exec"), "no module")
+        self._names = None
+        for package in self.packages.values():  # What the libraries have changed themselves is no patch.
+            package.variables[:] = {(module, name, os.environ.get(name)) for module, name, _ in package.variables}
+            package.attributes[:] = [(user, held, name, held.get(name)) for user, held, name, _ in package.attributes]
+        for name in [name for name in sys.modules if name not in before]:
+            self._note(name, used.get(getattr(_namespace(sys.modules[name]).get("__spec__"), "origin", ""), set()))
         return [name for name in unfit if name not in self._refused]
 
-    def misled(self, variables: Iterable[str]) -> list[str]:
-        """The modules that would have seen other values of these variables, had a run imported them."""
-        return sorted({name for variable in variables for name in self.readers.get(variable, ())})
+    def _note(self, name: str, used: set[str]) -> None:
+        package = self._package(name)
+        package.modules[name] = sys.modules[name]
+        held = (value for value in _namespace(sys.modules[name]).values() if type(value) is ModuleType)
+        package.needs.update(top_of(vars(module).get("__name__", name)) for module in held)
+        package.attributes.extend(attributes_used(name, used))
+        # A module with no file of its own, such as an alias, comes with the package that has made it.
+        if (owner := _namespace(sys.modules[name]).get("__name__", name)) != name and type(owner) is str:
+            self._package(owner).needs.add(top_of(name))
+        if not _namespace(sys.modules[name]).get("__spec__") and "." not in name:
+            self.visible.add(name)
+
+    def _package(self, module: str) -> Package:
+        return self.packages.get(top_of(module)) or self.packages.setdefault(top_of(module), Package({}, set(), [], []))
+
+    def _audit(self, event: str, arguments: tuple[Any, ...]) -> None:
+        if self._names is not None and event == "exec" and getattr(arguments[0], "co_name", "") == "<module>":
+            self._names[arguments[0].co_filename] = names_used(arguments[0])
 
     def find_spec(self, name: str, path: Sequence[str] | None, target: ModuleType | None = None) -> ModuleSpec | None:
         """As the first of `sys.meta_path`, this keeps the project's own code out."""
         if name in self._refused:
             raise _Refused
+        if importer := _importing():
+            self._package(importer).needs.add(top_of(name))
         finders = (finder for finder in sys.meta_path if finder is not self and hasattr(finder, "find_spec"))
         spec = next(filter(None, (finder.find_spec(name, path, target) for finder in finders)), None)
         if spec and spec.has_location and spec.origin and not is_library(spec.origin):
@@ -85,24 +118,38 @@ class Preloader:
     @contextmanager
     def _watching(self) -> Iterator[None]:
         environment: Any = os.environ
-        plain, readers = type(environment), self.readers
+        plain, plain_import = type(environment), builtins.__import__
 
         def read(mapping: Any, variable: str) -> Any:
-            readers.setdefault(variable, set()).add(_importing())
+            if (module := _importing()) and not variable.startswith(SET_FOR_EACH_RUN):
+                self._package(module).variables.append((module, variable, None))
             return plain.__getitem__(mapping, variable)
 
+        def import_(name: str, globals: Any = None, locals: Any = None, fromlist: Any = (), level: int = 0) -> Any:
+            if self._names is not None and not level and (module := _importing()):
+                self._package(module).needs.add(top_of(name))
+            return plain_import(name, globals, locals, fromlist, level)
+
+        builtins.__import__ = import_
         environment.__class__ = type(plain.__name__, (plain,), {"__getitem__": read})
         sys.meta_path.insert(0, self)
         try:
             yield
         finally:
             sys.meta_path.remove(self)
+            builtins.__import__ = plain_import if builtins.__import__ is import_ else builtins.__import__
             environment.__class__ = plain
 
 
+def _namespace(module: object) -> dict[str, Any]:
+    return object.__getattribute__(module, "__dict__") if issubclass(type(module), ModuleType) else {}
+
+
 def _importing() -> str:
-    """The innermost module whose top level is running."""
+    """The innermost of the modules that we are importing."""
     frame: FrameType | None = _getframe()
-    while frame and not (frame.f_code.co_name == "<module>" and frame.f_globals.get("__spec__")):
+    while frame and frame.f_code is not Preloader.load.__code__:
+        if frame.f_code.co_name == "<module>" and (spec := frame.f_globals.get("__spec__")):
+            return str(spec.name)
         frame = frame.f_back
-    return frame.f_globals["__spec__"].name if frame else ""
+    return ""

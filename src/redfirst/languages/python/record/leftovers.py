@@ -15,7 +15,7 @@ CONTAINERS = frozenset(map(id, (dict, list, set, tuple, frozenset)))
 PLAIN = frozenset(map(id, (str, int, float, bool, bytes, type(None), ModuleType)))
 MAX_WATCHED = 500_000
 MAX_RESULT = 10_000
-SET_BY_PYTHON = ("__warningregistry__", "__slotnames__", "__annotations_cache__", "__annotations__")
+SET_BY_PYTHON = ("__warningregistry__", "__slotnames__", "__annotations_cache__", "__annotations__", "__firstlineno__")
 
 Signature = dict[str, int] | int
 """The addresses of an object's attributes, or one number for those of a container's items."""

@@ -64,6 +64,13 @@ class Watchers:
             if self._kernel:
                 self._kernel.opened()
 
+    def forget_opens(self) -> None:
+        """For a process that is loaded while the user works. The kernel tells of the editor's opens too."""
+        self.aside(lambda: None)
+        self._opened_early = set()
+        if self._meetings and self._has_begun:
+            self._meetings.harvest()
+
     def begin(self, holders: Iterable[str]) -> None:
         """A test is about to run. `holders` are the modules of libraries whose entering is to be recorded."""
         if not self._has_begun:

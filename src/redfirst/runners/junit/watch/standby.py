@@ -194,7 +194,7 @@ def main() -> int:
         for kind, fields in pipe.messages():
             if kind == "warm":
                 standby.warm(fields["memory"])
-            elif fields["scope"] == "rehearsal":
+            elif fields["scope"] == "ahead":
                 pipe.send("ended", status=0)
             else:
                 pipe.send("began", pid=os.getpid())

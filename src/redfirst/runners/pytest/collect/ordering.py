@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from redfirst import collector
+from redfirst.core.model.suite import Placement
 from redfirst.core.planning.plan import Plan
 from redfirst.engine.events import LeftOut
 from redfirst.languages.python.project import Project
@@ -38,6 +39,7 @@ class Ordering:
         self._unneeded: dict[Path, list[str]] = {}
         self._skipped: dict[pytest.Collector, list[str]] = {}
         self._left_out: dict[str, list[pytest.Item]] = {}
+        self._placed: tuple[list[pytest.Item], tuple[Sequence[Placement], Sequence[str]]] | None = None
         self.is_suspended = False
         self.arrange: Callable[[list[pytest.Item], Plan], list[pytest.Item]] = lambda items, plan: items
         """A last say, for suites that demand nothing of the order."""
@@ -85,8 +87,14 @@ class Ordering:
             with self._guard, collector.Paused():
                 self.order(items, self._who_decides())
 
+    def placed(self, items: list[pytest.Item]) -> tuple[Sequence[Placement], Sequence[str]]:
+        """Their placements, and the plugins that declare an order. The last answer is kept."""
+        if self._placed is None or self._placed[0] != items:
+            self._placed = items[:], constrained(items, placements(items, self._project))
+        return self._placed[1]
+
     def order(self, items: list[pytest.Item], as_listed: bool) -> None:
-        found, plugins = constrained(items, placements(items, self._project))
+        found, plugins = self.placed(items)
         if plugins and not as_listed:
             self._notify(f"keeping the order declared with {' and '.join(plugins)}")
         by_name: dict[str, list[pytest.Item]] = {}

@@ -2,7 +2,8 @@
 
 import gc
 import sys
-from types import CodeType
+from types import CodeType, ModuleType
+from typing import Any
 
 import pytest
 
@@ -54,6 +55,18 @@ class Recording:
             "libraries": self.libraries(),
             "lazy_imports": lazy,
         }
+
+    def compile_again(self, module: ModuleType) -> CodeType | None:
+        """A loaded module's present text, as its import would compile it. The recorder takes it as the new version."""
+        recorder, filename = self.recorder, module.__file__ or ""
+        loader: Any = module.__spec__ and module.__spec__.loader
+        if loader is self._config.pluginmanager.rewrite_hook:
+            code = self._compile(filename, compat.assertion_rewriter(self._config, filename))
+            code = code or recorder.aside(lambda: compat.compile_test_module(self._config, filename))
+        else:
+            code = recorder.probed(filename) if isinstance(recorder, Prober) else None
+            code = code or recorder.aside(lambda: loader.get_code(module.__name__))
+        return code if recorder.load(recorder.project.path_of(filename) or "", filename) else None
 
     def stop(self) -> None:
         self._patches.undo()

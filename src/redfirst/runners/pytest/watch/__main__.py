@@ -10,6 +10,6 @@ from redfirst.runners.python.gate import Gate
 
 if __name__ == "__main__":
     sys.path[0] = sys.argv.pop(1)
-    gate = Gate(configuration.FILES)
+    gate = Gate(configuration.FILES, plugin.GENERATORS)
     plugin.passed.append((gate, gate.wait()))
     sys.exit(pytest.main())

@@ -16,21 +16,27 @@ import pytest
 from redfirst.runners.pytest import without_rewriting
 
 with without_rewriting():
+    from redfirst.runners.pytest.session import IS_AHEAD, SWEEPS
+    from redfirst.runners.pytest.watch.ahead import Ahead
     from redfirst.runners.pytest.watch.reporter import Reporter
+    from redfirst.runners.pytest.watch.sweep import Sweep
     from redfirst.runners.python import configuration
     from redfirst.runners.python.gate import Gate
     from redfirst.runners.python.preload import is_library, loaded_files
+    from redfirst.runners.python.randomness import Generators
     from redfirst.worker.inside.protocol import VARIABLE
     from redfirst.worker.recipe import Request
 
 passed: list[tuple[Gate, Request]] = []
 """Filled by `__main__`, which has waited already."""
 _ENVIRONMENT = dict(os.environ)
+GENERATORS = Generators()  # Before the other plugins are imported.
 
 
 @pytest.hookimpl(wrapper=True, tryfirst=True)
 def pytest_load_initial_conftests(early_config: pytest.Config) -> Generator[None, object, object]:
     if not passed and VARIABLE not in os.environ:  # An xdist worker, or a pytest that a test has started.
+        GENERATORS.stop()
         return (yield)
     gate, request = passed.pop() if passed else _stand_by(early_config)
     options = {**_options(request, early_config), "redfirst_prove": False}  # Watch proves, once the run is over.
@@ -38,14 +44,20 @@ def pytest_load_initial_conftests(early_config: pytest.Config) -> Generator[None
         vars(namespace).update(options)
     reporter = Reporter(gate, request, early_config)
     early_config.pluginmanager.register(reporter, "redfirst-watch")
+    if request.scope == "ahead":
+        early_config.stash[IS_AHEAD] = True
+        early_config.pluginmanager.register(Ahead(gate, early_config))
+    elif request.scope == "sweep":
+        early_config.stash[SWEEPS] = request.tests
+        early_config.pluginmanager.register(Sweep())
     try:
         return (yield)
     finally:
-        reporter.check_environment()
+        reporter.check_preloaded()
 
 
 def _stand_by(config: pytest.Config) -> tuple[Gate, Request]:
-    gate = Gate(configuration.FILES)
+    gate = Gate(configuration.FILES, GENERATORS)
     if not all(map(is_library, loaded_files().values())):
         is_module = getattr(sys.modules["__main__"], "__spec__", None) is not None
         first_path = os.getcwd() if is_module else os.path.dirname(os.path.abspath(sys.argv[0]))
@@ -61,6 +73,6 @@ def _options(request: Request, config: pytest.Config) -> dict[str, object]:
         config.add_cleanup(folder.cleanup)
         Path(folder.name, "tests.json").write_text(json.dumps(request.tests), "utf-8")
         return {"redfirst_affected": False, "redfirst_replay": str(Path(folder.name, "tests.json"))}
-    if request.scope == "rehearsal":
-        return {"redfirst_affected": False, "collectonly": True}
-    return {"redfirst_affected": request.scope == "affected"}
+    if request.scope == "sweep":
+        return {"redfirst_affected": False, "no_cov": True}
+    return {"redfirst_affected": request.scope != "all"}

@@ -11,6 +11,8 @@ import pytest
 from redfirst.engine.planning import spared_by_affected, with_demands
 from redfirst.engine.workspace import Workspace
 from redfirst.languages.python.real import Real
+from redfirst.runners.pytest import compat
+from redfirst.runners.pytest.entry import STARTED
 from redfirst.runners.pytest.invocation import among_arguments
 from redfirst.runners.pytest.session import WANTS_EARLY
 from redfirst.runners.python.gate import Gate
@@ -22,26 +24,25 @@ MAX_MESSAGE = 4000
 LEAST_FILES_FOR_EARLY = 3
 LEAST_TESTS_FOR_EARLY = 100
 SYNTAX_ERRORS = ("SyntaxError", "IndentationError", "TabError")
-SET_FOR_EACH_RUN = ("PYTEST_", "REDFIRST_")
 
 
 class Reporter:
     def __init__(self, gate: Gate, request: Request, config: pytest.Config) -> None:
         self._gate = gate
         self._send = gate.pipe.send
-        self._memory = request.memory
         self._config = config
         self._inherited = set(sys.modules)
-        self._marked_by_plugins = self._marked()
+        self._marked_by_plugins = compat.marked_for_rewriting(self._config)
         self._session: pytest.Session | None = None
-        self._has_started = False
+        self._has_started = self._is_skipped = False
         self._failed: set[str] = set()
         self._load_errors: list[pytest.CollectReport] = []
         self._written: set[str] = set()
         self._root = os.path.join(os.path.realpath(config.rootpath), "")
         self._is_selecting = request.scope == "affected"
         self._expected = 0
-        config.stash[WANTS_EARLY] = self._wants_early
+        if request.scope not in ("ahead", "sweep"):
+            config.stash[WANTS_EARLY] = self._wants_early
         sys.addaudithook(self._audit)
 
     @pytest.hookimpl(trylast=True)
@@ -68,28 +69,29 @@ class Reporter:
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         if report.failed:
             self._fail(report)
+        self._is_skipped = report.skipped or (self._is_skipped and report.when != "setup")
+        if report.when == "teardown":
+            self._send("done", test=report.nodeid, is_skipped=self._is_skipped)
 
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
         self._session = session
 
     @pytest.hookimpl(trylast=True)
     def pytest_unconfigure(self, config: pytest.Config) -> None:
-        self._send("remember", modules=list(dict.fromkeys([*self._memory.get("modules", ()), *self._libraries()])))
+        self.remember_libraries()
         if self._session:
             last = getattr(config.pluginmanager.get_plugin("redfirst-display"), "last", None)
             self._flush()
             status = int(self._session.exitstatus)
             send_result(self._gate.pipe, status, config.rootpath, config.option.redfirst_store, last)
 
-    def check_environment(self) -> None:
-        """Start again if the project has set a variable that a package read when it was imported ahead."""
-        before, now = self._gate.environment, dict(os.environ)
-        differing = {name for name in {*before, *now} if before.get(name) != now.get(name)}
-        differing = {name for name in differing if not name.startswith(SET_FOR_EACH_RUN)}
-        variables = sorted(differing.union(self._memory.get("variables", ())))
-        if self._gate.preloader.misled(differing):
-            self._gate.restart(variables=variables)
-        self._send("remember", variables=variables)
+    def remember_libraries(self) -> None:
+        self._send("imported", modules=self._libraries())
+
+    def check_preloaded(self) -> None:
+        """Start again if the project has changed something that a package used when it was imported ahead."""
+        if self._gate.hidden:
+            self._gate.hidden.check_visible()
 
     def _wants_early(self, workspace: Workspace, unneeded: Container[str]) -> bool:
         """With much to collect, the likeliest tests should not wait for it. The record then has to give the count."""
@@ -106,9 +108,10 @@ class Reporter:
     def _start(self, tests: int) -> None:
         if not self._has_started:
             self._has_started = True
-            self.check_environment()
+            self.check_preloaded()
             self._flush()
-            self._send("started", tests=tests)
+            startup = self._config.stash.get(STARTED, None)
+            self._send("started", tests=tests, closest=startup.closest if startup else 0)
             for report in self._load_errors:
                 self._fail(report)
 
@@ -137,11 +140,10 @@ class Reporter:
         packages = {name.partition(".")[0] for name in names}
         own = {name for name in packages if any(Path(root, top, name, "__init__.py").exists() for top in (".", "src"))}
         # pytest rewrites the assertions of the helpers that a conftest names, but only as it imports them.
-        helpers = {name.partition(".")[0] for name in self._marked() - self._marked_by_plugins}
+        helpers = {
+            name.partition(".")[0] for name in compat.marked_for_rewriting(self._config) - self._marked_by_plugins
+        }
         return [name for name in names if name.partition(".")[0] not in own | helpers]
-
-    def _marked(self) -> set[str]:
-        return set(getattr(self._config.pluginmanager.rewrite_hook, "_must_rewrite", ()))
 
     def _audit(self, event: str, arguments: tuple[Any, ...]) -> None:
         if event in CHANGES and (event != "open" or arguments[2] & WRITING):
