@@ -2,12 +2,12 @@
 
 import re
 import shutil
-import sqlite3
-from contextlib import closing
 from xml.etree import ElementTree
 
 import pytest
 from throwaway import BREAK_ROUNDING, BYSTANDERS, SHOP
+
+from redfirst.store.database import Store
 
 FAILING = {"test_receipt", "test_total", "test_rounds_half_up"}
 SHARED = {
@@ -55,8 +55,10 @@ def test_a_crashed_worker_is_survived(throwaway):
 
 def test_shards_are_disjoint_and_complete_and_merge_in_any_order(throwaway, tmp_path):
     throwaway.write(SHOP, BYSTANDERS).pytest(status=0)
-    with closing(sqlite3.connect(throwaway.store)) as store, store:
-        store.execute("UPDATE tests SET duration = 1")  # In so small a suite, noise would decide the split.
+    state = (store := Store(throwaway.store)).load()
+    for test in list(state.records.values()):
+        state.put(test._replace(duration=1))  # In so small a suite, noise would decide the split.
+    store.save(state)
     throwaway.edit(*BREAK_ROUNDING)
     throwaway.write({"tests/test_new.py": "def test_new(): pass"})
     shards = [throwaway.copy(tmp_path / f"shard{k}") for k in (1, 2)]

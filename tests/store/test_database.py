@@ -93,12 +93,13 @@ def test_an_older_format_is_read_in_place_and_migrated_on_saving(tmp_path, monke
     stress.one_run(tmp_path, 0, ["old"])
     store = store_in(tmp_path)
     before = store.path.read_bytes()
-    monkeypatch.setitem(schema.MIGRATIONS, schema.FORMAT, lambda c: c.execute("UPDATE tests SET name = upper(name)"))
+    migration = "UPDATE meta SET value = json_set(value, '$.notes.checked', 7) WHERE key = 'state'"
+    monkeypatch.setitem(schema.MIGRATIONS, schema.FORMAT, lambda connection: connection.execute(migration))
     monkeypatch.setattr(schema, "FORMAT", schema.FORMAT + 1)
-    assert list(store.load().records) == ["OLD"]
+    assert (list(store.load().records), store.load().notes.checked) == (["old"], 7)
     assert store.path.read_bytes() == before
     stress.one_run(tmp_path, 1, ["new"])
-    assert list(store.load().records) == ["OLD", "new"]
+    assert (list(store.load().records), store.load().notes.checked) == (["old", "new"], 7)
 
 
 def test_another_programs_database_is_left_alone(tmp_path):

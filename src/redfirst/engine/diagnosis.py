@@ -17,11 +17,11 @@ def causes_of(
     passing = [records[name] for name, letter in run.outcomes.items() if letter in (PASSED, FLAKY) and name in records]
     failed = [records[name] for name, letter in run.outcomes.items() if letter == FAILED and name in records]
     new = [record for record in failed if not record.history.endswith(FAILED * 2)]
-    standing = {name for name, record in records.items() if record.is_failing and name not in run.outcomes}
+    standing = {test.name for test in records.unpacked if test.is_failing and test.name not in run.outcomes}
     kept = [_only(cause, standing) for cause in earlier if cause.read_first in standing]
     standing.difference_update(*(cause.tests for cause in kept))
     known = [record for record in failed if record.history.endswith(FAILED * 2)]
-    known += [record for name, record in records.items() if name in standing]
+    known += [record for record in records.unpacked if record.name in standing]
 
     def triaged(failing: Sequence[Record]) -> list[LikelyCause]:
         if not failing:

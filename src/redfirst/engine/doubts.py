@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from redfirst.core.model import history
+from redfirst.core.model.records import module_of
 from redfirst.core.model.suite import Record
 from redfirst.core.triage.outcomes import is_same_failure
 from redfirst.core.triage.turns import Turns
@@ -18,7 +19,8 @@ class Doubts:
         """If several processes shared the tests, `processes` has those of each, in the order in which it ran them."""
         self.processes = processes
         workspace, results, notes = run.workspace, run.results, run.workspace.state.notes
-        self.turns = turns = Turns(run.own_order(), processes or [list(results)], run.is_all_loaded)
+        own_order = run.own_order(with_unimported=bool(run.failed or notes.real_failures))  # Else no trial needs them.
+        self.turns = turns = Turns(own_order, processes or [list(results)], run.is_all_loaded)
         self.passed = passed = {name: r.outcome != "failed" for name, r in results.items() if r.outcome != "skipped"}
         failed = run.failed
         real = set(notes.real_failures).difference(
@@ -36,8 +38,13 @@ class Doubts:
                 groups.append(recovered)
         self.groups = list(filter(None, groups)) if workspace.settings.order_check else []
         records, edited = workspace.state.records, {edit.path for edit in run.last.edits}
+        packed = {summary.module for summary in records.summaries if edited.isdisjoint(summary.paths)}
+
+        def is_unedited(test: str) -> bool:
+            return module_of(test) in packed or (test in records and _file_of(records[test]) not in edited)
+
         firsts = [name for name in passed if turns.is_first(name) and name not in run.amended]
-        unedited = (t for t in notes.pass_alone if t in records and _file_of(records[t]) not in edited)
+        unedited = (t for t in notes.pass_alone if is_unedited(t))
         workspace.set_notes(
             notes._replace(
                 real_failures=sorted(real),

@@ -81,9 +81,9 @@ class LeftOut(NamedTuple):
 
 
 class NotImported(NamedTuple):
-    """`--affected` left these tests out without even loading their files."""
+    """`--affected` left out the tests of these files without even loading them."""
 
-    tests: Sequence[str]
+    modules: Sequence[str]
 
 
 class Stopped(NamedTuple):

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from urllib.parse import quote
 
-from pyroaring import FrozenBitMap
+from pyroaring import BitMap, FrozenBitMap
 
 from redfirst.core.model.findings import Finding, LastRun, LikelyCause
 from redfirst.core.model.reasons import Reason, Why
@@ -52,7 +52,8 @@ class Run:
         self._own_order: Sequence[str] = ()
         self._load_errors: list[Record] = []
         self._unaffected: set[str] = set()
-        self._unimported: set[str] = set()
+        self._unimported = BitMap()
+        """The numbers of the tests whose files were not imported."""
         self._splits: dict[str, Sequence[int]] = {}
         self._has_run_ahead = False
         self._journal = Journal(None)
@@ -78,13 +79,17 @@ class Run:
         """Whether every test file was loaded before the first test ran, as in a plain run."""
         return not self._unimported and not self._has_run_ahead
 
-    def own_order(self) -> list[str]:
+    @property
+    def unimported(self) -> int:
+        return len(self._unimported)
+
+    def own_order(self, with_unimported: bool = True) -> list[str]:
         """The tests that a plain run would have had."""
         own = list(dict.fromkeys([*self._own_order, *self._placements]))
-        if not self._unimported:
+        if not (self._unimported and with_unimported):
             return own
-        known = self._unimported.union(own)  # Only the records know where these stand.
-        return [name for name in self.workspace.state.records if name in known]
+        listed, records = set(own), self.workspace.state.records  # Only the records know where the others stand.
+        return [name for name, test in records.items() if name in listed or test.number in self._unimported]
 
     def order(self, tests: Mapping[str, Placement], as_listed: bool = False, module: str = "") -> Plan:
         """Plan these tests, which come in the suite's own order. A JVM build calls this once for each module."""
@@ -148,9 +153,9 @@ class Run:
                 last.reasons.update(reasons)
                 self._has_run_ahead, self.closest = True, len(reasons)
                 self._journal.note_plan(workspace, last)
-            case events.NotImported(tests):
-                last.skipped += len(tests)
-                self._unimported.update(tests)
+            case events.NotImported(modules):
+                self._unimported = workspace.state.records.numbers_in(set(modules))
+                last.skipped += len(self._unimported)
             case events.Stopped(ending):
                 last.ending = last.ending or ending
             case events.LeftOut(tests):
@@ -169,7 +174,8 @@ class Run:
         workspace, records = self.workspace, self.workspace.state.records
         if not (self.newly_altered and self.last.edits and workspace.settings.affected):
             return []
-        wanted = [records[name] for name in {*self._unaffected, *self._unimported, *ran} if name in records]
+        listed = self._unaffected.union(ran)
+        wanted = [test for name, test in records.items() if name in listed or test.number in self._unimported]
         readers = altered.readers_of(workspace, self.newly_altered, wanted)
         return altered.spared_by_order(readers, self.own_order(), ran)
 
@@ -271,7 +277,7 @@ class Run:
 
     def _mask_earlier_failures(self) -> None:
         """The run that stored them may not have known the secret, or was of a release that masked none."""
-        for test in [test for test in self.workspace.state.records.values() if test.name not in self._results]:
+        for test in [test for test in self.workspace.state.records.unpacked if test.name not in self._results]:
             if test.failure and (failure := self.secrets.masked_in(test.failure)) != test.failure:
                 self.workspace.set_record(test._replace(failure=failure))
         self.last.causes = [cause._replace(message=self.secrets.masked(cause.message)) for cause in self.last.causes]
@@ -280,9 +286,9 @@ class Run:
         workspace, notes = self.workspace, self.workspace.state.notes
         records, latest = workspace.state.records, workspace.state.latest
         if self._results or not self.last.ending:
-            workspace.set_passes(
-                t for t in records.values() if t.ran_at == latest and not (t.is_failing or t.incomplete)
-            )
+            passing = (t for t in records.unpacked if t.ran_at == latest and not (t.is_failing or t.incomplete))
+            packed = (summary.numbers for summary in records.summaries if summary.ran_at == latest)
+            workspace.set_passes(BitMap(test.number for test in passing).union(*packed))
 
         def failing(tests: Sequence[str]) -> list[str]:
             return sorted({test for test in tests if test in records and records[test].is_failing})
@@ -296,15 +302,17 @@ class Run:
         workspace = self.workspace
         if workspace.change_override:
             return
-        unwatched: dict[int | None, FrozenBitMap] = {}
-        for record in selection.unreached(workspace, list(workspace.state.records.values())):
+        records, unwatched = workspace.state.records, dict[int | None, FrozenBitMap]()
+        for snapshot in records.snapshots() - {present}:  # Its tests may have entered a library that was not watched.
+            new = workspace.files.keys() - workspace.state.files(snapshot).keys()
+            parts = (workspace.files[key] for key in new if key.startswith(ENTERED_HOLDER))
+            unwatched[snapshot] = FrozenBitMap(block for part in parts for block in part.ids)
+        records.unpack(summary.module for summary in records.summaries if unwatched.get(summary.ran_at))
+        for record in selection.unreached(workspace, selection.candidates(workspace)):
             if record.ran_at != present:
-                if record.ran_at not in unwatched:  # It may have entered a library that was not yet watched.
-                    new = workspace.files.keys() - workspace.state.files(record.ran_at).keys()
-                    parts = (workspace.files[key] for key in new if key.startswith(ENTERED_HOLDER))
-                    unwatched[record.ran_at] = FrozenBitMap(block for part in parts for block in part.ids)
                 passing = record.passing and record.passing | unwatched[record.ran_at]
                 workspace.set_record(record._replace(ran_at=present, passing=passing))
+        workspace.carry_summaries_forward()
 
     def _update_records(self, present: int) -> None:
         workspace, results, last = self.workspace, self._results, self.last
@@ -355,6 +363,7 @@ class Run:
 
     def _note_left_out(self) -> None:
         workspace, records = self.workspace, self.workspace.state.records
-        spared = self._unaffected | self._unimported if workspace.settings.affected else ()
-        numbers = {*workspace.state.left_out, *(records[name].number for name in spared if name in records)}
-        workspace.set_left_out(numbers.difference(records[name].number for name in self._results if name in records))
+        numbers = BitMap(workspace.state.left_out)
+        if workspace.settings.affected:
+            numbers.update(self._unimported, (records[name].number for name in self._unaffected if name in records))
+        workspace.set_left_out(numbers - BitMap(records[name].number for name in self._results if name in records))

@@ -7,6 +7,7 @@ from pyroaring import BitMap
 
 from redfirst.core.model.edit import Edit
 from redfirst.core.model.findings import LastRun
+from redfirst.core.model.records import module_of
 from redfirst.core.model.rules import UNOBSERVED, Because, Rule
 from redfirst.core.model.suite import Record
 from redfirst.core.rank.impact import Change
@@ -46,6 +47,19 @@ def reached(workspace: Workspace, tests: Sequence[Record]) -> dict[str, Ground]:
             found.update(dict.fromkeys(map(names.__getitem__, left & numbers), Ground(rule, edit)))
             left -= numbers
     return found
+
+
+def candidates(workspace: Workspace) -> list[Record]:
+    """Some tests, among which are all the affected ones. Any other is in a summary."""
+    records, present = workspace.state.records, workspace.present()
+    if workspace.environment_changed or workspace.change_override:
+        return list(records.values())
+    for snapshot in records.snapshots() if records.summaries else ():
+        workspace.selector.between(snapshot, present)
+    records.unpack(
+        module_of(name) for pair in [*workspace.settings.pins, *workspace.state.notes.pairs] for name in pair
+    )
+    return list(records.values()) if workspace.settings.keep_order else records.unpacked
 
 
 def unreached(workspace: Workspace, tests: Sequence[Record]) -> list[Record]:
@@ -119,8 +133,8 @@ def needing_no_record(workspace: Workspace, tests: Sequence[Record]) -> frozense
 def awaits_values(workspace: Workspace) -> bool:
     """Whether knowing the present values could spare some test."""
     selector, present = workspace.selector, workspace.present()
-    snapshots = {test.ran_at for test in workspace.state.records.values()} - {present}
-    is_outdated = (selector.values_at(n) and selector.observed(n, present).outdating for n in snapshots if n)
+    snapshots = workspace.state.records.snapshots() - {present}
+    is_outdated = (selector.values_at(n) and selector.is_outdated(n, present) for n in snapshots)
     return not selector.values_at(present) and any(is_outdated)
 
 

@@ -23,7 +23,7 @@ def check(workspace: Workspace, take_again: Callable[[], bytes | None]) -> None:
 def _doubted(workspace: Workspace) -> set[str]:
     selector, present, steady = workspace.selector, workspace.present(), workspace.state.notes.steady
     found: set[str] = set()
-    for snapshot in filter(None, {test.ran_at for test in workspace.state.records.values()} - {present}):
+    for snapshot in workspace.state.records.snapshots() - {present}:
         selector.between(snapshot, present)
         found |= selector.observed(snapshot, present).doubted
     return {place for place in found if steady.get(place, 0) < MOST_TRIES}

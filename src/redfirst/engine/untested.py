@@ -49,14 +49,16 @@ def untested_lines(workspace: Workspace, run: LastRun, kept: KeptSource) -> dict
 
 def _all_that_ran(state: StateView, run: LastRun) -> BitMap | None:
     """The blocks that the tests run in the code as it was last run, or None if that is not known."""
-    if run.ending or run.left_out or len(state.records.keys() - run.outcomes.keys()) > run.skipped:
+    if run.ending or run.left_out or len(state.records) - sum(t in state.records for t in run.outcomes) > run.skipped:
         return None
     test_files = [version for path, version in state.files(state.latest).items() if TEST_FILE.search(path)]
     homes = {dirname(version.path) for version in test_files if version.outline is not None}
     if any(version.outline is None and dirname(version.path) in homes for version in test_files):
         return None  # So far only a part of the suite has ever run.
-    ran = BitMap(state.imported)
-    for record in state.records.values():
+    if any(summary.ran_at != state.latest for summary in state.records.summaries):
+        return None
+    ran = BitMap(state.imported).union(*(summary.ran for summary in state.records.summaries))
+    for record in state.records.unpacked:
         if record.ran_at == state.latest:
             ran |= (record.failing if record.is_failing else record.passing) or NOTHING
         elif not record.history.endswith(SKIPPED):

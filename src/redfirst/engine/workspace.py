@@ -180,6 +180,7 @@ class Workspace:
     def prepare_for_edits(self) -> None:
         """Do now what the next plan needs, whatever the edits."""
         _unpack(self._state)
+        self._state.records.values()
 
     def _forget_answers(self) -> None:
         self._changes.clear()
@@ -290,7 +291,7 @@ class Workspace:
         self._state.put(record)
 
     def set_own_order(self, names: Sequence[str]) -> None:
-        self._state.arrange(names)
+        self._state.records.arrange(names)
 
     def set_setup_seconds(self, scope: str, seconds: float) -> None:
         self._state.setup_seconds[scope] = round(seconds, 6)
@@ -298,10 +299,13 @@ class Workspace:
     def add_imported(self, blocks: FrozenBitMap) -> None:
         self._state.imported |= blocks
 
-    def set_passes(self, tests: Iterable[Record]) -> None:
+    def carry_summaries_forward(self) -> None:
+        self._state.records.carry_forward(self.present())
+
+    def set_passes(self, numbers: Iterable[int]) -> None:
         """Remember that these tests pass on the present inputs, for when those come back."""
         passes, present = self._state.passes, self.present()
-        passes[present] = passes.pop(present, NOTHING) | FrozenBitMap(test.number for test in tests)
+        passes[present] = passes.pop(present, NOTHING) | FrozenBitMap(numbers)
 
     def mark_started(self, stamp: float, ending: Ending) -> None:
         if self._writable:

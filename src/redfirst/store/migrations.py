@@ -6,6 +6,8 @@ import zlib
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from pyroaring import BitMap
+
 # Format 1 stored these values as lists, with their parts in this order.
 FAILURE_1 = "message site frames fixture error"
 PLACEMENT_1 = "module class unit scopes together tier after"
@@ -69,9 +71,29 @@ def _from_3(connection: sqlite3.Connection) -> None:
     connection.execute("UPDATE meta SET value = ? WHERE key = 'state'", [json.dumps(state)])
 
 
+def _from_4(connection: sqlite3.Connection) -> None:
+    """All tests go into one row, which the next save divides among their files."""
+    columns = "name, number, passing, failing, duration, history, ran_at, passed_at, failing_since, stamp"
+    placements: dict[str, int] = {}
+    tests, bitmaps = [], list[bytes]()
+    for row in connection.execute(f"SELECT {columns}, failure, placement, incomplete FROM tests"):
+        failure, placement, incomplete = row[10:]
+        bitmaps += filter(None, row[2:4])
+        sizes = (bitmap and len(bitmap) for bitmap in row[2:4])
+        index = placements.setdefault(placement or "null", len(placements))
+        tests.append([*row[:2], *sizes, *row[4:10], failure and json.loads(failure), index, bool(incomplete)])
+    fields, joined = json.dumps([list(map(json.loads, placements)), tests]).encode(), b"".join(bitmaps)
+    connection.execute("DROP TABLE tests")
+    connection.execute(
+        "CREATE TABLE test_files (module TEXT PRIMARY KEY, numbers, checksum, summary, ran, fields, bitmaps)"
+    )
+    packed = BitMap(test[1] for test in tests).serialize(), zlib.crc32(joined, zlib.crc32(fields)), fields, joined
+    connection.execute("""INSERT INTO test_files VALUES ('""', ?, ?, NULL, NULL, ?, ?)""", packed)
+
+
 def _keyed(keys: str, values: Sequence[Any]) -> dict[str, Any]:
     return dict(zip(keys.split(), values, strict=True))
 
 
-MIGRATIONS: dict[int, Callable[[sqlite3.Connection], None]] = {1: _from_1, 2: _from_2, 3: _from_3}
+MIGRATIONS: dict[int, Callable[[sqlite3.Connection], None]] = {1: _from_1, 2: _from_2, 3: _from_3, 4: _from_4}
 """What takes a store from each format to the next."""

@@ -6,7 +6,6 @@ import struct
 import zlib
 from collections import Counter
 from collections.abc import Sequence
-from functools import lru_cache
 from typing import Any
 
 from pyroaring import BitMap, FrozenBitMap
@@ -15,9 +14,8 @@ from redfirst.core.model.code import FileVersion
 from redfirst.core.model.findings import Ending, LastRun
 from redfirst.core.model.state import ProjectState
 from redfirst.core.model.steps import Step
-from redfirst.core.model.suite import NO_PLACEMENT, Placement, Record
 from redfirst.core.model.values import StoredValues
-from redfirst.store import codecs
+from redfirst.store import codecs, records
 
 _bitmap = FrozenBitMap.deserialize
 
@@ -26,14 +24,14 @@ def read(connection: sqlite3.Connection) -> ProjectState:
     """Raises ValueError, LookupError or TypeError where the rows do not make sense."""
     meta = dict(connection.execute("SELECT key, value FROM meta"))
     facts = json.loads(meta["state"])
-    tests = {row[0]: _record(row) for row in connection.execute("SELECT * FROM tests")}
+    snapshots = {number: _bitmap(blob) for number, blob in connection.execute("SELECT * FROM snapshots")}
     steps = [_step(*row) for row in connection.execute("SELECT * FROM steps")]
     graphs = {zlib.crc32(graph): graph for (graph,) in connection.execute("SELECT graph FROM graphs")}
     state = ProjectState(
         runner=facts["runner"],
-        records={tests[number].name: tests[number] for number in _integers(meta["order"])},
+        records=records.read(connection, _integers(meta["order"]), facts.get("ran_at", {}), snapshots),
         file_versions={row[0]: _source(*row) for row in connection.execute("SELECT * FROM sources")},
-        snapshots={number: _bitmap(blob) for number, blob in connection.execute("SELECT * FROM snapshots")},
+        snapshots=snapshots,
         latest=facts["latest"],
         imported=_bitmap(meta["imported"]),
         steps={step.key: step for step in steps},
@@ -47,9 +45,8 @@ def read(connection: sqlite3.Connection) -> ProjectState:
     )
     if started := json.loads(meta.get("started") or "null"):
         state.last_run = _unfinished(state.last_run or LastRun(), *started)
-    moments = {state.latest}.union(*{(t.ran_at, t.passed_at, t.failing_since) for t in tests.values()})
     members = BitMap().union(*state.snapshots.values())
-    if moments - {None, *state.snapshots} or members - BitMap(state.file_versions):
+    if state.latest not in {None, *snapshots} or members - BitMap(state.file_versions):
         raise ValueError("it refers to rows that are missing")
     return state
 
@@ -64,18 +61,17 @@ def _unfinished(last: LastRun, stamp: float, ending: Ending) -> LastRun:
 
 def write(connection: sqlite3.Connection, state: ProjectState, writer: str) -> None:
     """Write what was touched and delete what is gone."""
-    order = [record.number for record in state.records.values()]
-    for table, kept in (("tests", set(order)), ("sources", state.file_versions), ("snapshots", ())):
+    for table, kept in (("sources", state.file_versions), ("snapshots", ())):
         gone = [row for row in connection.execute(f"SELECT number FROM {table}") if row[0] not in kept]
         connection.executemany(f"DELETE FROM {table} WHERE number = ?", gone)
-    touched = (record for name, record in state.records.items() if name in state.touched_tests)
-    connection.executemany("REPLACE INTO tests VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?)", map(_test_row, touched))
     sources = (source for number, source in state.file_versions.items() if number in state.touched_sources)
     connection.executemany("REPLACE INTO sources VALUES (?,?,?,?,?,?,?,?,?,?)", map(_source_row, sources))
     snapshots = [(number, members.serialize()) for number, members in state.snapshots.items()]
     connection.executemany("INSERT INTO snapshots VALUES (?,?)", snapshots)
-    connection.execute("DELETE FROM steps")
-    connection.executemany("INSERT INTO steps VALUES (?,?,?,?,?,?,?)", map(_step_row, state.steps.values()))
+    stored = {row[1:]: row[:1] for row in connection.execute("SELECT rowid, * FROM steps")}
+    steps = [row for row in map(_step_row, state.steps.values()) if not stored.pop(row, None)]
+    connection.executemany("DELETE FROM steps WHERE rowid = ?", stored.values())
+    connection.executemany("INSERT INTO steps VALUES (?,?,?,?,?,?,?)", steps)
     graphs = {zlib.crc32(values.packed): values.packed for values in state.values.values()}
     known = {checksum for (checksum,) in connection.execute("SELECT checksum FROM graphs")}
     connection.executemany("DELETE FROM graphs WHERE checksum = ?", [(number,) for number in known - graphs.keys()])
@@ -83,6 +79,7 @@ def write(connection: sqlite3.Connection, state: ProjectState, writer: str) -> N
     facts = {
         "values": [(number, values.scope, zlib.crc32(values.packed)) for number, values in state.values.items()],
         "left_out": state.left_out.serialize().hex(),
+        "ran_at": records.write(connection, state.records, state.touched_tests),
         "runner": state.runner,
         "latest": state.latest,
         "setup_seconds": state.setup_seconds,
@@ -93,63 +90,11 @@ def write(connection: sqlite3.Connection, state: ProjectState, writer: str) -> N
     meta = {
         "state": json.dumps(facts, sort_keys=True),
         "writer": writer,
-        "order": _packed(order),
+        "order": _packed(state.records.numbers()),
         "imported": state.imported.serialize(),
         "last_run": state.last_run and zlib.compress(json.dumps(codecs.encode_run(state.last_run)).encode(), 1),
     }
     connection.executemany("REPLACE INTO meta VALUES (?,?)", meta.items())
-
-
-def _record(row: Sequence[Any]) -> Record:
-    number, name, passing, failing, duration, history, ran_at, passed_at, failing_since, stamp = row[:10]
-    failure, placement, incomplete = row[10:]
-    return Record(
-        name=name,
-        number=number,
-        passing=None if passing is None else _bitmap(passing),
-        failing=None if failing is None else _bitmap(failing),
-        duration=duration,
-        history=history,
-        ran_at=ran_at,
-        passed_at=passed_at,
-        failing_since=failing_since,
-        stamp=stamp,
-        failure=None if failure is None else codecs.FAILURE.decode(json.loads(failure)),
-        placement=NO_PLACEMENT if placement is None else _placement(placement),
-        incomplete=bool(incomplete),
-    )
-
-
-@lru_cache(maxsize=256)  # The cases of a test function stand together, and share their placement.
-def _placement(text: str) -> Placement:
-    return codecs.PLACEMENT.decode(json.loads(text))
-
-
-def _test_row(record: Record) -> tuple[Any, ...]:
-    return (
-        record.number,
-        record.name.encode(errors="backslashreplace").decode(),  # SQLite refuses lone surrogates.
-        None if record.passing is None else record.passing.serialize(),
-        None if record.failing is None else record.failing.serialize(),
-        record.duration,
-        record.history,
-        record.ran_at,
-        record.passed_at,
-        record.failing_since,
-        record.stamp,
-        None if record.failure is None else json.dumps(codecs.FAILURE.encode(record.failure)),
-        None if record.placement is NO_PLACEMENT else _placement_text(*map(_hashable, record.placement)),
-        record.incomplete,
-    )
-
-
-@lru_cache(maxsize=256)
-def _placement_text(*fields: Any) -> str:
-    return json.dumps(codecs.PLACEMENT.encode(Placement(*fields)), separators=(",", ":"))
-
-
-def _hashable(field: object) -> object:
-    return tuple(field) if type(field) is list else field
 
 
 def _step(kind: Any, name: str, ran: bytes, users: bytes, fillers: bytes, names: str, is_for_all: int) -> Step:

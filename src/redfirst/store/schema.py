@@ -6,13 +6,13 @@ from redfirst.store.migrations import MIGRATIONS
 
 APPLICATION_ID = 0x52454431  # "RED1"
 
-FORMAT = 4
+FORMAT = 5
 
 # Bitmaps are in the portable roaring format. Paths are relative to the project root.
 TABLES = (
     """CREATE TABLE meta (
         -- state:    JSON: runner, latest snapshot, counters, set-up seconds of scopes, passes, notes,
-        --           the graph of each snapshot, the tests left out
+        --           the graph of each snapshot, the tests left out, the snapshot of each summarised test file
         -- writer:   a token that each save changes, to tell that another process wrote meanwhile
         -- order:    test numbers in the suite's own order, as 32-bit little-endian integers
         -- imported: bitmap of the blocks that ran at import
@@ -37,20 +37,19 @@ TABLES = (
         number INTEGER PRIMARY KEY,
         sources BLOB NOT NULL         -- bitmap of source numbers
     )""",
-    """CREATE TABLE tests (
-        number INTEGER PRIMARY KEY,   -- its lasting id
-        name TEXT NOT NULL,
-        passing BLOB,                 -- bitmap of the blocks that it ran when it last passed
-        failing BLOB,                 -- the same for its latest run, if that failed
-        duration REAL,                -- seconds, without shared set-up
-        history TEXT NOT NULL,        -- newest last: p passed, f failed, s skipped, k flaky
-        ran_at INTEGER,               -- what it last ran against
-        passed_at INTEGER,            -- what it last passed against
-        failing_since INTEGER,        -- what it began to fail against
-        stamp REAL NOT NULL,          -- when it last ran
-        failure TEXT,                 -- JSON: message, site, frames, fixture, error
-        placement TEXT,               -- JSON: module, class, unit, scopes, together, tier, after
-        incomplete INTEGER NOT NULL   -- 1 if some of its inputs may be missing
+    # `fields` is JSON: the placements, and for each test a list of
+    #   name, number, the sizes of its bitmaps of the blocks that it ran when it last passed and when it last failed,
+    #   seconds without shared set-up, history (newest last: p passed, f failed, s skipped, k flaky),
+    #   the snapshots that it last ran against, last passed against and began to fail against, when it last ran,
+    #   its failure, the index of its placement, and whether some of its inputs may be missing.
+    """CREATE TABLE test_files (       -- the records of the tests of one file, or of one Java package
+        module TEXT PRIMARY KEY,      -- JSON: its name
+        numbers BLOB NOT NULL,        -- bitmap of its tests' numbers
+        checksum INTEGER NOT NULL,    -- CRC-32 of fields and bitmaps
+        summary TEXT,                 -- JSON: when they passed, their files and scopes; NULL if they must be unpacked
+        ran BLOB,                     -- with a summary, the bitmap of all that they ran
+        fields BLOB NOT NULL,
+        bitmaps BLOB NOT NULL         -- one after another
     )""",
     """CREATE TABLE steps (            -- work that later tests live on
         kind TEXT NOT NULL,           -- import, collection, start-up, fill, state, kept, loader or unwatched

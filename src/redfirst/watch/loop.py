@@ -10,7 +10,7 @@ from socket import socket
 from typing import Any, NamedTuple
 
 from redfirst import settings
-from redfirst.core.model.suite import FAILED, Record
+from redfirst.core.model.suite import Record
 from redfirst.engine import journal
 from redfirst.engine.details import details_of
 from redfirst.engine.recovery import open_for_query
@@ -338,7 +338,7 @@ class Loop:
             used = (path for path, version in workspace.files.items() if version.outline is not None)
             self._saves.inputs = {os.path.join(self._root, *path.split("/")) for path in used}
             records = workspace.state.records
-            self._failing = [name for name, record in records.items() if record.history.endswith(FAILED)]
+            self._failing = [test.name for test in records.unpacked if test.is_failing]
             last = workspace.state.last_run
             if not run.run and run.status and last and last.ending == "start-up" and last.stamp >= run.began:
                 run.run = last  # It ended too early to tell us itself.

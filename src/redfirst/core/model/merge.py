@@ -23,7 +23,7 @@ def merged(target: ProjectState, others: Sequence[ProjectState]) -> ProjectState
         taken = {record.number for record in target.records.values()}
         for name, record in other.records.items():
             if name not in target.records and record.number not in taken:
-                target.records[name] = Record(name, record.number, stamp=-1)
+                target.records.put(Record(name, record.number, stamp=-1))
         target.counters["test"] = max(target.counters["test"], other.counters["test"])
         absorb(target, other)
     target.notes = target.notes._replace(splits={})
@@ -119,7 +119,7 @@ def absorb(target: ProjectState, other: ProjectState, names: Iterable[str] | Non
         partial = [snapshots[number] for number in other.notes.partial_snapshots if number in snapshots]
         target.notes = _joined_notes(target.notes, other.notes._replace(partial_snapshots=partial))
         target.last_run = other.last_run or target.last_run
-        target.arrange(list(other.records))
+        target.records.arrange(list(other.records))
 
 
 def _joined(state: ProjectState, earlier: int | None, later: int | None) -> int | None:

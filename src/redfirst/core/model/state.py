@@ -10,6 +10,7 @@ from pyroaring import BitMap, FrozenBitMap
 from redfirst.core.align import align
 from redfirst.core.model.code import NOTHING, FileVersion, Unit, pack
 from redfirst.core.model.findings import LastRun
+from redfirst.core.model.records import ChangingRecords
 from redfirst.core.model.steps import Step
 from redfirst.core.model.suite import Record, RecordedSuite
 from redfirst.core.model.values import StoredValues
@@ -24,8 +25,7 @@ MAX_PASSES = 8
 class ProjectState:
     runner: str = ""
     """The name of the runner that fills it."""
-    records: dict[str, Record] = field(default_factory=dict)
-    """By name, in the suite's own order."""
+    records: ChangingRecords = field(default_factory=ChangingRecords)
     file_versions: dict[int, FileVersion] = field(default_factory=dict)
     snapshots: dict[int, FrozenBitMap] = field(default_factory=dict)
     """Each is the numbers of the sources that made up the project at one time."""
@@ -58,16 +58,8 @@ class ProjectState:
         return self.records[name]
 
     def put(self, record: Record) -> None:
-        self.records[record.name] = record
+        self.records.put(record)
         self.touched_tests.add(record.name)
-
-    def arrange(self, names: Sequence[str]) -> None:
-        """Adopt the order of `names`, which may be part of the suite, as the suite's own."""
-        listed = dict.fromkeys(name for name in names if name in self.records)
-        if len(listed) < len(self.records):
-            slots = iter(listed)
-            listed = dict.fromkeys(next(slots) if name in listed else name for name in self.records)
-        self.records = {name: self.records[name] for name in listed}
 
     def version(self, path: str, digest: str) -> FileVersion:
         """This version of a file, made without an outline if it is new."""
@@ -156,27 +148,31 @@ class ProjectState:
     def prune(self) -> None:
         """Drop what no record needs, so that the store levels off."""
         last_used: dict[int | None, float] = {}
-        for record in self.records.values():
+        for record in self.records.unpacked:
             for number in (record.ran_at, record.passed_at, record.failing_since):
                 if last_used.get(number, -1) < record.stamp:
                     last_used[number] = record.stamp
+        for summary in self.records.summaries:
+            for number, stamp in [*summary.passed_at.items(), (summary.ran_at, max(summary.passed_at.values()))]:
+                last_used[number] = max(stamp, last_used.get(number, stamp))
         self.passes = dict(list(self.passes.items())[-MAX_PASSES:])
         last_used.update(dict.fromkeys([*self.passes, self.latest], float("inf")))
         used = sorted(self.snapshots.keys() & last_used, key=lambda n: (last_used[n], n), reverse=True)
         self.snapshots = {number: self.snapshots[number] for number in sorted(used[:MAX_SNAPSHOTS])}
         if last_used.keys() - self.snapshots.keys() - {None}:
-            for record in list(self.records.values()):
+            self.records.unpack(each.module for each in self.records.summaries if each.ran_at not in self.snapshots)
+            for record in self.records.unpacked:
                 moments = {name: getattr(record, name) for name in ("ran_at", "passed_at", "failing_since")}
                 if lost := [name for name, number in moments.items() if number and number not in self.snapshots]:
                     self.put(record._replace(**dict.fromkeys(lost)))  # type: ignore[arg-type]
         needed = BitMap().union(*self.snapshots.values())
         self.file_versions = {number: source for number, source in self.file_versions.items() if number in needed}
         self._by_path.clear()
-        compared = {self.latest, *(t.passed_at if t.is_failing else None for t in self.records.values())}
-        compared.update(record.ran_at for record in self.records.values())
+        tests, summaries = self.records.unpacked, self.records.summaries
+        compared = {self.latest, *(t.passed_at if t.is_failing else None for t in tests), *self.records.snapshots()}
         self.values = {n: values for n, values in self.values.items() if n in compared and n in self.snapshots}
         self._prune_steps()
-        scopes = {scope for record in self.records.values() for scope in record.placement.scopes}
+        scopes = {scope for test in tests for scope in test.placement.scopes}.union(*(s.scopes for s in summaries))
         self.setup_seconds = {scope: price for scope, price in self.setup_seconds.items() if scope in scopes}
 
     def _prune_steps(self) -> None:

@@ -7,6 +7,7 @@ from pyroaring import FrozenBitMap
 
 from redfirst.core.model.code import FileVersion
 from redfirst.core.model.findings import LastRun
+from redfirst.core.model.records import Records
 from redfirst.core.model.steps import Step
 from redfirst.core.model.suite import Record, RecordedSuite
 from redfirst.core.model.values import StoredValues
@@ -62,7 +63,7 @@ class StateView(Protocol):
     @property
     def runner(self) -> str: ...
     @property
-    def records(self) -> Mapping[str, Record]: ...
+    def records(self) -> Records: ...
     @property
     def file_versions(self) -> Mapping[int, FileVersion]: ...
     @property

@@ -134,7 +134,8 @@ class LinkFinder:
     def __init__(self, state: StateView, language: Language, present: int, edits: Sequence[Edit]) -> None:
         self._state = state
         self._edits = edits
-        self._records = list(state.records.values())
+        # No edit affects the tests that are packed, so it is enough to know what each of their files runs.
+        self._records = [*state.records.unpacked, *(Record(s.module, passing=s.ran) for s in state.records.summaries)]
         self.files = state.files(present)
         self.covered = _union(self._records)
         self._mentions = language.mentions(self.files, lambda key: readers_of(state, key))

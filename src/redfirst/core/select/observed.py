@@ -170,7 +170,7 @@ class Observed:
             yield Rule.LIBRARY, readers.tests if step.is_for_all else readers.entering(step.users)
         elif step.kind == "state":
             users = self._loads_with(step.names).of_words(step.names)
-            yield Rule.CACHE, users - readers.running(step.fillers) - self._loading
+            yield Rule.CACHE, users - readers.surely_running(step.fillers) - self._loading
         elif step.kind == "fill":
             users = self._users_of_fill(step)
             # What only tests fill comes too late for the imports.
@@ -188,7 +188,7 @@ class Observed:
             users |= self._loads_with([name]).of_words([name]) & readers.entering(BitMap([home]))
         elif name in step.names:
             users |= self._loads_with([name]).of_function(name)
-        return users - readers.running(step.fillers) if self._by_block else users
+        return users - readers.surely_running(step.fillers) if self._by_block else users
 
     def _loads_with(self, names: Sequence[str]) -> Loads:
         """An index that has at least these names."""

@@ -16,8 +16,12 @@ BATCH = 32
 
 
 class Readers:
-    def __init__(self, tests: Sequence[Record], steps: Iterable[Step], files: Mapping[str, FileVersion]) -> None:
+    def __init__(
+        self, tests: Sequence[Record], steps: Iterable[Step], files: Mapping[str, FileVersion], are_files: bool = False
+    ) -> None:
+        """With `are_files`, each record stands for all the tests of a file."""
         self.records = tests
+        self._are_files = are_files
         self.steps = dict(enumerate(steps, FIRST_STEP))
         self.tests = FrozenBitMap(test.number for test in tests)
         self._files = files
@@ -36,6 +40,10 @@ class Readers:
             batches = [batch for whole, batch in self._batches if meets(whole)]
             self._running[key] = BitMap([number for batch in batches for number, ran in batch if meets(ran)])
         return self._running[key].copy()
+
+    def surely_running(self, blocks: AbstractBitMap) -> BitMap:
+        """For ruling tests out. If one test of a file runs these blocks, that says nothing of the others."""
+        return self.running(blocks) - self.tests if self._are_files else self.running(blocks)
 
     def with_habit(self, habit: str) -> BitMap:
         if habit not in self._habits:

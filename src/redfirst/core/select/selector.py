@@ -1,14 +1,15 @@
 """For any two snapshots, the tests that the edits between them affect, and by which rules."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
 
-from pyroaring import AbstractBitMap
+from pyroaring import AbstractBitMap, BitMap
 
 from redfirst.core.change.diff import edits_between
 from redfirst.core.change.language import Language
 from redfirst.core.model.libraries import Libraries
 from redfirst.core.model.rules import Rule
+from redfirst.core.model.suite import Placement, Record
 from redfirst.core.model.values import StoredValues, unpack
 from redfirst.core.model.view import StateView, readers_of
 from redfirst.core.select.differences import unsteady_places
@@ -29,6 +30,7 @@ class Selector:
         self._state, self._language, self._libraries = state, language, libraries
         self._declared, self._by_block = declared, by_block
         self._observed: dict[tuple[int, int], Observed] = {}
+        self._outlines: dict[tuple[int, int], Observed] = {}
         self._selected: dict[tuple[int, int], list[Selected]] = {}
 
     def between(self, old: int, new: int) -> list[Selected]:
@@ -52,29 +54,61 @@ class Selector:
         if snapshot in values or not self._language.has_values:
             return values.get(snapshot)
         nearest = sorted(values, key=lambda other: len(self._state.snapshots[other] ^ self._state.snapshots[snapshot]))
-        return next((values[n] for n in nearest[:2] if not self.observed(n, snapshot).outdating), None)
+        return next((values[n] for n in nearest[:2] if not self.is_outdated(n, snapshot)), None)
+
+    def is_outdated(self, old: int, new: int) -> bool:
+        """Whether the imports may leave other values after the edits."""
+        return bool((self._outline(old, new) if self._state.records.summaries else self.observed(old, new)).outdating)
 
     def observed(self, old: int, new: int) -> Observed:
         if (old, new) not in self._observed:
-            state, edits = self._state, edits_between(self._state, old, new, self._language)
-            files = state.files(new)
-            readers = Readers(list(state.records.values()), state.steps.values(), state.files(old) | files)
-            self._observed[old, new] = Observed(
-                edits, state.files(old), files, readers, self._libraries, state.notes.altered, self._by_block
-            )
+            self._unpack_reached(old, new)
+            self._observed[old, new] = self._observe(old, new, self._state.records.unpacked, are_files=False)
         return self._observed[old, new]
+
+    def _outline(self, old: int, new: int) -> Observed:
+        """For the test files whose records are packed, each as if it were one test."""
+        if (old, new) not in self._outlines:
+            files = [
+                Record(each.module, each.numbers.min(), each.ran, placement=Placement(each.module))
+                for each in self._state.records.summaries
+            ]
+            self._outlines[old, new] = self._observe(old, new, files, are_files=True)
+        return self._outlines[old, new]
+
+    def _observe(self, old: int, new: int, tests: Sequence[Record], are_files: bool) -> Observed:
+        state, edits = self._state, edits_between(self._state, old, new, self._language)
+        before, files = state.files(old), state.files(new)
+        readers = Readers(tests, state.steps.values(), before | files, are_files)
+        return Observed(edits, before, files, readers, self._libraries, state.notes.altered, self._by_block)
+
+    def _unpack_reached(self, old: int, new: int) -> None:
+        """Afterwards the edits affect no test that is still packed."""
+        records = self._state.records
+        if not records.summaries:
+            return
+        if not self._language.has_values or (outline := self._outline(old, new)).outdating:
+            records.unpack(each.module for each in records.summaries)
+            return
+        reached = BitMap().union(*(each.tests for each in outline.selected))
+        paths = {edit.path for edit in edits_between(self._state, old, new, self._language)}
+        records.unpack(
+            s.module for s in records.summaries if s.numbers.intersect(reached) or paths.intersection(s.paths)
+        )
 
     def _select(self, old: int, new: int) -> list[Selected]:
         state, edits = self._state, edits_between(self._state, old, new, self._language)
         if not edits:
             return []
-        tests = list(state.records.values())
-        named = list(by_name(edits, tests, self._declared))
+        self._unpack_reached(old, new)
+        declared = {edit.path: list(self._declared(edit.path)) for edit in edits}  # This may unpack more.
+        tests = state.records.unpacked
+        named = list(by_name(edits, tests, declared.__getitem__))
         if not self._language.has_values:
             mentions = self._language.mentions(state.files(new), lambda key: readers_of(state, key))
             found = by_mentions(edits, mentions, Readers(tests, (), mentions.files), state.imported, self._by_block)
-            declared = {each.edit.key for each in named if each.tests}
-            return [*named, *(each for each in found if each.rule != Rule.UNSEEN_FILE or each.edit.key not in declared)]
+            placed = {each.edit.key for each in named if each.tests}
+            return [*named, *(each for each in found if each.rule != Rule.UNSEEN_FILE or each.edit.key not in placed)]
         observed = self.observed(old, new)
         if observed.outdating:
             before, after = (stored and _unpacked(stored.packed) for stored in map(self.values_at, (old, new)))

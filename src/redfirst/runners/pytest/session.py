@@ -2,7 +2,7 @@
 
 import hashlib
 import sys
-from collections.abc import Callable, Container, Generator, Sequence
+from collections.abc import Callable, Collection, Generator, Sequence
 from typing import TYPE_CHECKING, TypeVar
 
 import pytest
@@ -37,7 +37,7 @@ if TYPE_CHECKING:
     from redfirst.runners.pytest.values import ValueTaker
 
 Result = TypeVar("Result")
-WANTS_EARLY = pytest.StashKey[Callable[[Workspace, Container[str]], bool]]()
+WANTS_EARLY = pytest.StashKey[Callable[[Workspace, Collection[str]], bool]]()
 """Lets watch turn `--early` on for a run, given the test files that need no import."""
 IS_AHEAD = pytest.StashKey[bool]()
 """Watch has the run loaded before the save that it is for."""
@@ -109,7 +109,7 @@ class SessionPlugin:
                     self._aside(self._taker.check_steadiness)
             # The values can be compared only once every test file has been imported.
             may_skip = self._is_selecting and not is_ahead and (is_distributed or not self._taker)
-            unneeded = self._aside(lambda: unneeded_modules(self._workspace, self._handler.filter)) if may_skip else {}
+            unneeded = self._aside(lambda: unneeded_modules(self._workspace, self._handler.filter)) if may_skip else []
             if is_distributed:
                 from redfirst.runners.pytest.xdist import Controller
 
@@ -130,7 +130,7 @@ class SessionPlugin:
     def needs_values(self) -> bool:
         """A run of a part of the suite takes them only if it has to select."""
         config, workspace = self._config, self._workspace
-        modules = {record.placement.module for record in workspace.state.records.values()}
+        modules = workspace.state.records.modules()
         left = {module for module in modules - among_arguments(config, modules) if module in workspace.files}
         if left or getattr(config.option, "lf", False) or any("::" in word for word in config.args):
             self._handler.scope = hashlib.sha256(ascii(config.args).encode()).hexdigest()[:16]
@@ -157,7 +157,7 @@ class SessionPlugin:
             except UserError as error:
                 raise pytest.UsageError(f"redfirst: {error}") from None
 
-    def _watch(self, unneeded: dict[str, list[str]]) -> None:
+    def _watch(self, unneeded: list[str]) -> None:
         config, notify, settings = self._config, self._display.notify, self._workspace.settings
         observer = Observer(self._recording, self._failures, self._guard, lambda m, _: self._receive(None, m))
         self._observer, observer.holders = observer, lambda: self._workspace.state.notes.holders
@@ -204,7 +204,7 @@ class SessionPlugin:
             collected, plan, workspace = message["collected"], self._handler.plan, self._workspace
             self._stood_down = collected["own_order"]
             if not self._stood_down and not self._run.sweeps and (plan.listed or collected["unimported"]):
-                lines = headline(plan, workspace.settings, unimported=len(collected["unimported"]))
+                lines = headline(plan, workspace.settings, unimported=self._run.unimported)
                 for line in [*lines, *idle_settings(workspace, collected["existing"], collected["whole_modules"])]:
                     self._display.notify(line)
             if sender is not None:

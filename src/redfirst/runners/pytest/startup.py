@@ -144,7 +144,7 @@ class Startup:
         files = PythonFiles(workspace, self._project, self._cache)
         files.refresh(self._config.inipath, is_under_test=True)
         self._handler = MessageHandler(files, [*self._invocation.command, *self._config.getini("addopts")])
-        self._display.known = {name for name, record in workspace.state.records.items() if record.is_failing}
+        self._display.known = {test.name for test in workspace.state.records.unpacked if test.is_failing}
         run, stash = self._handler.run, self._config.stash
         run.sweeps, run.is_discarded = stash.get(SWEEPS, ()), IS_AHEAD in stash
         if run.sweeps or run.is_discarded:

@@ -31,7 +31,7 @@ class Controller:
         guard: Guard,
         receive: Callable[[object, Message], None],
         should_record: bool,
-        unneeded: dict[str, list[str]],
+        unneeded: list[str],
     ) -> None:
         self._run = handler.run
         self._guard = guard

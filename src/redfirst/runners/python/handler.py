@@ -6,6 +6,7 @@ from pyroaring import BitMap, FrozenBitMap
 
 from redfirst.core.model.code import NOTHING, OUTSIDE
 from redfirst.core.model.findings import LastRun
+from redfirst.core.model.records import module_of
 from redfirst.core.model.signs import INCOMPLETE
 from redfirst.core.model.steps import Step
 from redfirst.core.model.suite import Failure, Placement, Result
@@ -188,10 +189,10 @@ class MessageHandler:
     def _order(self, collected: Collected) -> Plan:
         run, records = self.run, self.files.workspace.state.records
         existing, whole = set(collected["existing"]), set(collected["whole_modules"])
-        missing = [record for name, record in records.items() if name not in existing]
-        whole.update(
-            file for file in {record.placement.module for record in missing} if not (run.workspace.root / file).exists()
-        )
+        others = records.modules().difference(map(module_of, existing), collected["unimported"])
+        whole.update(module for module in others if not (run.workspace.root / module).exists())
+        records.unpack(whole)
+        missing = [record for record in records.unpacked if record.name not in existing]
         born = [name for name in collected["existing"] if name not in records]
         run.handle(events.TestsGone([record.name for record in missing if record.placement.module in whole], born))
         self._whole = {module: [] for module in collected["whole_modules"]}

@@ -5,7 +5,7 @@ from typing import Any, TypedDict
 
 from redfirst.core.model.suite import Outcome
 
-VERSION = 2
+VERSION = 3
 """Raise it with any change to these messages, and describe the change in docs/protocols.md."""
 
 ATTRIBUTE = "redfirst_messages"
@@ -19,7 +19,7 @@ class Collected(TypedDict):
     whole_modules: list[str]
     """The files of which every test is among `existing`."""
     unimported: list[str]
-    """The tests of the files that `--affected` did not import."""
+    """The test files that `--affected` did not import."""
     own_order: bool
     """The tests run as listed."""
 

@@ -10,7 +10,7 @@ from typing import Any
 import pytest
 
 from redfirst import collector
-from redfirst.engine import events, planning
+from redfirst.engine import events, planning, selection
 from redfirst.engine.run import Run
 from redfirst.languages.python.project import Project
 from redfirst.runners.pytest import compat
@@ -95,14 +95,15 @@ class Early:
 
     def _likeliest(self, config: pytest.Config) -> list[str]:
         workspace = self._run.workspace
-        records = list(workspace.state.records.values())
+        is_selecting = workspace.settings.affected
+        records = selection.candidates(workspace) if is_selecting else list(workspace.state.records.values())
         option = vars(config.option)
         reason = ""
         if workspace.settings.order != "smart" or workspace.settings.shard or workspace.settings.budget:
             reason = "it needs the smart order, and no shard or budget"
         elif option.get("stepwise") or option.get("lf"):
             reason = "--sw and --lf select from the whole suite"
-        elif not records:
+        elif not workspace.state.records:
             reason = "there is no record yet"
         elif config.pluginmanager.has_plugin("django") or any(record.placement.tier for record in records):
             reason = "the suite declares an order"

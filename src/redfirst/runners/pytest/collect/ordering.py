@@ -2,12 +2,13 @@
 
 import json
 import os
-from collections.abc import Callable, Generator, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterable, Sequence
 from pathlib import Path
 
 import pytest
 
 from redfirst import collector
+from redfirst.core.model.records import module_of
 from redfirst.core.model.suite import Placement
 from redfirst.core.planning.plan import Plan
 from redfirst.engine.events import LeftOut
@@ -36,33 +37,34 @@ class Ordering:
         self._plan = plan
         self.existing: list[pytest.Item] = []
         self._broken_modules: set[str] = set()
-        self._unneeded: dict[Path, list[str]] = {}
-        self._skipped: dict[pytest.Collector, list[str]] = {}
+        self._unneeded: dict[str, str] = {}
+        """The test files that need no import, by their filenames."""
+        self._skipped: dict[pytest.Collector, str] = {}
         self._left_out: dict[str, list[pytest.Item]] = {}
         self._placed: tuple[list[pytest.Item], tuple[Sequence[Placement], Sequence[str]]] | None = None
         self.is_suspended = False
         self.arrange: Callable[[list[pytest.Item], Plan], list[pytest.Item]] = lambda items, plan: items
         """A last say, for suites that demand nothing of the order."""
 
-    def skip(self, modules: Mapping[str, list[str]]) -> None:
-        """Leave these files, with these tests, unimported, unless an argument names them."""
+    def skip(self, modules: Iterable[str]) -> None:
+        """Leave these files unimported, unless an argument names them."""
         named = {
             os.path.abspath(self._config.invocation_params.dir / word.partition("::")[0]) for word in self._config.args
         }
-        files = {self._config.rootpath / module: tests for module, tests in modules.items()}
-        self._unneeded = {file: tests for file, tests in files.items() if str(file) not in named}
+        files = {os.path.normpath(os.path.join(self._config.rootpath, module)): module for module in modules}
+        self._unneeded = {file: module for file, module in files.items() if file not in named}
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_make_collect_report(self, collector: pytest.Collector) -> pytest.CollectReport | None:
-        if not isinstance(collector, pytest.File) or collector.path not in self._unneeded:
+        if not isinstance(collector, pytest.File) or str(collector.path) not in self._unneeded:
             return None
-        self._skipped[collector] = self._unneeded[collector.path]
+        self._skipped[collector] = self._unneeded[str(collector.path)]
         return pytest.CollectReport(collector.nodeid, "passed", None, [])
 
     def take_up(self, session: pytest.Session, tests: Sequence[str]) -> list[pytest.Item]:
         """The items of tests that were left out. The files that were not imported are collected now."""
-        wanted, self._unneeded, self.is_suspended = set(tests), {}, True
-        files = [file for file, own in self._skipped.items() if not wanted.isdisjoint(own)]
+        wanted, self._unneeded, self.is_suspended = set(map(module_of, tests)), {}, True
+        files = [file for file, module in self._skipped.items() if module in wanted]
         late = [item for file in files for item in session.genitems(file)]
         if late:
             self._config.hook.pytest_collection_modifyitems(session=session, config=self._config, items=late)
@@ -109,7 +111,7 @@ class Ordering:
                 "existing": existing,
                 "whole_modules": sorted(modules),
                 "own_order": as_listed,
-                "unimported": list(dict.fromkeys(test for tests in self._skipped.values() for test in tests)),
+                "unimported": list(dict.fromkeys(self._skipped.values())),
             }
         )
         if as_listed:

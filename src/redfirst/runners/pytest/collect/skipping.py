@@ -4,22 +4,17 @@ from redfirst.engine import planning, selection
 from redfirst.engine.workspace import Workspace
 
 
-def unneeded_modules(workspace: Workspace, filter_digest: str) -> dict[str, list[str]]:
-    """The test files that need not be imported, with their tests."""
-    records = list(workspace.state.records.values())
-    spared = planning.spared_by_affected(workspace, planning.with_demands(workspace, records))
+def unneeded_modules(workspace: Workspace, filter_digest: str) -> list[str]:
+    """The test files that need not be imported."""
+    records, tests = workspace.state.records, selection.candidates(workspace)
+    spared = planning.spared_by_affected(workspace, planning.with_demands(workspace, tests))
     notes = workspace.state.notes
-    whole = [*notes.whole_modules, *notes.whole_under_filter.get(filter_digest, ())]
-    modules: dict[str, list[str]] = {module: [] for module in whole}
-    for record in records:
-        if record.name not in spared:
-            modules.pop(record.placement.module, None)
-        elif record.placement.module in modules:
-            modules[record.placement.module].append(record.name)
-    edited = {edit.path for edit in selection.change_for(workspace, records).edits()}
-    if len(spared) == len(records) and not edited and all(record.placement.module in modules for record in records):
-        return modules
-    return {module: tests for module, tests in modules.items() if module not in edited and not _acts(workspace, module)}
+    modules = {*notes.whole_modules, *notes.whole_under_filter.get(filter_digest, ())}
+    modules -= {test.placement.module for test in tests if test.name not in spared}
+    edited = {edit.path for edit in workspace.change_since(records.snapshots()).edits()}
+    if len(spared) == len(tests) and not edited and modules >= records.modules():
+        return sorted(modules)
+    return sorted(module for module in modules - edited if not _acts(workspace, module))
 
 
 def _acts(workspace: Workspace, path: str) -> bool:

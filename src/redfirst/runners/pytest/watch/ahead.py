@@ -15,7 +15,7 @@ from pyroaring import BitMap
 
 from redfirst import collector
 from redfirst.core.model.code import WHOLE_FILE, FileVersion
-from redfirst.engine import planning
+from redfirst.engine import planning, selection
 from redfirst.engine.workspace import Workspace
 from redfirst.languages.python import keys
 from redfirst.languages.python.live import LiveCode
@@ -179,7 +179,7 @@ class Ahead:
         blocks = BitMap(block for edit in edits for block in (edit.old_blocks if is_by_block else [edit.id]))
         if blocks.intersect(self._config.stash[STARTED].handler.ran_so_far()):
             return False
-        records = [test for test in workspace.state.records.values() if test.placement.module in self._clock_readers]
+        records = [test for test in selection.candidates(workspace) if test.placement.module in self._clock_readers]
         return len(planning.spared_by_affected(workspace, records)) == len(records)
 
     def _end(self, reason: str | None = None) -> NoReturn:

@@ -2,12 +2,13 @@
 
 import os
 import sys
-from collections.abc import Container, Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import Any
 
 import pytest
 
+from redfirst.engine import selection
 from redfirst.engine.planning import spared_by_affected, with_demands
 from redfirst.engine.workspace import Workspace
 from redfirst.languages.python.real import Real
@@ -93,11 +94,12 @@ class Reporter:
         if self._gate.hidden:
             self._gate.hidden.check_visible()
 
-    def _wants_early(self, workspace: Workspace, unneeded: Container[str]) -> bool:
+    def _wants_early(self, workspace: Workspace, unneeded: Collection[str]) -> bool:
         """With much to collect, the likeliest tests should not wait for it. The record then has to give the count."""
-        records = list(workspace.state.records.values())
-        modules = {module for module in {record.placement.module for record in records} if module not in unneeded}
+        modules = workspace.state.records.modules().difference(unneeded)
         modules = among_arguments(self._config, modules)
+        workspace.state.records.unpack(modules)
+        records = selection.candidates(workspace)
         collected = [record for record in records if record.placement.module in modules]
         is_much = len(modules) >= LEAST_FILES_FOR_EARLY and len(collected) >= LEAST_TESTS_FOR_EARLY
         if workspace.settings.early or (is_much and self._is_selecting and not self._gate.forks.is_fresh):
