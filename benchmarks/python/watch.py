@@ -6,6 +6,7 @@ import re
 import shutil
 import statistics
 import subprocess
+import sys
 import time
 from contextlib import contextmanager, suppress
 from functools import partial
@@ -118,6 +119,7 @@ def save_to_failure(name, work, count):
     for (path, text), (seconds, test) in zip(texts, found, strict=True):
         with restoring(path, partial(subjects.write, path, text)):
             runs = [harness.pytest(python, tree, [*arguments, *harness.only(), test], pythonpath) for _ in range(2)]
+        print(f"{name} {path.name}: {seconds:.2f} s, and {runs[-1].wall:.2f} s by hand", file=sys.stderr)
         yield seconds, runs[-1].wall  # The first run has left the bytecode, which only favours the run by hand.
 
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from urllib.parse import quote
 
 from pyroaring import BitMap, FrozenBitMap
 
@@ -112,6 +111,8 @@ class Run:
         self._unaffected.update(plan.unaffected)
         self._splits.update(plan.splits)
         if plan.digest:
+            from urllib.parse import quote  # It is slow to load, and only shards need it.
+
             shard = str(self.workspace.settings.shard)
             part = f"{quote(module)}={plan.digest}" if module else plan.digest
             last.shards[shard] = " ".join(sorted({*last.shards.get(shard, "").split(), part}))

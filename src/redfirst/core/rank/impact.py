@@ -1,6 +1,6 @@
 """The change as each test sees it, from that test's own snapshot to the present one."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
@@ -116,7 +116,9 @@ def measure(
         for at in sorted(selected)
     }
     if edits := change.edits():
-        finder = LinkFinder(state, language, present, edits)
+        # Where the records show that an edit to a body concerns only those that run it, no link could lead to others.
+        seen = {key for key, found in by_edit.items() if language.has_values and all(s.rule in DIRECT for s in found)}
+        finder = LinkFinder(state, language, present, edits, {e.key for e in edits if not e.is_outside} & seen)
         change.files, change.covered, links = finder.files, finder.covered, finder.links()
         reaches = change.reaches = {}
         for edit in edits:
@@ -131,8 +133,11 @@ def measure(
 
 
 class LinkFinder:
-    def __init__(self, state: StateView, language: Language, present: int, edits: Sequence[Edit]) -> None:
-        self._state = state
+    def __init__(
+        self, state: StateView, language: Language, present: int, edits: Sequence[Edit], direct: Container[object] = ()
+    ) -> None:
+        """The edits whose keys are `direct` need no links."""
+        self._state, self._direct = state, direct
         self._edits = edits
         # No edit affects the tests that are packed, so it is enough to know what each of their files runs.
         self._records = [*state.records.unpacked, *(Record(s.module, passing=s.ran) for s in state.records.summaries)]
@@ -155,7 +160,7 @@ class LinkFinder:
         return {key: [k for k in links if k.id in self.covered or k.name in tests] for key, links in found.items()}
 
     def _links(self, edit: Edit) -> list[Link]:
-        if edit.is_quiet or (edit.moved and not edit.acts):
+        if edit.is_quiet or (edit.moved and not edit.acts) or (edit.kind == "function" and edit.key in self._direct):
             return []
         steps = min(max(MAX_STEPS // len(self._edits), LEAST_STEPS), MOST_STEPS_OF_ONE)
         return self._walk.links(edit, self._mentions.key_of(edit), steps, self._company)

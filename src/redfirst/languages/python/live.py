@@ -11,7 +11,9 @@ from redfirst.languages.python.record.classes import classes_in
 from redfirst.languages.python.values import peek
 
 IS_FUNCTION = 1  # CO_OPTIMIZED, which the body of a class lacks.
-CLOCK_CALL = re.compile(rb"\b(?:(?:utc)?now|today)\(|\b(?:time|monotonic|perf_counter|localtime|gmtime)(?:_ns)?\(\)")
+CLOCK_CALL = re.compile(
+    rb"\b(?:(?:utc)?now|today)\(|(?:\btime\.|(?<![\w.]))(?:time|monotonic|perf_counter|localtime|gmtime)(?:_ns)?\(\)"
+)
 SUSPENDED = {id(GeneratorType): "gi_frame", id(CoroutineType): "cr_frame", id(AsyncGeneratorType): "ag_frame"}
 
 

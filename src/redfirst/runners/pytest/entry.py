@@ -7,13 +7,14 @@ from typing import Any
 
 import pytest
 
+from redfirst import collector
 from redfirst.runners.pytest import without_rewriting
 
 STARTED = pytest.StashKey[Any]()
 
 
 def _load(module: str) -> Any:
-    with without_rewriting():
+    with without_rewriting(), collector.Paused():
         return importlib.import_module(f"redfirst.{module}")
 
 

@@ -38,8 +38,10 @@ class Footprint:
         elif event in ("tempfile.mkdtemp", "tempfile.mkstemp"):
             self._private.append(os.fsdecode(arguments[0]))
         elif event in CHANGES and event not in HARMLESS and (event != "open" or _replaces(arguments[2])):
-            name, caller = arguments[0], sys._getframe(1)
+            name, caller = arguments[CHANGES[event][0][-1]], sys._getframe(1)
             is_ours = caller.f_code.co_filename.startswith(OWN_FOLDER) or caller.f_globals.get("__name__") == "tempfile"
+            # `rmtree` has an event of its own, and then names each file without its folder.
+            is_ours |= caller.f_code.co_name.startswith("_rmtree")
             if isinstance(name, str | bytes | os.PathLike) and not is_ours:
                 path = os.fsdecode(name)
                 if not path.startswith(tuple(self._private)) and not any(cache in path for cache in CACHES):

@@ -72,7 +72,7 @@ class InputWatcher:
         self._paths: set[str] = set()
         self._listing_variables: object = None
         self._read_by_libraries: set[tuple[str, object]] = set()
-        self._patches = Patches(recorder.missed_something)
+        self._patches = Patches(recorder.missed_something, recorder.steps)
         self._templates = Templates(self._patches, self._rendered)
 
     def start(self) -> None:
@@ -104,6 +104,8 @@ class InputWatcher:
             sys.meta_path.remove(self)
 
     def audited(self, event: str, arguments: tuple[Any, ...], frame: FrameType) -> None:
+        if self._recorder.steps.is_paused and (event in LISTING or (event == "open" and not arguments[2] & WRITING)):
+            return
         if event == "open":
             self._opened(_text(arguments[0]), arguments[2], frame)
         elif event == "os.mkdir":

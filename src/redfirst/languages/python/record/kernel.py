@@ -1,5 +1,6 @@
 """Which of the project's files any process has opened, as Linux tells through inotify. C code raises no audit event."""
 
+import _thread
 import ctypes
 import errno
 import os
@@ -75,8 +76,8 @@ class Kernel:
     def stop(self) -> None:
         try:
             if os.fstat(self._descriptor)[:3] == self._identity:
-                os.close(self._descriptor)
-        except OSError:
+                _thread.start_new_thread(os.close, (self._descriptor,))  # The kernel takes 10 ms over it.
+        except (OSError, RuntimeError):
             pass
 
 

@@ -262,6 +262,8 @@ class Monitor(Recorder):
             monitoring.set_local_events(self._tool, code, watched.events)
 
     def _describing(self, frame: FrameType) -> bool:
+        if self.steps.is_paused:
+            return False
         try:
             if self.steps.is_testing and Origin(frame, self.project).concerns_tests:
                 self.mark([self._block_of(DESCRIBES + name) for name in self._subjects.given_to(frame)])
@@ -273,6 +275,9 @@ class Monitor(Recorder):
         is_listing = object.__hash__(function) in BY_COMPUTED_NAME
         is_built_in = type(function) is BUILT_IN_FUNCTION or type(function) is BUILT_IN_METHOD
         if not is_listing and not (is_built_in and function.__name__ == "__subclasses__"):
+            return monitoring.DISABLE
+        if self.steps.is_paused:
+            self._disabled.add(self._watched[object.__hash__(code)])
             return monitoring.DISABLE
         try:
             if is_listing and self.steps.is_testing and not self.is_diverted:

@@ -10,6 +10,8 @@ if TYPE_CHECKING:
     from types import FrameType
     from typing import Any
 
+    from redfirst.languages.python.record.steps import Steps
+
     Notice = Callable[[tuple[Any, ...], dict[str, Any], object, FrameType], None]
     """Gets a call's arguments, its result or `RAISED`, and the caller's frame."""
 
@@ -17,8 +19,8 @@ RAISED = object()
 
 
 class Patches:
-    def __init__(self, on_error: Callable[[], None]) -> None:
-        self._on_error = on_error
+    def __init__(self, on_error: Callable[[], None], steps: Steps) -> None:
+        self._on_error, self._steps = on_error, steps
         self._undos: list[Callable[[], None]] = []
 
     def watch(self, owner: Any, name: str, notice: Notice) -> Any:
@@ -32,7 +34,7 @@ class Patches:
                 result = plain(*arguments, **keywords)
                 return result
             finally:
-                if undos:
+                if undos and not self._steps.is_paused:
                     try:
                         notice(arguments, keywords, result, _getframe(1))
                     except Exception:

@@ -47,6 +47,8 @@ class Steps:
         """`take` gives the blocks that were hit since it was last called."""
         self.is_testing = False
         """Until it is, what an import runs belongs to that import alone."""
+        self.is_paused = False
+        """The running test needs no record, so we look only at what later tests may find: its imports and its files."""
         self.filling: list[tuple[Draft, object, int]] = []
         """The fills under way, each with its frame and the size that its record had."""
         self.on_result: Callable[[str, object], object] = lambda name, result: None
@@ -128,6 +130,8 @@ class Steps:
 
     def begin_fill(self, draft: Draft, frame: FrameType) -> bool:
         """Returns whether the function still needs watching in this test."""
+        if self.is_paused:
+            return False
         if draft.check:
             check, draft.check = draft.check, None
             draft.is_needless = check(frame)

@@ -98,13 +98,15 @@ class Observer:
             return (yield)
         finally:
             if self._recording:
-                self._recording.recorder.steps.is_testing = False
+                self._recording.recorder.steps.is_testing = self._recording.recorder.steps.is_paused = False
 
     def _begin(self, item: pytest.Item, recording: Recording) -> None:
         recorder = recording.recorder
-        recording.watchers.begin(self.holders())
-        recorder.steps.is_testing, recorder.inputs.test = True, getattr(item, "originalname", item.name)
         was_recorded, self._is_recorded = self._is_recorded, name_of(item) not in self.unrecorded
+        if was_recorded or self._is_recorded:
+            recording.watchers.begin(self.holders())
+        recorder.steps.is_testing, recorder.inputs.test = True, getattr(item, "originalname", item.name)
+        self._pause_if_unrecorded()
         if self._is_recorded:
             if not was_recorded:
                 recording.watchers.forget_growth()
@@ -113,6 +115,12 @@ class Observer:
                 recorder.use(keys.HABIT + habit)
             if item.path.suffix != ".py" and (path := recorder.project.path_of(str(item.path))):
                 recorder.use(path)
+
+    def _pause_if_unrecorded(self) -> None:
+        """A shared fixture is always recorded, since a later test may use it."""
+        if self._recording:
+            steps = self._recording.recorder.steps
+            steps.is_paused = steps.is_testing and not self._is_recorded and len(self._stack) == 1
 
     @pytest.hookimpl(wrapper=True)
     def pytest_fixture_setup(
@@ -146,12 +154,14 @@ class Observer:
             with self._guard:
                 self._flush()
                 self._stack.append(Interval())
+                self._pause_if_unrecorded()
 
         def end() -> None:
             with self._guard:
                 if len(self._stack) > 1:
                     interval = self._close(reopen=False)
                     self._shared.append((key, scope, interval.hits, interval.seconds))
+                    self._pause_if_unrecorded()
 
         def end_set_up() -> None:
             end()
