@@ -165,3 +165,15 @@ def test_djangos_database_is_made_ahead_and_again_when_a_migration_changes(watch
         watch.save("garden/beds.py", *reversed(edit))
         assert watch.until("finished")[-1]["state"] == "passed"
         watch.until("ready")
+
+
+def test_it_is_not_used_once_another_run_has_removed_a_folder_that_it_made(watched):
+    conftest = "import os, shutil\nos.makedirs('../out', exist_ok=True)\n"
+    conftest += "def pytest_unconfigure():\n    shutil.rmtree('../out')\n"
+    test = "import os\nfrom shop import cart\ndef test_out():\n    assert cart.count(os.listdir('../out')) == 0\n"
+    watch = watched(SHOP, {"conftest.py": conftest, "tests/test_out.py": test}, sweeps=True)
+    watch.cycle()
+    watch.save("shop/price.py", "cents + 0.5)\n\n", "0.5 + cents)\n\n")
+    watch.until("swept")
+    watch.save("shop/cart.py", "len(items)", "len([*items])")
+    assert watch.cycle().state == "passed"

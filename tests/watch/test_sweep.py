@@ -138,3 +138,28 @@ def test_what_its_tests_write_starts_no_run(watched):
     watch.cycle()
     assert [event["event"] for event in watch.until("swept")] == ["swept"]
     assert watch.is_quiet()
+
+
+def test_a_test_that_swallows_the_interrupt_is_no_failure(watched, throwaway):
+    swallowing = """
+        import pathlib, time
+
+        def test_swallows():
+            try:
+                while pathlib.Path("../hang").exists():
+                    pathlib.Path("../hanging").touch()
+                    time.sleep(0.02)
+            except KeyboardInterrupt:
+                raise ValueError("aborted")
+    """
+    watch = watched(SHOP, {"tests/test_swallows.py": swallowing}, sweeps=True)
+    watch.cycle()
+    (hang := watch.root.parent / "hang").touch()
+    watch.save(*HARMLESS)
+    eventually((watch.root.parent / "hanging").exists)
+    watch.cycle()
+    watch.save("shop/price.py", "cents + 0.5)\n\n", "0.5 + cents)\n\n")
+    assert [event["event"] for event in watch.until("finished")] == ["started", "finished"]
+    hang.unlink()
+    assert watch.until("swept")[-1]["state"] == "passed"
+    assert throwaway.json("triage")["affected"]["failures_missed"] == 0

@@ -133,9 +133,10 @@ class Loop:
                     if earlier == seen != self._tested_packages:  # An installation has come to rest.
                         self._wish = _Wish("affected", "installed packages changed")
         finally:
+            self._sweeper.go_on(must_wait=True)
             while self._sweeper.is_running:  # Its tests may hold a port or a database until they have torn down.
-                self._sweeper.go_on(must_wait=True)
                 self._step(time.monotonic() + SWEEP_TICK_SECONDS)
+                self._sweeper.go_on(must_wait=True)
             self._saves.set_background(False)
 
     def _is_idle(self) -> bool:
@@ -185,6 +186,9 @@ class Loop:
                 self._pass_on_notices(self._standby.output())
                 self._view.started(fields["tests"])
                 stages = Stages(fields["tests"], fields.get("closest", 0) if wish.scope == "affected" else 0)
+            elif kind == "planned":
+                stages.tests = fields["tests"]
+                self._pass_on_notices(self._standby.output())
             elif kind == "done":
                 if stage := stages.done(fields["test"], fields["test"] in run.failed[-1:], fields["is_skipped"]):
                     self._view.stage(stage)

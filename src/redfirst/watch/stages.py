@@ -15,12 +15,7 @@ class Stage(NamedTuple):
 class Stages:
     def __init__(self, tests: int, closest: int) -> None:
         """With no test that is close to a change, there are no stages."""
-        self._ends: dict[int, str] = {}
-        if 0 < closest < tests:
-            self._ends[closest] = f"the {counted(closest, 'test')} closest to the change"
-            self._ends[tests] = f"the other {counted(tests - closest, 'affected test')}"
-        elif closest:
-            self._ends[tests] = f"the {counted(tests, 'affected test')}"
+        self.tests, self._closest = tests, closest
         self._done: set[str] = set()
         self._failed = self._skipped = 0
 
@@ -31,8 +26,12 @@ class Stages:
         self._done.add(test)
         self._failed += has_failed
         self._skipped += is_skipped
-        if len(self._done) not in self._ends:
+        count, closest = len(self._done), self._closest
+        if not closest or count not in (closest, self.tests):
             return None
-        stage = Stage(self._ends[len(self._done)], self._failed, self._skipped)
+        tests = f"the {counted(closest, 'test')} closest to the change"
+        if count == self.tests:
+            tests = f"the {'other ' * (count > closest)}{counted(count - closest or count, 'affected test')}"
+        stage = Stage(tests, self._failed, self._skipped)
         self._failed = self._skipped = 0
         return stage

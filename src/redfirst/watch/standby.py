@@ -36,7 +36,7 @@ class Standby:
         self._recipe = recipe
         self._inbox = inbox
         self._launcher = launcher
-        self._log = log
+        self._log, self._cancelled = log, log.with_suffix(".cancelled")
         self._notify = notify
         self._worker: Worker | None = None
         self._request: Request | None = None
@@ -77,7 +77,9 @@ class Standby:
 
     def _send(self, request: Request) -> None:
         self._is_first, self._has_begun = self._worker is None, False
-        self._started().send("run", **request._replace(memory=self.memory, is_first=self._is_first)._asdict())
+        self._cancelled.unlink(missing_ok=True)
+        request = request._replace(memory=self.memory, is_first=self._is_first, cancelled=str(self._cancelled))
+        self._started().send("run", **request._asdict())
 
     def interrupt(self) -> None:
         """A worker that has yet to take up the request is interrupted when it does."""
@@ -85,8 +87,17 @@ class Standby:
         if not self._ahead:
             self._interrupt()
 
+    def withdraw(self) -> bool:
+        """End a worker that has yet to take up its request. False if it has, or if there is none."""
+        if self._has_begun or not self._request:
+            return False
+        self._request = None
+        self.close()
+        return True
+
     def _interrupt(self) -> None:
         if self._worker and self._has_begun and self._worker.is_busy:
+            self._cancelled.touch()
             janitor.interrupt(self._worker.busy_group)
 
     def kill(self) -> None:

@@ -75,6 +75,8 @@ class Sweeper:
         if not self._run:
             if self._is_due and not must_wait:
                 self._start()
+        elif must_wait and self._standby.withdraw():
+            self._run = None
         elif now > self._kill_at:
             self._kill_at = float("inf")
             self._standby.kill()

@@ -24,6 +24,8 @@ class Request(NamedTuple):
     memory: Mapping[str, Any] = {}
     is_first: bool = False
     """The worker was started for this request, so nothing that it holds is out of date."""
+    cancelled: str = ""
+    """The path of a file that appears when the run is cancelled. The code under test may swallow the interrupt."""
 
 
 class Recipe(Protocol):

@@ -95,13 +95,15 @@ def arranged(
 
 
 def closest(plan: Plan, records: Mapping[str, Record]) -> int:
-    """How many tests at the front run an edit or are linked to one, up to a short time."""
-    seconds = 0.0
-    for count, name in enumerate(plan.tests):
+    """The place of the last test that runs an edit or is linked to one, among those that take a short time."""
+    seconds, found = 0.0, 0
+    for count, name in enumerate(plan.tests, 1):
         seconds += (records[name].duration or 0.0) if name in records else 0.0
-        if plan.reasons[name].why not in CLOSE or (count and seconds > FIRST_STAGE_SECONDS):
-            return count
-    return len(plan.tests)
+        if plan.reasons[name].why in CLOSE and (not found or seconds <= FIRST_STAGE_SECONDS):
+            found = count
+        if seconds > FIRST_STAGE_SECONDS and (found or count >= plan.urgent):
+            break
+    return found
 
 
 def _split(count: int, ranking: Ranking, tests: Sequence[Record], by_name: list[int]) -> dict[int, int]:

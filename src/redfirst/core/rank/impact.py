@@ -11,7 +11,7 @@ from redfirst.core.change.diff import containers_of, edits_between
 from redfirst.core.change.language import Language
 from redfirst.core.model.code import NOTHING, FileVersion
 from redfirst.core.model.edit import Edit
-from redfirst.core.model.rules import DIRECT, UNOBSERVED
+from redfirst.core.model.rules import DIRECT, UNOBSERVED, Rule
 from redfirst.core.model.suite import Record
 from redfirst.core.model.view import StateView, readers_of
 from redfirst.core.rank.reach import Company, Link, Reach, Walk
@@ -116,9 +116,9 @@ def measure(
         for at in sorted(selected)
     }
     if edits := change.edits():
-        # Where the records show that an edit to a body concerns only those that run it, no link could lead to others.
-        seen = {key for key, found in by_edit.items() if language.has_values and all(s.rule in DIRECT for s in found)}
-        finder = LinkFinder(state, language, present, edits, {e.key for e in edits if not e.is_outside} & seen)
+        # Where fills have records, the search for caches is needed only for an edit that has reached one.
+        cached = {key for key, found in by_edit.items() if any(each.rule == Rule.CACHE for each in found)}
+        finder = LinkFinder(state, language, present, edits, cached if language.has_values else None)
         change.files, change.covered, links = finder.files, finder.covered, finder.links()
         reaches = change.reaches = {}
         for edit in edits:
@@ -134,10 +134,15 @@ def measure(
 
 class LinkFinder:
     def __init__(
-        self, state: StateView, language: Language, present: int, edits: Sequence[Edit], direct: Container[object] = ()
+        self,
+        state: StateView,
+        language: Language,
+        present: int,
+        edits: Sequence[Edit],
+        cached: Container[object] | None,
     ) -> None:
-        """The edits whose keys are `direct` need no links."""
-        self._state, self._direct = state, direct
+        """`cached` has the keys of the edits whose results a cache may hold. None stands for all."""
+        self._state, self._cached = state, cached
         self._edits = edits
         # No edit affects the tests that are packed, so it is enough to know what each of their files runs.
         self._records = [*state.records.unpacked, *(Record(s.module, passing=s.ran) for s in state.records.summaries)]
@@ -160,10 +165,11 @@ class LinkFinder:
         return {key: [k for k in links if k.id in self.covered or k.name in tests] for key, links in found.items()}
 
     def _links(self, edit: Edit) -> list[Link]:
-        if edit.is_quiet or (edit.moved and not edit.acts) or (edit.kind == "function" and edit.key in self._direct):
+        if edit.is_quiet or (edit.moved and not edit.acts):
             return []
         steps = min(max(MAX_STEPS // len(self._edits), LEAST_STEPS), MOST_STEPS_OF_ONE)
-        return self._walk.links(edit, self._mentions.key_of(edit), steps, self._company)
+        company = self._company if self._cached is None or edit.key in self._cached else None
+        return self._walk.links(edit, self._mentions.key_of(edit), steps, company)
 
     def _company(self, units: BitMap) -> Company:
         if len(self._edits) * len(self._records) > MAX_CACHE_WORK:

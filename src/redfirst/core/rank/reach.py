@@ -62,8 +62,11 @@ class Walk:
         self._imported = imported
         self._readers = mentions.readers
 
-    def links(self, edit: Edit, key: str, steps: int, company: Callable[[BitMap], Company]) -> list[Link]:
-        """`key` is the edited input's. After this many `steps` the nearest links have been found, and it stops."""
+    def links(self, edit: Edit, key: str, steps: int, company: Callable[[BitMap], Company] | None) -> list[Link]:
+        """`key` is the edited input's. After this many `steps` the nearest links have been found, and it stops.
+
+        With no `company`, it does not search for caches.
+        """
         self._steps = steps
         self._heap: list[tuple[float, int, Node, bool]] = []
         self._order = count()
@@ -73,7 +76,7 @@ class Walk:
         own = self._mentions.at(key, edit.symbol) if edit.status != "deleted" and not edit.unread else None
         self._start(edit, key, own)
         self._spread()
-        if self._ends:
+        if self._ends and company:
             self._find_caches(company(BitMap(node.id for node, _ in self._ends)))
             self._spread()
         self._links.pop(edit.id, None)

@@ -181,9 +181,6 @@ class SessionPlugin:
         wants_early = config.stash.get(WANTS_EARLY, lambda workspace, unneeded: False)
         if config.option.redfirst_replay:
             config.pluginmanager.register(Replay(ordering, self._guard, notify, config.option.redfirst_replay))
-        elif self._taker and self._workspace.state.records:
-            if settings.early:
-                notify("--early is off: an edit may have changed what the imports leave, and that is compared first")
         elif not (config.option.collectonly or self._run.is_discarded or self._run.sweeps) and (
             wants_early(self._workspace, unneeded) or settings.early
         ):
@@ -193,8 +190,17 @@ class SessionPlugin:
                 self._receive(None, observer.outside_tests())
                 self._display.release()
 
+            def before_collecting(session: pytest.Session) -> bool:
+                if not self._taker or not self._recording:
+                    return True
+                may_run = self._taker.before_collection(self._recording, session, ordering)
+                if settings.early and not may_run:
+                    notify("--early is off: what the imports leave must be compared, and this process cannot fork")
+                return may_run
+
+            project = self._handler.files.project
             config.pluginmanager.register(
-                Early(self._run, self._handler.files.project, ordering, self._guard, before_tests)
+                Early(self._run, project, ordering, self._guard, before_collecting, before_tests)
             )
 
     def _receive(self, sender: object, message: Message) -> None:

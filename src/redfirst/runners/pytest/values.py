@@ -13,6 +13,7 @@ from redfirst.engine.secrets import Secrets
 from redfirst.languages.python.record.taking import import_ahead, values_of
 from redfirst.languages.python.values.standby import Standby
 from redfirst.runners.pytest import rehearsal
+from redfirst.runners.pytest.collect.ordering import Ordering
 from redfirst.runners.pytest.invocation import Invocation
 from redfirst.runners.pytest.record.recording import Recording, described
 from redfirst.runners.pytest.record.roots import STOPS, roots_of
@@ -27,12 +28,26 @@ class ValueTaker:
         self._config, self._handler, self._invocation = config, handler, invocation
         self._standby: Standby | None = None
 
+    def before_collection(self, recording: Recording, session: pytest.Session, ordering: Ordering) -> bool:
+        """For a run whose first tests do not wait for the values. A fork collects by itself, if there can be one."""
+
+        def work(modules: Mapping[str, str]) -> Message | None:
+            recording.recorder.resume()
+            ordering.is_suspended = True
+            session.perform_collect()
+            secrets = self._handler.run.secrets
+            return None if session.testsfailed else taken(self._config, recording, ordering.existing, modules, secrets)
+
+        if Standby.is_possible():
+            self._standby = recording.watchers.aside(lambda: Standby(work))
+        return self._standby is not None
+
     def after_collection(self, recording: Recording, items: Sequence[pytest.Item]) -> None:
         def work(modules: Mapping[str, str]) -> Message:
             return taken(self._config, recording, items, modules, self._handler.run.secrets)
 
         def begin() -> None:
-            if Standby.is_possible():
+            if not self._standby and Standby.is_possible():
                 self._standby = Standby(work)
             if self._standby or rehearsal.lazy_imports(self._handler.files.workspace):
                 self.take()

@@ -8,16 +8,18 @@ import sys
 import time
 from collections.abc import Callable, Collection, Iterable, Mapping
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any, NoReturn
 
 from redfirst.engine.workspace import read_ahead
 from redfirst.languages.python.record.stale import remove_bytecode
+from redfirst.runners.python import auditing
 from redfirst.runners.python.hidden import Hidden
 from redfirst.runners.python.preload import Preloader, loaded_files
 from redfirst.runners.python.randomness import Generators
 from redfirst.tree import INSTALLED
-from redfirst.worker.inside.forks import ForkServer
+from redfirst.worker.inside.forks import SHARED_RESOURCES, ForkServer
 from redfirst.worker.inside.protocol import Pipe
 from redfirst.worker.recipe import Request, installed
 
@@ -27,7 +29,7 @@ LOWEST_PRIORITY = 19
 class Gate:
     def __init__(self, configuration_names: Collection[str], generators: Generators) -> None:
         self.pipe = Pipe()
-        self.forks = ForkServer(self.pipe)
+        self.forks = ForkServer(self.pipe, partial(auditing.listen, SHARED_RESOURCES))
         self.hidden: Hidden | None = None
         self._configuration_names = configuration_names
         self._generators = generators

@@ -14,6 +14,7 @@ from sys import _getframe
 from types import FrameType, ModuleType
 from typing import Any
 
+from redfirst.runners.python import auditing
 from redfirst.runners.python.hidden import Package, attributes_used, names_used, top_of
 from redfirst.tree import INSTALLED
 
@@ -56,7 +57,7 @@ class Preloader:
         self._refused: Collection[str] = ()
         self._names: dict[str, set[str]] | None = None
         """While importing, those that each file's code uses."""
-        sys.addaudithook(self._audit)
+        auditing.listen(["exec"], self._audit)
 
     def load(self, names: Iterable[str], refused: Collection[str]) -> list[str]:
         """Returns the modules that are unfit to be imported ahead. This process then holds half their work."""
@@ -100,7 +101,7 @@ class Preloader:
         return self.packages.get(top_of(module)) or self.packages.setdefault(top_of(module), Package({}, set(), [], []))
 
     def _audit(self, event: str, arguments: tuple[Any, ...]) -> None:
-        if self._names is not None and event == "exec" and getattr(arguments[0], "co_name", "") == "<module>":
+        if self._names is not None and getattr(arguments[0], "co_name", "") == "<module>":
             self._names[arguments[0].co_filename] = names_used(arguments[0])
 
     def find_spec(self, name: str, path: Sequence[str] | None, target: ModuleType | None = None) -> ModuleSpec | None:

@@ -6,7 +6,7 @@ import signal
 import sys
 import threading
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -17,11 +17,12 @@ SHARED_RESOURCES = frozenset(("tempfile.mkdtemp", "socket.connect", "socket.bind
 
 
 class ForkServer:
-    def __init__(self, pipe: Pipe) -> None:
+    def __init__(self, pipe: Pipe, listen: Callable[[Any], None] = sys.addaudithook) -> None:
+        """`listen` takes a hook for the audit events of `SHARED_RESOURCES`."""
         self.is_fresh = bool(os.environ.pop(FRESH, ""))
         self._pipe = pipe
         self._is_loading = self._holds_resource = False
-        sys.addaudithook(self._audit)
+        listen(self._audit)
 
     @contextmanager
     def loading(self) -> Iterator[None]:

@@ -3,7 +3,9 @@
 import marshal
 import os
 import signal
+import stat
 import sys
+import tempfile
 import threading
 import warnings
 from collections.abc import Callable, Mapping
@@ -57,9 +59,11 @@ class Standby:
 def _detach(kept: set[int]) -> None:
     """Share no terminal, connection or file with the tests."""
     os.setsid()
-    nothing = os.open(os.devnull, os.O_RDWR)
-    for descriptor in set(map(int, os.listdir("/dev/fd"))) - kept - {nothing}:
-        os.dup2(nothing, descriptor)
+    nothing, (scratch, name) = os.open(os.devnull, os.O_RDWR), tempfile.mkstemp()
+    os.unlink(name)
+    for descriptor in set(map(int, os.listdir("/dev/fd"))) - kept - {nothing, scratch}:
+        with suppress(OSError):  # pytest empties the files that capture the output, and the null device refuses that.
+            os.dup2(scratch if stat.S_ISREG(os.fstat(descriptor).st_mode) else nothing, descriptor)
 
 
 def _serve(requests: BinaryIO, answers: int, work: Work) -> None:

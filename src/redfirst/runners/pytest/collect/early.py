@@ -10,6 +10,7 @@ from typing import Any
 import pytest
 
 from redfirst import collector
+from redfirst.core.model.reasons import Reason
 from redfirst.engine import events, planning, selection
 from redfirst.engine.run import Run
 from redfirst.languages.python.project import Project
@@ -25,8 +26,18 @@ MAX_FILES = 5
 
 class Early:
     def __init__(
-        self, run: Run, project: Project, ordering: Ordering, guard: Guard, before_tests: Callable[[], None]
+        self,
+        run: Run,
+        project: Project,
+        ordering: Ordering,
+        guard: Guard,
+        before_collecting: Callable[[pytest.Session], bool],
+        before_tests: Callable[[], None],
     ) -> None:
+        """`before_collecting` is called if there are tests to run early, and says whether they may."""
+        self._before_collecting = before_collecting
+        self._names: list[str] = []
+        self._reasons: dict[str, Reason] = {}
         self._run = run
         self._project = project
         self._ordering = ordering
@@ -40,6 +51,8 @@ class Early:
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_collection(self, session: pytest.Session) -> None:
+        with self._guard:
+            self._names = self._likeliest(session.config, lambda: self._before_collecting(session))
         self._session = session
 
     @pytest.hookimpl(tryfirst=True)
@@ -52,9 +65,9 @@ class Early:
         session, self._session = self._session, None
         if session is None or not report.passed or compat.has_unknown_arguments(session):
             return
-        names: list[str] = []
-        with self._guard:
-            names = self._likeliest(session.config)
+        if names := self._names:
+            self._run.workspace.notify(f"running up to {len(names)} of the likeliest tests before collecting the rest")
+            self._run.handle(events.RanAhead(self._reasons))
         failed_before = session.testsfailed
         for name in names:
             item = self._selected(session, report.result, name)
@@ -93,7 +106,7 @@ class Early:
         session.testsfailed += self._failures_held
         self._failures_held = 0
 
-    def _likeliest(self, config: pytest.Config) -> list[str]:
+    def _likeliest(self, config: pytest.Config, may_run: Callable[[], bool]) -> list[str]:
         workspace = self._run.workspace
         is_selecting = workspace.settings.affected
         records = selection.candidates(workspace) if is_selecting else list(workspace.state.records.values())
@@ -127,10 +140,8 @@ class Early:
             if name not in bound and (is_cheap or not names) and len(files | {placement.module}) <= MAX_FILES:
                 names.append(name)
                 files.add(placement.module)
-        if names:
-            workspace.notify(f"running up to {len(names)} of the likeliest tests before collecting the rest")
-            self._run.handle(events.RanAhead({name: plan.reasons[name] for name in names}))
-        return names
+        self._reasons = {name: plan.reasons[name] for name in names}
+        return names if names and may_run() else []
 
     def _selected(self, session: pytest.Session, roots: Sequence[Any], name: str) -> pytest.Item | None:
         """The item of this name, if the arguments include it and no hook deselects it."""

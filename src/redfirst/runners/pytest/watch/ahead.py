@@ -23,6 +23,8 @@ from redfirst.runners.pytest import compat
 from redfirst.runners.pytest.entry import STARTED
 from redfirst.runners.pytest.record.recording import Recording
 from redfirst.runners.pytest.watch import database
+from redfirst.runners.pytest.watch.hurrying import hurry
+from redfirst.runners.python import auditing
 from redfirst.runners.python.files import open_project
 from redfirst.runners.python.footprint import Footprint
 from redfirst.runners.python.gate import Gate
@@ -38,7 +40,7 @@ class Ahead:
         self._is_loading = True
         self._news: list[Message] = []
         self._clock_readers: set[str] = set()
-        sys.addaudithook(self._audit)
+        auditing.listen(["exec"], self._audit)
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_sessionstart(self) -> None:
@@ -62,15 +64,21 @@ class Ahead:
         self._gate.pipe.send("loaded")
         request = self._gate.wait_loaded(lambda: self._follow_store(recording))
         with collector.Paused():
-            if not request or not self._take_edits(recording, live):
+            if (
+                not request
+                or not recording.recorder.aside(self._footprint.is_intact)
+                or not self._take_edits(recording, live)
+            ):
                 self._end()
             self._config.stash[STARTED].begin()
             recording.watchers.forget_opens()
         self._gate.resume()
 
-    def pytest_keyboard_interrupt(self) -> None:
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_keyboard_interrupt(self, excinfo: "pytest.ExceptionInfo[BaseException]") -> None:
         if self._config.stash[STARTED].handler.run.is_discarded:
             compat.write_no_xml_report(self._config)
+            hurry(excinfo)
 
     @property
     def _workspace(self) -> Workspace:
@@ -188,5 +196,5 @@ class Ahead:
         raise KeyboardInterrupt
 
     def _audit(self, event: str, arguments: tuple[Any, ...]) -> None:
-        if self._is_loading and event == "exec" and getattr(arguments[0], "co_name", "") == WHOLE_FILE:
+        if self._is_loading and getattr(arguments[0], "co_name", "") == WHOLE_FILE:
             self._executed.setdefault(arguments[0].co_filename, []).append(arguments[0])

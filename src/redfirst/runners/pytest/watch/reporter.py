@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Generator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +16,7 @@ from redfirst.runners.pytest import compat
 from redfirst.runners.pytest.entry import STARTED
 from redfirst.runners.pytest.invocation import among_arguments
 from redfirst.runners.pytest.session import WANTS_EARLY
+from redfirst.runners.python import auditing
 from redfirst.runners.python.gate import Gate
 from redfirst.runners.python.preload import is_library, loaded_files
 from redfirst.worker.inside.redirect import CHANGES, WRITING
@@ -31,7 +32,7 @@ class Reporter:
     def __init__(self, gate: Gate, request: Request, config: pytest.Config) -> None:
         self._gate = gate
         self._send = gate.pipe.send
-        self._config = config
+        self._config, self._cancelled = config, request.cancelled
         self._inherited = set(sys.modules)
         self._marked_by_plugins = compat.marked_for_rewriting(self._config)
         self._session: pytest.Session | None = None
@@ -44,7 +45,7 @@ class Reporter:
         self._expected = 0
         if request.scope not in ("ahead", "sweep"):
             config.stash[WANTS_EARLY] = self._wants_early
-        sys.addaudithook(self._audit)
+        auditing.listen(CHANGES, self._audit)
 
     @pytest.hookimpl(trylast=True)
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:
@@ -56,11 +57,21 @@ class Reporter:
     @pytest.hookimpl(trylast=True)
     def pytest_collection_finish(self, session: pytest.Session) -> None:
         stops = self._load_errors and not self._config.option.continue_on_collection_errors
+        if self._has_started:
+            self._flush()
+            self._send("planned", tests=len(session.items))
         self._start(0 if stops else len(session.items))
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_xdist_node_collection_finished(self, ids: Sequence[str]) -> None:
         self._start(len(ids))
+
+    @pytest.hookimpl(wrapper=True, tryfirst=True)
+    def pytest_runtest_makereport(self) -> Generator[None, object, object]:
+        """A test that has swallowed the interrupt may fail through it, so its outcome must not count."""
+        if Real.access(self._cancelled, os.F_OK):
+            raise KeyboardInterrupt
+        return (yield)
 
     def pytest_runtest_logstart(self, nodeid: str) -> None:
         self._start(self._expected)
@@ -148,7 +159,7 @@ class Reporter:
         return [name for name in names if name.partition(".")[0] not in own | helpers]
 
     def _audit(self, event: str, arguments: tuple[Any, ...]) -> None:
-        if event in CHANGES and (event != "open" or arguments[2] & WRITING):
+        if event != "open" or arguments[2] & WRITING:
             for name in (arguments[place] for place in CHANGES[event][0]):
                 try:
                     path = Real.normpath(os.path.join(Real.getcwd(), os.fsdecode(name)))

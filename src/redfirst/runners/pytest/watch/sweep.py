@@ -4,6 +4,7 @@ import pytest
 
 from redfirst.languages.python.real import Real
 from redfirst.runners.pytest import compat
+from redfirst.runners.pytest.watch.hurrying import hurry
 
 # A failure is triaged and saved only as the sweep ends, and a save could cancel it before that.
 SECONDS_AFTER_A_FAILURE = 5.0
@@ -22,3 +23,7 @@ class Sweep:
             self._end = min(self._end, Real.clock() + SECONDS_AFTER_A_FAILURE)
         if Real.clock() > self._end and report.when == "call":
             self._session.shouldfail = "stopping to explain the failures"
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_keyboard_interrupt(self, excinfo: "pytest.ExceptionInfo[BaseException]") -> None:
+        hurry(excinfo)

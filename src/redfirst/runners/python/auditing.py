@@ -1,0 +1,21 @@
+"""One audit hook for all of watch's listeners. Python calls each hook for every event, and none can be removed."""
+
+import sys
+from collections.abc import Callable, Iterable
+from typing import Any
+
+Listener = Callable[[str, tuple[Any, ...]], None]
+_listeners: dict[str, list[Listener]] = {}
+
+
+def listen(events: Iterable[str], listener: Listener) -> None:
+    if not _listeners:
+        sys.addaudithook(_audit)
+    for event in events:
+        _listeners.setdefault(event, []).append(listener)
+
+
+def _audit(event: str, arguments: tuple[Any, ...]) -> None:
+    if event in _listeners:
+        for listener in _listeners[event]:
+            listener(event, arguments)
