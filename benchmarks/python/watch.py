@@ -1,13 +1,14 @@
-"""`redfirst watch`: the time from a save to its failure, and memory and processes after many saves. Linux only."""
+"""`redfirst watch`: the time from a save to its failure or its first green line, and memory and processes after many saves. Linux only."""
 
+import ast
 import json
 import os
 import re
 import shutil
 import statistics
 import subprocess
-import sys
 import time
+from collections import Counter
 from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
@@ -17,8 +18,11 @@ import harness
 import project
 import subjects
 
+from redfirst.engine.workspace import read_state
+
 SHOP = {
     "shop.py": "def price(cents):\n    return cents + 0 * {save} + {fault}\n",
+    "test_other.py": "def test_for_the_sweep():\n    pass\n",
     "test_shop.py": "import pytest, shop\n\n@pytest.mark.parametrize('cents', range(20))\n"
     "def test_price(cents):\n    assert shop.price(cents) == cents\n",
 }
@@ -32,7 +36,8 @@ class Watch:
         self.mark = f"WATCHED_BY={os.getpid()}"
         environment = {**harness.variables(tree, pythonpath), "WATCHED_BY": str(os.getpid())}
         pytest = [python, "-m", "pytest", *arguments, *harness.only("redfirst")]
-        with (tree.parent / "watch.log").open("w") as log:
+        self.log = tree.parent / "watch.log"
+        with self.log.open("w") as log:
             self.process = subprocess.Popen(
                 [python, "-m", "redfirst", "watch", "--json", "--", *pytest],
                 cwd=tree,
@@ -61,6 +66,12 @@ class Watch:
             pass
         self.until("ready")
         return event["state"]
+
+    def first_green_line(self):
+        """Wait for it in what watch prints from now on."""
+        start = self.log.stat().st_size
+        while b"passed " not in self.log.read_bytes()[start:]:
+            time.sleep(0.002)
 
     def processes(self):
         """The resident megabytes of each process that watch started, wherever it has gone since."""
@@ -97,15 +108,37 @@ def subject(name, work):
     return library.python, tree, options, spec["pythonpath"], edits
 
 
-def save_to_failure(name, work, count):
-    """For each case, the seconds until watch reports a failure, and those of a plain pytest given only that test."""
+def by_hand(python, tree, arguments, pythonpath):
+    runs = [harness.pytest(python, tree, [*arguments, *harness.only()], pythonpath) for _ in range(2)]
+    return runs[-1].wall  # The first run has left the bytecode, which only favours the run by hand.
+
+
+def function_to_edit(tree, test):
+    """Of the functions that this test runs, one that the fewest tests do, and that does not run at import."""
+    state = read_state(tree / ".redfirst/store.db")
+    runners = Counter(function for functions in state.suite().coverage() for function in functions)
+    own = (function for function in state.records[test].ran if function in runners and function not in state.imported)
+    for function in sorted(own, key=runners.__getitem__):
+        path, _, name = state.locate(function)[0].partition("::")
+        if name in subjects.functions((tree / path).read_text("utf-8")):
+            return tree / path, name
+    return None
+
+
+def answers(name, work, count):
+    """Yields a kind of wait, its seconds under watch and those of plain pytest, given only that test or its file.
+
+    Each case is followed by a harmless edit to the body of a function that its failing test runs.
+    """
     python, tree, arguments, pythonpath, edits = subject(name, work)
-    texts, found = [], []
+    texts, found, greens = [], [], []
     for path, edit in edits[:: max(1, len(edits) // count)][:count]:
+        before = path.read_bytes()
         with restoring(path, edit):
-            texts.append((path, path.read_bytes()))
+            is_body = path.suffix == ".py" and without_bodies(before) == without_bodies(path.read_bytes())
+            texts.append((path, path.read_bytes(), FAILURE if is_body else OTHER_FAILURE))
     with Watch(python, tree, arguments, pythonpath) as watch:
-        for path, text in texts:
+        for path, text, _ in texts:
             time.sleep(PAUSE_SECONDS)
             with restoring(path, partial(path.write_bytes, text)):
                 saved = time.perf_counter()
@@ -116,11 +149,33 @@ def save_to_failure(name, work, count):
                 watch.state()
             if watch.state() != "passed":
                 raise harness.BrokenRunError(f"{name} stays red after the edit to {path} is undone")
-    for (path, text), (seconds, test) in zip(texts, found, strict=True):
+        for test in dict.fromkeys(test for _, test in found if "::" in test):
+            if place := function_to_edit(tree, test):
+                time.sleep(PAUSE_SECONDS)
+                with restoring(place[0], partial(application.add_decoy, *place)):
+                    saved = time.perf_counter()
+                    watch.first_green_line()
+                    greens.append((time.perf_counter() - saved, test.partition("::")[0]))
+                    watch.state()
+                watch.state()
+    for (path, text, kind), (seconds, test) in zip(texts, found, strict=True):
         with restoring(path, partial(subjects.write, path, text)):
-            runs = [harness.pytest(python, tree, [*arguments, *harness.only(), test], pythonpath) for _ in range(2)]
-        print(f"{name} {path.name}: {seconds:.2f} s, and {runs[-1].wall:.2f} s by hand", file=sys.stderr)
-        yield seconds, runs[-1].wall  # The first run has left the bytecode, which only favours the run by hand.
+            yield kind, seconds, by_hand(python, tree, [*arguments, test], pythonpath)
+    files = {file: by_hand(python, tree, [*arguments, file], pythonpath) for file in {file for _, file in greens}}
+    yield from ((GREEN, seconds, files[file]) for seconds, file in greens)
+
+
+def without_bodies(source):
+    tree = ast.parse(source)
+    for node in ast.walk(tree):
+        if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef):
+            node.body = [ast.Constant(ast.get_docstring(node))]
+    return ast.dump(tree)
+
+
+def cell(waits, *kinds):
+    ratios = [ours / plain for kind, ours, plain in waits if kind in kinds]
+    return f"{statistics.median(ratios):.2f} ({len(ratios)})" if ratios else ""
 
 
 def many_saves(work, saves):
@@ -138,6 +193,8 @@ def many_saves(work, saves):
             (tree / "shop.py").write_text(SHOP["shop.py"].format(save=save, fault=int(is_red)))
             if (state := watch.state()) != ("failed" if is_red else "passed"):
                 raise harness.BrokenRunError(f"save {save} ended as {state}")
+            if save in (1, saves) or (save % 2 and not is_red):  # The other sweeps are cancelled.
+                watch.until("swept")
             if save in (1, saves):
                 time.sleep(2)
                 sizes = watch.processes()
@@ -155,20 +212,12 @@ def main():
     parser.add_argument("--cases", type=int, default=6, help="for each subject, spread evenly over its cases")
     parser.add_argument("--saves", type=int, default=500)
     args = parser.parse_args()
-    timed = {name: list(save_to_failure(name, args.work, args.cases)) for name in args.only}
-    if timed:
-        timed["all"] = [pair for pairs in timed.values() for pair in pairs]
-        rows = [
-            [
-                name,
-                len(pairs),
-                *(f"{statistics.median(column):.2f} s" for column in zip(*pairs, strict=True)),
-                f"{statistics.median(ours / plain for ours, plain in pairs):.2f}",
-                f"{max(ours / plain for ours, plain in pairs):.2f}",
-            ]
-            for name, pairs in timed.items()
-        ]
-        harness.print_table(["", "Cases", "Save to failure", "That test by hand", "Median ratio", "Worst"], rows)
+    timed = {name: list(answers(name, args.work, args.cases)) for name in args.only}
+    for group, members in (("libraries", project.NAMES), ("applications", application.NAMES)):
+        timed[group] = [wait for name in members for wait in timed.get(name, ())]
+    kinds = [(FAILURE, OTHER_FAILURE), (FAILURE,), (OTHER_FAILURE,), (GREEN,)]
+    rows = [[name, *(cell(waits, *kind) for kind in kinds)] for name, waits in timed.items() if waits]
+    harness.print_table(["", "Save to failure", FAILURE, OTHER_FAILURE, GREEN], rows)
     if args.saves:
         many_saves(args.work, args.saves)
 

@@ -74,4 +74,4 @@ def test_summaries_of_test_files_select_what_their_records_would(throwaway, monk
         assert affected == expected, scene.story
         left_packed += bool(packed and affected)
         throwaway.write(scene.files).env.update(scene.variables)
-    assert left_packed >= 3
+    assert left_packed

@@ -11,6 +11,7 @@ from pathlib import PureWindowsPath
 
 import pytest
 from store import stress
+from throwaway import BREAK_ROUNDING, BYSTANDERS, SHOP
 
 from redfirst.store import schema
 from redfirst.store.database import DamagedStoreError, Store, StoreError, address
@@ -127,3 +128,19 @@ def test_a_state_that_was_read_ahead_serves_once_and_only_while_it_is_current(tm
     store_in(tmp_path).read_ahead()
     store_in(tmp_path).mark_started(1.0, "crash")
     assert store_in(tmp_path).load().last_run.ending == "crash"
+
+
+def test_a_small_edit_unpacks_and_writes_only_the_test_files_that_it_reaches(throwaway):
+    def rows():
+        with closing(sqlite3.connect(throwaway.store)) as connection:
+            return dict(connection.execute("SELECT module, fields FROM test_files"))
+
+    throwaway.write(SHOP, BYSTANDERS).pytest(status=0)
+    before = rows()
+    for body in ("len([*items])", "len(list(items))"):
+        throwaway.write(SHOP).edit("shop/cart.py", "len(items)", body)
+        assert throwaway.pytest("--redfirst-affected", status=0).order == ["test_count"]
+    assert [module for module, fields in rows().items() if fields != before[module]] == ['"tests/test_cart.py"']
+    throwaway.edit(*BREAK_ROUNDING)
+    assert "test_rounds_half_up" in throwaway.pytest("--redfirst-affected", status=1).order
+    assert throwaway.causes()[0]["suspects"][0] == "shop/price.py::rounded"

@@ -139,7 +139,7 @@ class LinkFinder:
         language: Language,
         present: int,
         edits: Sequence[Edit],
-        cached: Container[object] | None,
+        cached: Container[object] | None = None,
     ) -> None:
         """`cached` has the keys of the edits whose results a cache may hold. None stands for all."""
         self._state, self._cached = state, cached

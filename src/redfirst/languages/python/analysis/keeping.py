@@ -162,7 +162,7 @@ class Stores:
 def handed_over(tree: ast.Module) -> set[str]:
     """The names that are given to a call, alone or inside a lambda. What gets such a function may keep its result."""
     found = set()
-    for call in (node for node in ast.walk(tree) if type(node) is ast.Call and dotted(node.func) not in BY_NAME):
+    for call in (node for node in _walk(tree) if type(node) is ast.Call and dotted(node.func) not in BY_NAME):
         for argument in [*call.args, *(keyword.value for keyword in call.keywords)]:
             inner = argument.body if type(argument) is ast.Lambda else None
             named = inner.func if type(inner) is ast.Call else argument
@@ -208,9 +208,19 @@ def _statements(statements: list[ast.stmt]) -> list[ast.stmt]:
 
 
 def _expressions(statement: ast.AST) -> list[ast.AST]:
-    found = [statement]
+    return _walk(statement, ast.stmt)
+
+
+def _walk(top: ast.AST, left_out: type | tuple[()] = ()) -> list[ast.AST]:
+    """As `ast.walk`, whose generators are slow."""
+    found = [top]
     for node in found:
-        found += (child for child in ast.iter_child_nodes(node) if not isinstance(child, ast.stmt))
+        if type(node) is not ast.Name and type(node) is not ast.Constant:
+            for value in vars(node).values():
+                if type(value) is list:
+                    found += [each for each in value if isinstance(each, ast.AST) and not isinstance(each, left_out)]
+                elif type(value) is not int and isinstance(value, ast.AST) and not isinstance(value, left_out):
+                    found.append(value)
     return found
 
 

@@ -72,7 +72,7 @@ class InputWatcher:
         self._paths: set[str] = set()
         self._listing_variables: object = None
         self._read_by_libraries: set[tuple[str, object]] = set()
-        self._patches = Patches(recorder.missed_something, recorder.steps)
+        self._patches = Patches(recorder.missed_something)
         self._templates = Templates(self._patches, self._rendered)
 
     def start(self) -> None:
@@ -102,6 +102,11 @@ class InputWatcher:
         self._patches.undo()
         if self in sys.meta_path:
             sys.meta_path.remove(self)
+
+    def pause(self, is_paused: bool) -> None:
+        if is_paused != self._recorder.steps.is_paused:
+            self._recorder.steps.is_paused = is_paused
+            self._patches.switch(not is_paused)
 
     def audited(self, event: str, arguments: tuple[Any, ...], frame: FrameType) -> None:
         if self._recorder.steps.is_paused and (event in LISTING or (event == "open" and not arguments[2] & WRITING)):

@@ -117,13 +117,12 @@ class Monitor(Recorder):
             self._disabled.clear()
             self._starts.clear()
 
-    def _take(self) -> tuple[int, ...]:
+    def _take(self) -> set[int]:
         self._enable_again()
         logged = self._log[:]
         del self._log[: len(logged)]  # Another thread may be adding to it.
-        if logged:
-            self.sink.hits.update(dict.fromkeys(logged))
-        return super()._take()
+        hits = self._with_entries(set(logged))
+        return hits | super()._take() if self.sink.hits else hits
 
     def divert(self, marks: memoryview) -> None:
         super().divert(marks)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import sys
 
 from redfirst.languages.python.project import OWN_FOLDER, Project
@@ -15,6 +16,10 @@ RUNNER = ("_pytest", "pluggy", "xdist", "execnet")
 MACHINERY = ("importlib._", "_frozen_importlib", "importlib.meta", "importlib_meta", "zipimport", "coverage.")
 # The one part of the standard library that keeps what it has read from a project.
 KEEPS_FILES = "gettext"
+STANDARD_FOLDER = os.path.dirname(os.__file__)
+
+_passed: dict[object, bool] = {}
+"""The files of pytest (True) and of the standard library (False) that have been on a stack."""
 
 
 class Origin:
@@ -28,6 +33,13 @@ class Origin:
         self.is_thread = False
         """The stack ended first, as in a pool of threads that was given a function of the standard library."""
         while frame:
+            # Reading `f_code` raises an audit event, and pytest's own calls into the standard library are many.
+            if not self.libraries and (is_runner := _passed.get(frame.f_globals.get("__file__"))) is not None:
+                if is_runner:
+                    self.is_runner = True
+                    return
+                frame = frame.f_back
+                continue
             module, filename = module_of(frame), frame.f_code.co_filename
             if project.path_of(filename):
                 self.own = frame
@@ -35,6 +47,7 @@ class Origin:
             if module.startswith(MACHINERY + RUNNER) or module == "site" or filename.startswith(OWN_FOLDER):
                 if not self.libraries:
                     self.is_runner = module.startswith(RUNNER)
+                    _passed.update({filename: True} if self.is_runner else {})
                     return
                 if module.startswith(RUNNER):
                     return
@@ -42,6 +55,8 @@ class Origin:
                 filename[:1] == "<" or module.partition(".")[0] in sys.stdlib_module_names
             ):
                 self.libraries.append(frame)
+            elif filename.startswith(STANDARD_FOLDER):
+                _passed[filename] = False
             frame = frame.f_back
         self.is_thread = True
 

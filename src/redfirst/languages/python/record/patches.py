@@ -10,8 +10,6 @@ if TYPE_CHECKING:
     from types import FrameType
     from typing import Any
 
-    from redfirst.languages.python.record.steps import Steps
-
     Notice = Callable[[tuple[Any, ...], dict[str, Any], object, FrameType], None]
     """Gets a call's arguments, its result or `RAISED`, and the caller's frame."""
 
@@ -19,13 +17,15 @@ RAISED = object()
 
 
 class Patches:
-    def __init__(self, on_error: Callable[[], None], steps: Steps) -> None:
-        self._on_error, self._steps = on_error, steps
-        self._undos: list[Callable[[], None]] = []
+    def __init__(self, on_error: Callable[[], None]) -> None:
+        self._on_error = on_error
+        self._patches: list[tuple[Any, str, object, object]] = []
+        """The owner, the name, what was there and its stand-in."""
+        self._is_on = True
 
     def watch(self, owner: Any, name: str, notice: Notice) -> Any:
         """Put a stand-in in place of a module's function or a class's method, and return it."""
-        plain, undos = vars(owner)[name], self._undos
+        plain = vars(owner)[name]
 
         def watched(*arguments: Any, **keywords: Any) -> Any:
             __tracebackhide__ = True
@@ -34,7 +34,7 @@ class Patches:
                 result = plain(*arguments, **keywords)
                 return result
             finally:
-                if undos and not self._steps.is_paused:
+                if self._is_on:
                     try:
                         notice(arguments, keywords, result, _getframe(1))
                     except Exception:
@@ -44,12 +44,19 @@ class Patches:
         watched.__name__, watched.__qualname__, watched.__module__ = name, plain.__qualname__, plain.__module__
         stand_in = watched if type(plain) is type(watched) else BuiltIn(watched)
         setattr(owner, name, stand_in)
-        undos.append(lambda: setattr(owner, name, plain) if vars(owner).get(name) is stand_in else None)
+        self._patches.append((owner, name, plain, stand_in))
         return stand_in
 
+    def switch(self, is_on: bool) -> None:
+        """What someone has put in the place of ours stays."""
+        self._is_on = is_on
+        for owner, name, plain, stand_in in self._patches if is_on else reversed(self._patches):
+            if vars(owner).get(name) is (plain if is_on else stand_in):
+                setattr(owner, name, stand_in if is_on else plain)
+
     def undo(self) -> None:
-        while self._undos:
-            self._undos.pop()()
+        self.switch(False)
+        self._patches.clear()
 
 
 class BuiltIn(staticmethod):  # type: ignore[type-arg]

@@ -170,14 +170,17 @@ class Recorder:
     def watch_library(self, module: str, habit: str, function: str = "") -> None:
         """From now on, credit this habit to each test that enters that module or just that function of it."""
 
-    def _take(self) -> tuple[int, ...]:
-        hits = self.sink.hits
-        if type(hits) is not dict:
-            return ()  # A fork that runs tests: its parent reads the marks.
+    def _take(self) -> set[int]:
+        marks = self.sink.hits
+        if type(marks) is not dict:
+            return set()  # A fork that runs tests: its parent reads the marks.
         self.sink.hits = {}
-        for block in self._entries.keys() & hits.keys():
-            hits[self._entries[block]] = 1
-        return tuple(hits)
+        return self._with_entries(set(marks))
+
+    def _with_entries(self, hits: set[int]) -> set[int]:
+        if inner := self._entries.keys() & hits:
+            hits.update(map(self._entries.__getitem__, inner))
+        return hits
 
     def divert(self, marks: memoryview) -> None:
         """From now on set `marks[block]`, where a parent process reads it."""

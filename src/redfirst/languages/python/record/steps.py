@@ -43,7 +43,7 @@ class Draft:
 
 
 class Steps:
-    def __init__(self, take: Callable[[], Sequence[int]]) -> None:
+    def __init__(self, take: Callable[[], set[int]]) -> None:
         """`take` gives the blocks that were hit since it was last called."""
         self.is_testing = False
         """Until it is, what an import runs belongs to that import alone."""
@@ -208,7 +208,8 @@ class Steps:
             self._changed.add(draft)
 
     def _gather(self) -> None:
-        hits: Iterable[int] = self._take()
+        if not (hits := self._take()):
+            return
         for draft, _, _ in self.filling:
             draft.ran.update(hits)
         if self._loading:

@@ -98,7 +98,8 @@ class Observer:
             return (yield)
         finally:
             if self._recording:
-                self._recording.recorder.steps.is_testing = self._recording.recorder.steps.is_paused = False
+                self._recording.recorder.steps.is_testing = False
+                self._pause_if_unrecorded()
 
     def _begin(self, item: pytest.Item, recording: Recording) -> None:
         recorder = recording.recorder
@@ -119,8 +120,8 @@ class Observer:
     def _pause_if_unrecorded(self) -> None:
         """A shared fixture is always recorded, since a later test may use it."""
         if self._recording:
-            steps = self._recording.recorder.steps
-            steps.is_paused = steps.is_testing and not self._is_recorded and len(self._stack) == 1
+            recorder = self._recording.recorder
+            recorder.inputs.pause(recorder.steps.is_testing and not self._is_recorded and len(self._stack) == 1)
 
     @pytest.hookimpl(wrapper=True)
     def pytest_fixture_setup(
