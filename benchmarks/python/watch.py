@@ -1,4 +1,4 @@
-"""`redfirst watch`: the time from a save to its failure or its first green line, and memory and processes after many saves. Linux only."""
+"""`redfirst watch`: the waits after a save, and memory and processes after many saves. Linux only."""
 
 import ast
 import json
@@ -26,6 +26,7 @@ SHOP = {
     "test_shop.py": "import pytest, shop\n\n@pytest.mark.parametrize('cents', range(20))\n"
     "def test_price(cents):\n    assert shop.price(cents) == cents\n",
 }
+FAILURE, OTHER_FAILURE, GREEN = "Of those, edits to bodies", "Other edits", "First green line"
 RED_EVERY = 10
 PAUSE_SECONDS = 0.5
 """Between `ready` and the next save, as nobody types faster."""
