@@ -70,8 +70,10 @@ class Watch:
 
     def first_green_line(self):
         """Wait for it in what watch prints from now on."""
-        start = self.log.stat().st_size
+        start, deadline = self.log.stat().st_size, time.monotonic() + 30
         while b"passed " not in self.log.read_bytes()[start:]:
+            if time.monotonic() > deadline:
+                raise harness.BrokenRunError("no stage passed; see watch.log")
             time.sleep(0.002)
 
     def processes(self):
@@ -150,8 +152,9 @@ def answers(name, work, count):
                 watch.state()
             if watch.state() != "passed":
                 raise harness.BrokenRunError(f"{name} stays red after the edit to {path} is undone")
-        for test in dict.fromkeys(test for _, test in found if "::" in test):
-            if place := function_to_edit(tree, test):
+        # An edit that is made again runs no test.
+        for place, test in {function_to_edit(tree, test): test for _, test in found if "::" in test}.items():
+            if place:
                 time.sleep(PAUSE_SECONDS)
                 with restoring(place[0], partial(application.add_decoy, *place)):
                     saved = time.perf_counter()
