@@ -195,3 +195,25 @@ def test_a_module_that_a_test_imports_keeps_what_it_called_and_not_what_it_named
     assert "1 passed, 2 deselected" in throwaway.pytest(AFFECTED, status=0).output
     throwaway.edit("views.py", "return 3", "return 5")
     assert "test_limit" in throwaway.pytest(AFFECTED, status=1).output
+
+
+def test_early_tests_do_not_wait_for_the_values_and_the_rest_are_still_selected_by_them(throwaway):
+    limits = "LOW, HIGH = 1, 9\nSPAN = HIGH - LOW\ndef low():\n    return LOW\n"
+    files = {
+        "limits.py": limits,
+        "tests/test_low.py": "import limits\ndef test_low():\n    assert limits.low() == 1\n",
+        "tests/test_span.py": "import limits\ndef test_span():\n    assert limits.SPAN == 8\n",
+    }
+    throwaway.write(SHOP, files).pytest(status=0)
+    throwaway.edit("limits.py", "1, 9", "1, 10")
+    done = throwaway.pytest("--redfirst-affected", "--redfirst-early", "--redfirst-order-check=0", status=1)
+    assert "likeliest tests before collecting the rest" in done.output
+    assert done.outcomes["tests/test_span.py::test_span"] == "FAILED"
+    assert set(done.order) <= {"test_low", "test_span"}
+    assert f"left out {8 - len(done.order)} tests" in done.output
+    throwaway.edit("limits.py", "1, 10", "2, 10")
+    done = throwaway.pytest("--redfirst-affected", "--redfirst-order-check=0", status=1)
+    assert {name.rpartition("::")[2]: outcome for name, outcome in done.outcomes.items()} == {
+        "test_low": "FAILED",
+        "test_span": "PASSED",
+    }

@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 import sys
 from pathlib import Path
 
@@ -41,3 +42,14 @@ def test_the_manuals_hook_gives_the_agent_the_brief(throwaway):
     throwaway.edit(*BREAK_ROUNDING)
     done = throwaway.run("sh", "-c", hook["command"])
     assert (done.status, done.stdout, PROVEN in done.output) == (2, "", True)
+
+
+def test_it_runs_the_tests_itself_while_watch_is_suspended(throwaway, watched):
+    watch = watched(SHOP)
+    watch.cycle()
+    watch.process.send_signal(signal.SIGSTOP)
+    try:
+        throwaway.edit(*BREAK_ROUNDING)
+        assert PROVEN in throwaway.redfirst("check", status=1).stdout
+    finally:
+        watch.process.send_signal(signal.SIGCONT)

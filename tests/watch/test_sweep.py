@@ -163,3 +163,11 @@ def test_a_test_that_swallows_the_interrupt_is_no_failure(watched, throwaway):
     hang.unlink()
     assert watch.until("swept")[-1]["state"] == "passed"
     assert throwaway.json("triage")["affected"]["failures_missed"] == 0
+
+
+def test_under_xdist_it_runs_only_what_was_left_out(watched, throwaway):
+    throwaway.plugins.append("xdist")
+    watch = started(watched, "--", sys.executable, "-m", "pytest", "-n2")
+    watch.save("tests/test_x.py", "    while", "    pass\n    while")
+    assert watch.until("swept")[-1]["tests"] == 8
+    assert ran(watch)[-3:] == ["test_x", "test_y", "test_z"]

@@ -100,6 +100,7 @@ class Run:
         else:
             plan = planning.plan_for(self.workspace, records, as_listed=as_listed)
         self.closest = self.closest or plan.closest
+        spared = set(plan.unaffected).difference(last.planned)  # An early test may turn out to be unaffected.
         last.planned = list(dict.fromkeys([*last.planned, *plan.tests]))
         last.reasons = {**plan.reasons, **last.reasons}
         last.left_out += plan.left_out
@@ -107,7 +108,7 @@ class Run:
         last.reaching += plan.reaching
         last.because += plan.because
         last.unplaced = list(dict.fromkeys([*last.unplaced, *(edit.name for edit in plan.unplaced)]))
-        last.skipped += len(plan.unaffected) if self.workspace.settings.affected else 0
+        last.skipped += len(spared) if self.workspace.settings.affected else 0
         self._unaffected.update(plan.unaffected)
         self._splits.update(plan.splits)
         if plan.digest:

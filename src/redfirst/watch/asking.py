@@ -12,6 +12,8 @@ from redfirst.watch.inbox import Asked, Inbox
 
 ADDRESS_FILE = "watch"
 """In the store's private folder. It holds the path of the socket."""
+GREETING_SECONDS = 2.0
+"""Watch sends an empty line at once. One that does not is suspended."""
 
 
 class Answer(NamedTuple):
@@ -26,6 +28,7 @@ class Listener:
 
     def __init__(self, folder: Path, inbox: Inbox) -> None:
         self._address, self._inbox = folder / "asks", inbox
+        self._waiting: list[socket.socket] = []
         with suppress(OSError, AttributeError):
             self._socket = socket.socket(socket.AF_UNIX)
             self._socket.bind(str(self._address))
@@ -40,19 +43,31 @@ class Listener:
     def _accept(self) -> None:
         with suppress(OSError):
             while True:
-                self._inbox.put(Asked(self._socket.accept()[0]))
+                connection = self._socket.accept()[0]
+                with suppress(OSError):
+                    connection.sendall(b"\n")
+                    self._inbox.put(Asked(connection))
 
+    def keep_waiting(self, connection: socket.socket) -> None:
+        self._waiting.append(connection)
 
-def reply(connection: socket.socket, answer: Answer) -> None:
-    with suppress(OSError), connection:
-        connection.sendall(json.dumps(answer).encode())
+    def answer(self, answer: Answer) -> bool:
+        """Returns whether anyone was waiting."""
+        waiting, self._waiting = self._waiting, []
+        for connection in waiting:
+            with suppress(OSError), connection:
+                connection.sendall(json.dumps(answer).encode())
+        return bool(waiting)
 
 
 def ask(store: Path) -> Answer | None:
     """None if no watch runs on this store, or if it ends before it answers."""
     with suppress(OSError, AttributeError, ValueError, TypeError), socket.socket(socket.AF_UNIX) as connection:
         if private := folders.private(store):
+            connection.settimeout(GREETING_SECONDS)
             connection.connect((private / ADDRESS_FILE).read_text("utf-8"))
+            connection.recv(1)
+            connection.settimeout(None)
             with connection.makefile("rb") as file:
                 return Answer(*json.load(file))
     return None

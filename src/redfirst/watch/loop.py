@@ -20,7 +20,7 @@ from redfirst.options import as_words
 from redfirst.report import terminal
 from redfirst.report.text import counted
 from redfirst.runners import registry
-from redfirst.watch.asking import Answer, Listener, reply
+from redfirst.watch.asking import Answer, Listener
 from redfirst.watch.inbox import Asked, Inbox, Pressed, Reported, Touched
 from redfirst.watch.keys import ENTER
 from redfirst.watch.proving import Proving
@@ -77,7 +77,6 @@ class Loop:
         of_sweep = Standby(recipe, inbox, launcher, launcher.folder / "sweep", lambda _: None, self._standby.memory)
         self._sweeper = Sweeper(of_sweep, view, self._left_out if sweeps and recipe.can_sweep else list)
         self._listener = Listener(launcher.folder, inbox)
-        self._askers: list[socket] = []
         self._last = WatchedRun()
         self._is_answered = False
         """Whether someone has been told of the last run."""
@@ -159,16 +158,15 @@ class Loop:
 
     def _asked(self, connection: socket) -> None:
         """A red run that no one has been told of is the answer, unless a file has changed since."""
-        self._askers.append(connection)
+        self._listener.keep_waiting(connection)
         self._saves.touched(self._tree.unnoticed())
         self._take_saves()
         if not self._is_running and (self._is_answered or self._last.state != "failed"):
             self._wish = self._wish or _Wish("affected", "redfirst check asked")
 
     def _answer(self) -> None:
-        while self._askers and not self._proving and self._saves.seconds_left() is None:
-            self._is_answered = True
-            reply(self._askers.pop(), Answer(self._last.began, self._last.trouble, self._output))
+        if not self._proving and self._saves.seconds_left() is None:
+            self._is_answered |= self._listener.answer(Answer(self._last.began, self._last.trouble, self._output))
 
     def _run(self, wish: _Wish) -> None:
         self._stop_proving()

@@ -45,7 +45,7 @@ class Early:
         self._before_tests = before_tests
         self._session: Any = None
         self._reports: dict[pytest.Collector, pytest.CollectReport] = {}
-        self._done: list[pytest.Item] = []
+        self._done = ordering.ran_early
         self._failures_held = 0
         self._looping: pytest.Session | None = None
 

@@ -42,6 +42,7 @@ class Ordering:
         self._skipped: dict[pytest.Collector, str] = {}
         self._left_out: dict[str, list[pytest.Item]] = {}
         self._placed: tuple[list[pytest.Item], tuple[Sequence[Placement], Sequence[str]]] | None = None
+        self.ran_early: list[pytest.Item] = []
         self.is_suspended = False
         self.arrange: Callable[[list[pytest.Item], Plan], list[pytest.Item]] = lambda items, plan: items
         """A last say, for suites that demand nothing of the order."""
@@ -119,6 +120,8 @@ class Ordering:
         ordered = [item for name in plan.tests for item in by_name.pop(name)]
         is_free = not plugins and not plan.is_bound
         items[:] = self.arrange(ordered, plan) if is_free else ordered
+        for item in self.ran_early:
+            by_name.pop(name_of(item), None)
         if by_name:
             self._left_out = by_name
             self._config.hook.pytest_deselected(items=[item for left in by_name.values() for item in left])

@@ -34,7 +34,7 @@ GENERATORS = Generators()  # Before the other plugins are imported.
 
 
 @pytest.hookimpl(wrapper=True, tryfirst=True)
-def pytest_load_initial_conftests(early_config: pytest.Config) -> Generator[None, object, object]:
+def pytest_load_initial_conftests(early_config: pytest.Config, args: list[str]) -> Generator[None, object, object]:
     if not passed and VARIABLE not in os.environ:  # An xdist worker, or a pytest that a test has started.
         GENERATORS.stop()
         return (yield)
@@ -50,6 +50,7 @@ def pytest_load_initial_conftests(early_config: pytest.Config) -> Generator[None
     elif request.scope == "sweep":
         early_config.stash[SWEEPS] = request.tests
         early_config.pluginmanager.register(Sweep())
+        args += ["-n0"] if early_config.pluginmanager.has_plugin("xdist") else []
     try:
         return (yield)
     finally:
