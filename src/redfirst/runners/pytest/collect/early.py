@@ -11,6 +11,7 @@ import pytest
 
 from redfirst import collector
 from redfirst.core.model.reasons import Reason
+from redfirst.core.planning.plan import CLOSE
 from redfirst.engine import events, planning, selection
 from redfirst.engine.run import Run
 from redfirst.languages.python.project import Project
@@ -134,7 +135,10 @@ class Early:
         }
         names: list[str] = []
         files: set[str] = set()
-        for name in plan.tests[: min(plan.urgent, MAX_TESTS)]:
+        likeliest = plan.tests[: plan.urgent]
+        if is_selecting and selection.awaits_values(workspace):  # Until then, every test counts as affected.
+            likeliest = [name for name in likeliest if plan.reasons[name].why in CLOSE]
+        for name in likeliest[:MAX_TESTS]:
             placement = workspace.state.records[name].placement
             is_cheap = all(workspace.state.setup_seconds.get(scope, 1) < 0.05 for scope in placement.scopes)
             if name not in bound and (is_cheap or not names) and len(files | {placement.module}) <= MAX_FILES:
