@@ -52,6 +52,7 @@ def test_a_save_runs_fresh_code_and_names_the_cause(watched):
     assert (again.tests, again.failures.keys()) == (3, red.failures.keys())
     watch.save(*MEND_ROUNDING)
     assert watch.cycle().state == "passed"
+    watch.said("passed    the 3 affected tests")
     watch.press("a")
     assert watch.cycle().tests == 6
     watch.press("q")

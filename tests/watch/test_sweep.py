@@ -126,7 +126,10 @@ def test_a_test_that_hangs_is_given_up(watched, throwaway):
 
 def test_what_its_tests_write_starts_no_run(watched):
     writer = """
-        import pathlib, subprocess, sys, time
+        import pathlib, sqlite3, subprocess, sys, time
+
+        DATABASE = sqlite3.connect("queue.db")
+        DATABASE.executescript("PRAGMA journal_mode = WAL; CREATE TABLE IF NOT EXISTS jobs (n)")
 
         def test_writes():
             pathlib.Path("generated.py").write_text(f"X = {time.time()}")

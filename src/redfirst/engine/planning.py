@@ -69,7 +69,7 @@ def plan_for(
         unaffected=[record.name for record in records if record.name in spared],
         unrecorded=selection.needing_no_record(workspace, records),
         cold=is_cold,
-        closest=closest(plan, state.records),
+        closest=closest(plan, state.records) if edits else 0,
     )
 
 

@@ -78,7 +78,7 @@ def _cause(cause: LikelyCause, run: LastRun, details: Details) -> Iterator[_Pass
             yield _Passage([f"{INDENT}{proof.verdict}: {first_line(proof.note)}"], 1)
         if not proof or proof.verdict == "undecided":
             yield from _suspicion(cause, details)
-    if cause.read_first in run.outcomes:
+    if cause.read_first in run.outcomes or not cause.new:
         # A name with a control character cannot be typed, and the whole order holds that test too.
         name = f" {shlex.quote(cause.read_first)}" if cause.read_first.isprintable() and cause.basis != "order" else ""
         yield _Passage([f"{INDENT}rerun: redfirst replay{name}"], 1)

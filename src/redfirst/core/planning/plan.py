@@ -95,11 +95,11 @@ def arranged(
 
 
 def closest(plan: Plan, records: Mapping[str, Record]) -> int:
-    """The place of the last test that runs an edit or is linked to one, among those that take a short time."""
+    """The place of the last test that is close to an edit or waits for its mending, within a short time."""
     seconds, found = 0.0, 0
     for count, name in enumerate(plan.tests, 1):
         seconds += (records[name].duration or 0.0) if name in records else 0.0
-        if plan.reasons[name].why in CLOSE and (not found or seconds <= FIRST_STAGE_SECONDS):
+        if plan.reasons[name].why in (*CLOSE, Why.FAILED_LAST) and (not found or seconds <= FIRST_STAGE_SECONDS):
             found = count
         if seconds > FIRST_STAGE_SECONDS and (found or count >= plan.urgent):
             break

@@ -26,6 +26,7 @@ MAX_MESSAGE = 4000
 LEAST_FILES_FOR_EARLY = 3
 LEAST_TESTS_FOR_EARLY = 100
 SYNTAX_ERRORS = ("SyntaxError", "IndentationError", "TabError")
+SQLITE_ENDINGS = ("", "-journal", "-wal", "-shm")
 
 
 class Reporter:
@@ -165,6 +166,7 @@ class Reporter:
                     path = Real.normpath(os.path.join(Real.getcwd(), os.fsdecode(name)))
                     if path.startswith(self._root) and path not in self._written:
                         self._written.add(path)
-                        self._send("wrote", path=path)
+                        for ending in SQLITE_ENDINGS if event == "sqlite3.connect" else [""]:
+                            self._send("wrote", path=path + ending)
                 except Exception:  # It would surface in the test. The name may be a descriptor, for one.
                     continue
