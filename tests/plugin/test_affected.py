@@ -217,3 +217,13 @@ def test_early_tests_do_not_wait_for_the_values_and_the_rest_are_still_selected_
         "test_low": "FAILED",
         "test_span": "PASSED",
     }
+
+
+def test_an_edit_that_was_undone_does_not_lead_the_order_after_the_next_one(throwaway):
+    throwaway.write(SHOP).pytest(status=0)
+    throwaway.edit("shop/cart.py", "len(items)", "len([*items])")
+    throwaway.pytest("--redfirst-affected", status=0)
+    throwaway.write(SHOP)
+    assert throwaway.pytest("--redfirst-affected", status=0).order == []
+    throwaway.edit("shop/price.py", "cents + 0.5)\n\n", "0.5 + cents)\n\n")
+    assert throwaway.pytest("--redfirst-affected", status=0).order[3:] == ["test_count"]

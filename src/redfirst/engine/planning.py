@@ -32,7 +32,8 @@ def plan_for(
         and not workspace.change_override
         and all(record.ran_at is None and not record.history for record in records)
     )
-    change = selection.change_for(workspace, records)
+    ranked = _as_last_passed(workspace, records) if settings.order == "smart" else records
+    change = selection.change_for(workspace, [*records, *ranked])
     edits = workspace.edits(workspace.before) if is_cold else change.edits()
     if as_listed:
         names = [record.name for record in records]
@@ -42,7 +43,7 @@ def plan_for(
         ranking = orders.gathered(ranking, records, settings.granularity)
     else:
         how = settings.seed, settings.ties, settings.granularity
-        ranking = orders.rank(settings.order, state.suite(records), change, *how, progress)
+        ranking = orders.rank(settings.order, state.suite(ranked), change, *how, progress)
     if interleave:
         records = [record._replace(placement=record.placement._replace(scopes=())) for record in records]
     if settings.budget:
@@ -71,6 +72,13 @@ def plan_for(
         cold=is_cold,
         closest=closest(plan, state.records) if edits else 0,
     )
+
+
+def _as_last_passed(workspace: Workspace, records: Sequence[Record]) -> Sequence[Record]:
+    """After an edit is undone, its tests keep the records of that edit. They are known to pass, so it is no risk."""
+    before = workspace.before
+    passed = workspace.state.passes.get(before or 0, ())
+    return [t._replace(ran_at=before) if t.ran_at != before and t.number in passed else t for t in records]
 
 
 def plan_of_sweep(workspace: Workspace, records: Sequence[Record], due: Sequence[str]) -> Plan:
