@@ -12,10 +12,10 @@ from redfirst.options import as_words
 from redfirst.report import brief
 from redfirst.report.text import printable
 from redfirst.watch.asking import Answer, ask
+from redfirst.watch.views import MAX_OUTPUT_LINES
+from redfirst.watch.watched_run import NO_TESTS
 
 STATUSES = {"passed": 0, "failed": 1, "incomplete": 2}
-NO_TESTS = 5
-MAX_OUTPUT_LINES = 25
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

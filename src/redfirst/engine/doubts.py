@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 from redfirst.core.model import history
 from redfirst.core.model.records import module_of
-from redfirst.core.model.suite import Record
 from redfirst.core.triage.outcomes import is_same_failure
 from redfirst.core.triage.turns import Turns
 from redfirst.engine.run import Run
@@ -41,7 +40,9 @@ class Doubts:
         packed = {summary.module for summary in records.summaries if edited.isdisjoint(summary.paths)}
 
         def is_unedited(test: str) -> bool:
-            return module_of(test) in packed or (test in records and _file_of(records[test]) not in edited)
+            return module_of(test) in packed or (
+                test in records and module_of(records[test].placement.unit) not in edited
+            )
 
         firsts = [name for name in passed if turns.is_first(name) and name not in run.amended]
         unedited = (t for t in notes.pass_alone if is_unedited(t))
@@ -52,7 +53,3 @@ class Doubts:
                 pass_alone=list(dict.fromkeys([*unedited, *(t for t in firsts if passed[t])]))[-MAX_REMEMBERED:],
             )
         )
-
-
-def _file_of(test: Record) -> str:
-    return test.placement.unit.partition("::")[0]

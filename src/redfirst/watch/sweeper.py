@@ -94,13 +94,12 @@ class Sweeper:
                 return report
             case Reported(_, "running", {"test": test}) if run:
                 run.running, self._seconds_left = test, self._limits.get(test, float("inf"))
-            case Reported(_, "done", {"test": test}) if run and test not in run.failed:
+            case Reported(_, "done", {"test": test}) if run:
                 run.running, self._seconds_left = "", float("inf")
-                self._swept[test] = time.time()
-                self._done.add(test)
-                del self._cancellations[test]
-            case Reported(_, "done", _) if run:
-                run.running, self._seconds_left = "", float("inf")
+                if test not in run.failed:
+                    self._swept[test] = time.time()
+                    self._done.add(test)
+                    del self._cancellations[test]
             case Reported(_, "started", {"tests": tests}) if run:
                 run.tests = tests
             case Reported(_, "failure", fields) if run and not run.is_cancelled:

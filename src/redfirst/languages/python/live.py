@@ -8,9 +8,9 @@ from types import AsyncGeneratorType, CodeType, CoroutineType, FunctionType, Gen
 
 from redfirst.languages.python.real import read
 from redfirst.languages.python.record.classes import classes_in
+from redfirst.languages.python.record.monitoring import IS_FUNCTION
 from redfirst.languages.python.values import peek
 
-IS_FUNCTION = 1  # CO_OPTIMIZED, which the body of a class lacks.
 CLOCK_CALL = re.compile(
     rb"\b(?:(?:utc)?now|today)\(|(?:\btime\.|(?<![\w.]))(?:time|monotonic|perf_counter|localtime|gmtime)(?:_ns)?\(\)"
 )
@@ -62,7 +62,7 @@ class LiveCode:
                 return True
             pending += [
                 inner
-                for inner in _inner(code)
+                for inner in inner_code(code)
                 if not inner.co_flags & IS_FUNCTION or (inner.co_name != "<lambda>" and has_run(inner.co_firstlineno))
             ]
         return False
@@ -72,14 +72,14 @@ def _names_clock(code: CodeType) -> bool:
     return any(CLOCK_CALL.match(f"{name}()".encode()) for name in code.co_names)
 
 
-def _inner(code: CodeType) -> list[CodeType]:
+def inner_code(code: CodeType) -> list[CodeType]:
     return [constant for constant in code.co_consts if type(constant) is CodeType]
 
 
 def _paired(old: CodeType, new: CodeType) -> Iterator[tuple[CodeType, CodeType]]:
     """Where a function has gained or lost an inner one, none of those has a successor."""
     yield old, new
-    before, after = _inner(old), _inner(new)
+    before, after = inner_code(old), inner_code(new)
     if [code.co_name for code in before] == [code.co_name for code in after]:
         for pair in zip(before, after, strict=True):
             yield from _paired(*pair)

@@ -12,7 +12,9 @@ from importlib.machinery import ModuleSpec, PathFinder
 from types import CodeType, ModuleType
 from typing import Any, NamedTuple, NoReturn
 
-IS_FUNCTION = 1  # CO_OPTIMIZED, which the body of a class lacks.
+from redfirst.languages.python.live import inner_code
+from redfirst.languages.python.record.monitoring import IS_FUNCTION
+
 # What these put in the place of something is no patch of the project's.
 TOOLS = ("_pytest", "redfirst")
 SET_BY_PYTEST = frozenset(("stdin", "stdout", "stderr", "excepthook", "unraisablehook", "filters", "showwarning"))
@@ -42,7 +44,7 @@ def names_used(module: CodeType) -> set[str]:
     pending = [module]
     for code in pending:
         names.update(code.co_names)
-        for inner in (constant for constant in code.co_consts if type(constant) is CodeType):
+        for inner in inner_code(code):
             is_called_by_name = inner.co_flags & IS_FUNCTION and not inner.co_name.startswith("<")
             (functions.setdefault(inner.co_name, []) if is_called_by_name else pending).append(inner)
         pending += [inner for name in names.intersection(functions) for inner in functions.pop(name)]

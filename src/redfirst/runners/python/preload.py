@@ -12,8 +12,9 @@ from contextlib import contextmanager, suppress
 from importlib.machinery import ModuleSpec
 from sys import _getframe
 from types import FrameType, ModuleType
-from typing import Any
+from typing import Any, cast
 
+from redfirst.languages.python.values.loaded import namespace_of
 from redfirst.runners.python import auditing
 from redfirst.runners.python.hidden import Package, attributes_used, names_used, top_of
 from redfirst.tree import INSTALLED
@@ -82,19 +83,21 @@ class Preloader:
             package.variables[:] = {(module, name, os.environ.get(name)) for module, name, _ in package.variables}
             package.attributes[:] = [(user, held, name, held.get(name)) for user, held, name, _ in package.attributes]
         for name in [name for name in sys.modules if name not in before]:
-            self._note(name, used.get(getattr(_namespace(sys.modules[name]).get("__spec__"), "origin", ""), set()))
+            self._note(name, used)
         return [name for name in unfit if name not in self._refused]
 
-    def _note(self, name: str, used: set[str]) -> None:
-        package = self._package(name)
+    def _note(self, name: str, used: dict[str, set[str]]) -> None:
+        """`used` has the names that each file's code uses."""
+        package, namespace = self._package(name), _namespace(sys.modules[name])
         package.modules[name] = sys.modules[name]
-        held = (value for value in _namespace(sys.modules[name]).values() if type(value) is ModuleType)
+        held = (value for value in namespace.values() if type(value) is ModuleType)
         package.needs.update(top_of(vars(module).get("__name__", name)) for module in held)
-        package.attributes.extend(attributes_used(name, used))
+        origin = getattr(namespace.get("__spec__"), "origin", "")
+        package.attributes.extend(attributes_used(name, used.get(origin, ())))
         # A module with no file of its own, such as an alias, comes with the package that has made it.
-        if (owner := _namespace(sys.modules[name]).get("__name__", name)) != name and type(owner) is str:
+        if (owner := namespace.get("__name__", name)) != name and type(owner) is str:
             self._package(owner).needs.add(top_of(name))
-        if not _namespace(sys.modules[name]).get("__spec__") and "." not in name:
+        if not namespace.get("__spec__") and "." not in name:
             self.visible.add(name)
 
     def _package(self, module: str) -> Package:
@@ -143,7 +146,7 @@ class Preloader:
 
 
 def _namespace(module: object) -> dict[str, Any]:
-    return object.__getattribute__(module, "__dict__") if issubclass(type(module), ModuleType) else {}
+    return namespace_of(cast(ModuleType, module)) if issubclass(type(module), ModuleType) else {}
 
 
 def _importing() -> str:

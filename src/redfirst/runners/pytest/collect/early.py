@@ -37,8 +37,7 @@ class Early:
     ) -> None:
         """`before_collecting` is called if there are tests to run early, and says whether they may."""
         self._before_collecting = before_collecting
-        self._names: list[str] = []
-        self._reasons: dict[str, Reason] = {}
+        self._chosen: dict[str, Reason] = {}
         self._run = run
         self._project = project
         self._ordering = ordering
@@ -53,7 +52,8 @@ class Early:
     @pytest.hookimpl(tryfirst=True)
     def pytest_collection(self, session: pytest.Session) -> None:
         with self._guard:
-            self._names = self._likeliest(session.config, lambda: self._before_collecting(session))
+            if (likeliest := self._likeliest(session.config)) and self._before_collecting(session):
+                self._chosen = likeliest
         self._session = session
 
     @pytest.hookimpl(tryfirst=True)
@@ -66,9 +66,9 @@ class Early:
         session, self._session = self._session, None
         if session is None or not report.passed or compat.has_unknown_arguments(session):
             return
-        if names := self._names:
+        if names := self._chosen:
             self._run.workspace.notify(f"running up to {len(names)} of the likeliest tests before collecting the rest")
-            self._run.handle(events.RanAhead(self._reasons))
+            self._run.handle(events.RanAhead(names))
         failed_before = session.testsfailed
         for name in names:
             item = self._selected(session, report.result, name)
@@ -107,7 +107,7 @@ class Early:
         session.testsfailed += self._failures_held
         self._failures_held = 0
 
-    def _likeliest(self, config: pytest.Config, may_run: Callable[[], bool]) -> list[str]:
+    def _likeliest(self, config: pytest.Config) -> dict[str, Reason]:
         workspace = self._run.workspace
         is_selecting = workspace.settings.affected
         records = selection.candidates(workspace) if is_selecting else list(workspace.state.records.values())
@@ -124,7 +124,7 @@ class Early:
         if reason:
             if workspace.settings.early:
                 workspace.notify(f"--early is off: {reason}")
-            return []
+            return {}
         with collector.Paused():
             plan = planning.plan_for(workspace, records)
         bound = {
@@ -144,8 +144,7 @@ class Early:
             if name not in bound and (is_cheap or not names) and len(files | {placement.module}) <= MAX_FILES:
                 names.append(name)
                 files.add(placement.module)
-        self._reasons = {name: plan.reasons[name] for name in names}
-        return names if names and may_run() else []
+        return {name: plan.reasons[name] for name in names}
 
     def _selected(self, session: pytest.Session, roots: Sequence[Any], name: str) -> pytest.Item | None:
         """The item of this name, if the arguments include it and no hook deselects it."""

@@ -4,7 +4,6 @@ If the save changes nothing that it has used so far, it takes the new code and r
 watch starts an ordinary run.
 """
 
-import linecache
 import sys
 from collections.abc import Generator, Mapping
 from types import CodeType
@@ -15,6 +14,8 @@ from pyroaring import BitMap
 
 from redfirst import collector
 from redfirst.core.model.code import WHOLE_FILE, FileVersion
+from redfirst.core.model.records import module_of
+from redfirst.core.select.selected import edited_blocks
 from redfirst.engine import planning, selection
 from redfirst.engine.workspace import Workspace
 from redfirst.languages.python import keys
@@ -106,7 +107,7 @@ class Ahead:
         own = {name: codes for name, codes in self._executed.items() if recorder.project.path_of(name)}
         live = recorder.aside(lambda: LiveCode(own))
         self._clock_readers = recorder.aside(lambda: self._find_clock_readers(recording, live, list(own)))
-        test_files = {item.nodeid.partition("::")[0] for item in items}
+        test_files = {module_of(item.nodeid) for item in items}
         if others := sorted(self._clock_readers - test_files):
             self._end(f"{others[0]} reads the clock as it is loaded")
         recording.watchers.aside(self._warm)
@@ -160,7 +161,6 @@ class Ahead:
             code = module and recording.compile_again(module)
             if not code or not recorder.aside(lambda: live.replace(filename, code)):  # noqa: B023
                 return False
-        linecache.clearcache()
         return True
 
     def _changed_inputs(self) -> list[str] | None:
@@ -184,7 +184,7 @@ class Ahead:
         if any(edit.is_outside or edit.kind != "function" or edit.status != "changed" for edit in edits):
             return False
         is_by_block = workspace.settings.level == "block"
-        blocks = BitMap(block for edit in edits for block in (edit.old_blocks if is_by_block else [edit.id]))
+        blocks = BitMap().union(*(edited_blocks(edit, is_by_block) for edit in edits))
         if blocks.intersect(self._config.stash[STARTED].handler.ran_so_far()):
             return False
         records = [test for test in selection.candidates(workspace) if test.placement.module in self._clock_readers]

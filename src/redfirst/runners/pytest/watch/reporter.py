@@ -18,6 +18,7 @@ from redfirst.runners.pytest.invocation import among_arguments
 from redfirst.runners.pytest.session import WANTS_EARLY
 from redfirst.runners.python import auditing
 from redfirst.runners.python.gate import Gate
+from redfirst.runners.python.hidden import top_of
 from redfirst.runners.python.preload import is_library, loaded_files
 from redfirst.worker.inside.redirect import CHANGES, WRITING
 from redfirst.worker.recipe import Request, send_result
@@ -44,8 +45,7 @@ class Reporter:
         self._root = os.path.join(os.path.realpath(config.rootpath), "")
         self._is_selecting = request.scope == "affected"
         self._expected = 0
-        if request.scope not in ("ahead", "sweep"):
-            config.stash[WANTS_EARLY] = self._wants_early
+        config.stash[WANTS_EARLY] = self._wants_early
         auditing.listen(CHANGES, self._audit)
 
     @pytest.hookimpl(trylast=True)
@@ -151,13 +151,11 @@ class Reporter:
         root = self._config.rootpath
         names = [name for name, file in loaded_files().items() if name not in self._inherited and is_library(file)]
         # An installed copy of the project must be recorded as it is imported.
-        packages = {name.partition(".")[0] for name in names}
+        packages = {top_of(name) for name in names}
         own = {name for name in packages if any(Path(root, top, name, "__init__.py").exists() for top in (".", "src"))}
         # pytest rewrites the assertions of the helpers that a conftest names, but only as it imports them.
-        helpers = {
-            name.partition(".")[0] for name in compat.marked_for_rewriting(self._config) - self._marked_by_plugins
-        }
-        return [name for name in names if name.partition(".")[0] not in own | helpers]
+        helpers = {top_of(name) for name in compat.marked_for_rewriting(self._config) - self._marked_by_plugins}
+        return [name for name in names if top_of(name) not in own | helpers]
 
     def _audit(self, event: str, arguments: tuple[Any, ...]) -> None:
         if event != "open" or arguments[2] & WRITING:
