@@ -7,6 +7,7 @@ import re
 import shutil
 import statistics
 import subprocess
+import sys
 import time
 from collections import Counter
 from contextlib import contextmanager, suppress
@@ -217,6 +218,9 @@ def main():
     parser.add_argument("--saves", type=int, default=500)
     args = parser.parse_args()
     timed = {name: list(answers(name, args.work, args.cases)) for name in args.only}
+    for name, waits in timed.items():
+        for kind, ours, plain in waits:
+            print(f"{name}: {ours:.2f} s over {plain:.2f} s: {kind}", file=sys.stderr)
     for group, members in (("libraries", project.NAMES), ("applications", application.NAMES)):
         timed[group] = [wait for name in members for wait in timed.get(name, ())]
     kinds = [(FAILURE, OTHER_FAILURE), (FAILURE,), (OTHER_FAILURE,), (GREEN,)]

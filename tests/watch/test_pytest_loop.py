@@ -427,3 +427,27 @@ def test_a_wrong_command_is_refused(throwaway):
     assert "not a test command" in throwaway.redfirst("watch", "--", "make", "test", status=2).output
     assert "after --" in throwaway.redfirst("watch", "tests", status=2).output
     assert "cannot start" in throwaway.redfirst("watch", "--", "nowhere/pytest", status=2).output
+
+
+def test_a_signal_ends_watch_even_if_it_strikes_where_exceptions_are_ignored(watched, throwaway):
+    site = """
+        import os, signal, sys
+
+        class Garbage:
+            def __del__(self):
+                os.kill(os.getpid(), signal.SIGTERM)
+                sum(range(10))
+
+        def audit(event, arguments):
+            if event == "sqlite3.connect" and "watch" in sys.argv and os.path.exists("../armed"):
+                os.remove("../armed")
+                Garbage()
+
+        sys.addaudithook(audit)
+    """
+    throwaway.write({"../site/sitecustomize.py": site}).env["PYTHONPATH"] = str(throwaway.root.parent / "site")
+    watch = watched(SHOP)
+    watch.cycle()
+    (watch.root.parent / "armed").touch()
+    watch.press("a")
+    assert watch.process.wait(30) == 130

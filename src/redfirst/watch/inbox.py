@@ -30,5 +30,9 @@ class Asked(NamedTuple):
     connection: socket
 
 
-News = Touched | Pressed | Reported | Asked
+class Interrupted(NamedTuple):
+    """Ctrl-C, or a signal to end."""
+
+
+News = Touched | Pressed | Reported | Asked | Interrupted
 Inbox = SimpleQueue[News]

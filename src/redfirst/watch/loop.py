@@ -21,7 +21,7 @@ from redfirst.report import terminal
 from redfirst.report.text import counted
 from redfirst.runners import registry
 from redfirst.watch.asking import Answer, Listener
-from redfirst.watch.inbox import Asked, Inbox, Pressed, Reported, Touched
+from redfirst.watch.inbox import Asked, Inbox, Interrupted, Pressed, Reported, Touched
 from redfirst.watch.keys import ENTER
 from redfirst.watch.proving import Proving
 from redfirst.watch.saves import Saves
@@ -123,20 +123,18 @@ class Loop:
         if self._is_idle():
             self._view.ready()
         seen, tick = self._tested_packages, time.monotonic() + TICK_SECONDS
-        try:
-            while self._is_idle():
-                self._work_in_background(tick)
-                if time.monotonic() >= tick:
-                    self._standby.follow_store()
-                    earlier, seen, tick = seen, self._packages(), time.monotonic() + TICK_SECONDS
-                    if earlier == seen != self._tested_packages:  # An installation has come to rest.
-                        self._wish = _Wish("affected", "installed packages changed")
-        finally:
+        while self._is_idle():
+            self._work_in_background(tick)
+            if time.monotonic() >= tick:
+                self._standby.follow_store()
+                earlier, seen, tick = seen, self._packages(), time.monotonic() + TICK_SECONDS
+                if earlier == seen != self._tested_packages:  # An installation has come to rest.
+                    self._wish = _Wish("affected", "installed packages changed")
+        self._sweeper.go_on(must_wait=True)
+        while self._sweeper.is_running:  # Its tests may hold a port or a database until they have torn down.
+            self._step(time.monotonic() + SWEEP_TICK_SECONDS)
             self._sweeper.go_on(must_wait=True)
-            while self._sweeper.is_running:  # Its tests may hold a port or a database until they have torn down.
-                self._step(time.monotonic() + SWEEP_TICK_SECONDS)
-                self._sweeper.go_on(must_wait=True)
-            self._saves.set_background(False)
+        self._saves.set_background(False)
 
     def _is_idle(self) -> bool:
         return not self._wish and not self._should_quit
@@ -223,13 +221,7 @@ class Loop:
         self._is_running = True
         kill_at = slow_at = float("inf")
         while self._is_running:
-            try:
-                report = self._step(min(kill_at, slow_at))
-            except KeyboardInterrupt:
-                if self._is_interrupted:
-                    raise
-                # The tests still get to tear their fixtures down.
-                report, self._should_quit, self._is_interrupted = None, True, True
+            report = self._step(min(kill_at, slow_at))
             now = time.monotonic()
             match report:
                 case Reported(_, "ended", {"status": status}):
@@ -249,8 +241,6 @@ class Loop:
             if now >= kill_at and self._is_running:
                 kill_at = float("inf")
                 self._standby.kill()
-                if self._is_interrupted:  # The signal may have struck just as the report of the end was read.
-                    break
             if now >= slow_at:
                 slow_at = float("inf")
                 self._notify(f"{run.running} has run for {SLOW_TEST_SECONDS:.0f} s; a save or a key cancels it")
@@ -271,6 +261,8 @@ class Loop:
                 self._saves.touched(self._tree.files_at(news))
             case Pressed(key):
                 self._press(key.lower())
+            case Interrupted():
+                self._should_quit = self._is_interrupted = True
             case Reported(sender, "proved", {"output": output}):
                 if sender is self._proving:
                     self._proving = None

@@ -4,9 +4,10 @@ import signal
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack
 from pathlib import Path
+from types import FrameType
 
 from redfirst import git, settings
-from redfirst.watch.inbox import Inbox
+from redfirst.watch.inbox import Inbox, Interrupted
 from redfirst.watch.keys import reading_keys
 from redfirst.watch.loop import Loop
 from redfirst.watch.saves import Saves
@@ -30,10 +31,8 @@ def watch(
 
     outside = [path for path in configured.source if not path.is_relative_to(root)]
     roots = [str(folder) for folder in dict.fromkeys([root, *(p if p.is_dir() else p.parent for p in outside)])]
-    for name in ("SIGINT", "SIGTERM", "SIGHUP"):
-        if hasattr(signal, name) and (name != "SIGHUP" or signal.getsignal(signal.SIGHUP) != signal.SIG_IGN):
-            signal.signal(getattr(signal, name), signal.default_int_handler)
     inbox = Inbox()
+    _report_signals(inbox)
     with ExitStack() as stack:
         launcher = Launcher()
         stack.callback(launcher.close)
@@ -43,6 +42,23 @@ def watch(
         tree.start(poll)
         saves = Saves(tree.stamps, recipe.is_source, _git_lock(root))
         Loop(recipe, options, view, inbox, tree, saves, launcher, sweeps).run()
+
+
+def _report_signals(inbox: Inbox) -> None:
+    """An exception could strike in the middle of any step, or be swallowed. So only a second signal raises one."""
+    names = ["SIGINT", "SIGTERM"]
+    if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:
+        names.append("SIGHUP")
+
+    def handle_with(handler: Callable[[int, FrameType | None], object]) -> None:
+        for name in names:
+            signal.signal(getattr(signal, name), handler)
+
+    def report(*_: object) -> None:
+        handle_with(signal.default_int_handler)
+        inbox.put(Interrupted())
+
+    handle_with(report)
 
 
 def _git_lock(root: Path) -> str | None:
