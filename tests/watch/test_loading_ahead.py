@@ -177,3 +177,17 @@ def test_it_is_not_used_once_another_run_has_removed_a_folder_that_it_made(watch
     watch.until("swept")
     watch.save("shop/cart.py", "len(items)", "len([*items])")
     assert watch.cycle().state == "passed"
+
+
+def test_a_call_that_only_looks_like_reading_the_clock_does_not_stop_it(watched):
+    models = """
+        import datetime, types
+        func = types.SimpleNamespace(now=str)
+
+        class Row:
+            default, server_default = lambda: datetime.datetime.now(), func.now()
+    """
+    files = {"shapes.py": SHAPES, "test_shapes.py": TESTS + "    import models\n", "models.py": models}
+    watch = watched(COUNTING, files)
+    watch.cycle()
+    assert loads_until_finished(watch, "shapes.py", "return [1]", "return [2]")[0] == 0

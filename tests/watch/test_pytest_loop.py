@@ -451,3 +451,26 @@ def test_a_signal_ends_watch_even_if_it_strikes_where_exceptions_are_ignored(wat
     (watch.root.parent / "armed").touch()
     watch.press("a")
     assert watch.process.wait(30) == 130
+
+
+def test_the_closest_tests_do_not_wait_until_many_values_are_compared(watched):
+    table = "import os\nLIMIT = 3\nTABLE = {n: [n] for n in range(8000)}\ndef limit():\n    return LIMIT\n"
+    tests = """
+        import table
+
+        def test_other():
+            assert table.TABLE
+
+        def test_limit():
+            assert table.limit() == 3
+    """
+    conftest = "def pytest_deselected(items):\n    print('planned', file=open('../log', 'a'))\n"
+    conftest += "def pytest_runtest_call(item):\n    print(item.name, file=open('../log', 'a'))\n"
+    watch = watched({"table.py": table, "test_table.py": tests, "conftest.py": conftest})
+    watch.cycle()
+    (log := watch.root.parent / "log").write_text("")
+    watch.save("table.py", "LIMIT = 3", "LIMIT = 4")
+    red = watch.cycle()
+    assert (red.state, list(red.failures)) == ("failed", ["test_table.py::test_limit"])
+    assert red.finished["causes"][0]["suspects"] == ["table.py::LIMIT"]
+    assert log.read_text().split() == ["test_limit", "planned"]

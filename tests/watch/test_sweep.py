@@ -174,3 +174,27 @@ def test_under_xdist_it_runs_only_what_was_left_out(watched, throwaway):
     watch.save("tests/test_x.py", "    while", "    pass\n    while")
     assert watch.until("swept")[-1]["tests"] == 8
     assert ran(watch)[-3:] == ["test_x", "test_y", "test_z"]
+
+
+def test_it_goes_on_after_it_stopped_for_a_failure_that_was_only_the_orders_doing(watched, throwaway):
+    needy = f"""
+        import pathlib, time
+        from shop import cart
+        ready = []
+
+        def test_prepares():
+            ready.append(cart.count([]))
+
+        def test_needs_that():
+            assert globals()["rea" + "dy"] or not pathlib.Path("{throwaway.root.parent}/needy").exists()
+    """
+    slow = "import pathlib, time\ndef test_slow():\n    time.sleep(5.1 * pathlib.Path('../needy').exists())\n"
+    files = {"tests/test_needy.py": needy, "tests/test_slow.py": slow, "tests/test_z.py": OUTSIDE}
+    watch = watched(SHOP, files, arguments=(), sweeps=True)
+    watch.cycle()
+    (watch.root.parent / "needy").touch()
+    (watch.root.parent / "ran").write_text("")
+    watch.save(*HARMLESS)
+    failure, swept = watch.cycle() and watch.until("swept")
+    assert (failure["test"], swept["state"]) == ("tests/test_needy.py::test_needs_that", "passed"), swept
+    assert ran(watch) == ["test_z"]

@@ -72,6 +72,7 @@ class RanAhead(NamedTuple):
     """These tests run before the suite has been planned."""
 
     reasons: Mapping[str, Reason]
+    is_collected: bool
 
 
 class LeftOut(NamedTuple):

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from redfirst.core.model.reasons import Reason, Why
 from redfirst.core.model.rules import Rule
 from redfirst.core.model.suite import PASSED, Record
-from redfirst.core.planning.plan import Plan, arranged, closest
+from redfirst.core.planning.plan import CLOSE, Plan, arranged, closest
 from redfirst.core.planning.schedule import bundles
 from redfirst.core.progress import Progress, silent
 from redfirst.core.rank import orders
@@ -72,6 +72,16 @@ def plan_for(
         cold=is_cold,
         closest=closest(plan, state.records) if edits else 0,
     )
+
+
+def first_tests(workspace: Workspace, records: Sequence[Record]) -> Plan:
+    """A plan of only the likeliest tests. It compares no values, so some of them may turn out to be unaffected."""
+    if not selection.has_yet_to_compare(workspace):
+        plan = plan_for(workspace, records)
+        return plan._replace(tests=plan.tests[: plan.urgent])
+    with workspace.without_comparing():
+        plan = plan_for(workspace, records)
+    return plan._replace(tests=[name for name in plan.tests[: plan.urgent] if plan.reasons[name].why in CLOSE])
 
 
 def _as_last_passed(workspace: Workspace, records: Sequence[Record]) -> Sequence[Record]:

@@ -54,7 +54,7 @@ class Run:
         self._unimported = BitMap()
         """The numbers of the tests whose files were not imported."""
         self._splits: dict[str, Sequence[int]] = {}
-        self._has_run_ahead = False
+        self._ran_before_collection = False
         self._journal = Journal(None)
 
     @property
@@ -76,7 +76,7 @@ class Run:
     @property
     def is_all_loaded(self) -> bool:
         """Whether every test file was loaded before the first test ran, as in a plain run."""
-        return not self._unimported and not self._has_run_ahead
+        return not self._unimported and not self._ran_before_collection
 
     @property
     def unimported(self) -> int:
@@ -150,10 +150,10 @@ class Run:
                 workspace.add_readers(path, readers)
             case events.TestsGone(dead, born):
                 workspace.retire(dead, born)
-            case events.RanAhead(reasons):
+            case events.RanAhead(reasons, is_collected):
                 last.planned += reasons
                 last.reasons.update(reasons)
-                self._has_run_ahead, self.closest = True, len(reasons)
+                self._ran_before_collection, self.closest = not is_collected, len(reasons)
                 self._journal.note_plan(workspace, last)
             case events.NotImported(modules):
                 self._unimported = workspace.state.records.numbers_in(set(modules))

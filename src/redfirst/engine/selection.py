@@ -62,6 +62,10 @@ def candidates(workspace: Workspace) -> list[Record]:
     return list(records.values()) if workspace.settings.keep_order else records.unpacked
 
 
+def candidates_without_comparing(workspace: Workspace) -> list[Record]:
+    return list(workspace.state.records.values()) if has_yet_to_compare(workspace) else candidates(workspace)
+
+
 def unreached(workspace: Workspace, tests: Sequence[Record]) -> list[Record]:
     """The tests whose record is as good as one of the present inputs."""
     if workspace.environment_changed and not workspace.change_override:
@@ -136,6 +140,13 @@ def awaits_values(workspace: Workspace) -> bool:
     snapshots = workspace.state.records.snapshots() - {present}
     is_outdated = (selector.values_at(n) and selector.is_outdated(n, present) for n in snapshots)
     return not selector.values_at(present) and any(is_outdated)
+
+
+def has_yet_to_compare(workspace: Workspace) -> bool:
+    """Whether selection would first have to compare values, which is slow."""
+    present = workspace.present()
+    snapshots = workspace.state.records.snapshots() - {present}
+    return any(workspace.selector.has_yet_to_compare(snapshot, present) for snapshot in snapshots)
 
 
 def _place(edit: Edit) -> str:

@@ -1,8 +1,8 @@
 """A project as redfirst knows it: its files, its environment and its store. Only these methods change that state."""
 
 import pickle
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -20,6 +20,7 @@ from redfirst.core.model.steps import Step
 from redfirst.core.model.suite import Record
 from redfirst.core.model.values import StoredValues
 from redfirst.core.model.view import Notes, StateView
+from redfirst.core.model.words import words
 from redfirst.core.rank.impact import Change, measure
 from redfirst.core.select.selector import Selector
 from redfirst.patterns import matcher, names_test
@@ -48,7 +49,7 @@ def read_state(path: Path) -> StateView:
 
 
 def read_ahead(path: Path) -> None:
-    """Spare a coming run the loading of its store and the unpacking of its units. It reports any trouble itself."""
+    """Spare a coming run the loading and unpacking of its store. It reports any trouble itself."""
     with suppress(StoreError):
         _unpack(Store(path).read_ahead())
 
@@ -56,6 +57,8 @@ def read_ahead(path: Path) -> None:
 def _unpack(state: StateView) -> None:
     for version in state.files(state.latest).values():
         _ = version.units
+    for test in state.records.values():
+        words(test.name)  # The answer is cached.
 
 
 class Workspace:
@@ -72,6 +75,7 @@ class Workspace:
         self._change_override: Change | None = None
         self._changes: dict[object, Change] = {}
         self._selector: Selector | None = None
+        self._compares = True
         self._libraries = Libraries()
         self._adopt(kind, state)
 
@@ -174,13 +178,24 @@ class Workspace:
     def selector(self) -> Selector:
         if self._selector is None:
             by_block = self._state.notes.environment.get(LEVEL) != "method"
-            self._selector = Selector(self._state, self.language, self._libraries, self._declared, by_block)
+            self._selector = Selector(
+                self._state, self.language, self._libraries, self._declared, by_block, self._compares
+            )
         return self._selector
+
+    @contextmanager
+    def without_comparing(self) -> Iterator[None]:
+        """For a quick first answer. Meanwhile an edit that may change a value affects every test."""
+        kept = self._selector, self._changes
+        self._selector, self._changes, self._compares = None, {}, False
+        try:
+            yield
+        finally:
+            (self._selector, self._changes), self._compares = kept, True
 
     def prepare_for_edits(self) -> None:
         """Do now what the next plan needs, whatever the edits."""
         _unpack(self._state)
-        self._state.records.values()
 
     def _forget_answers(self) -> None:
         self._changes.clear()

@@ -3,23 +3,15 @@
 import os
 import time
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
 from pathlib import Path
 from queue import Empty
 from socket import socket
 from typing import Any, NamedTuple
 
-from redfirst import settings
-from redfirst.core.model.suite import Record
 from redfirst.engine import journal
-from redfirst.engine.details import details_of
-from redfirst.engine.recovery import open_for_query
-from redfirst.engine.workspace import Workspace
-from redfirst.errors import UserError
 from redfirst.options import as_words
 from redfirst.report import terminal
 from redfirst.report.text import counted
-from redfirst.runners import registry
 from redfirst.watch.asking import Answer, Listener
 from redfirst.watch.inbox import Asked, Inbox, Interrupted, Pressed, Reported, Touched
 from redfirst.watch.keys import ENTER
@@ -27,13 +19,14 @@ from redfirst.watch.proving import Proving
 from redfirst.watch.saves import Saves
 from redfirst.watch.stages import Stages
 from redfirst.watch.standby import Standby
+from redfirst.watch.stored import Stored
 from redfirst.watch.sweeper import Sweeper
 from redfirst.watch.tree import Tree
 from redfirst.watch.views import KEYS, NOTICE, View
 from redfirst.watch.watched_run import WatchedRun
 from redfirst.worker.janitor import GRACE_SECONDS
 from redfirst.worker.launcher import Launcher
-from redfirst.worker.recipe import Recipe, Request, Scope, installed, unpacked
+from redfirst.worker.recipe import Recipe, Request, Scope, installed
 from redfirst.worker.turns import Turn
 
 SLOW_TEST_SECONDS = 10.0
@@ -66,8 +59,7 @@ class Loop:
         sweeps: bool,
     ) -> None:
         self._recipe = recipe
-        self._options = dict(options)
-        self._root = recipe.root
+        self._stored = Stored(recipe.root, options)
         self._view = view
         self._inbox = inbox
         self._tree = tree
@@ -75,7 +67,7 @@ class Loop:
         self._launcher = launcher
         self._standby = Standby(recipe, inbox, launcher, launcher.folder / "output", self._notify, {})
         of_sweep = Standby(recipe, inbox, launcher, launcher.folder / "sweep", lambda _: None, self._standby.memory)
-        self._sweeper = Sweeper(of_sweep, view, self._left_out if sweeps and recipe.can_sweep else list)
+        self._sweeper = Sweeper(of_sweep, view, self._stored.left_out if sweeps and recipe.can_sweep else list)
         self._listener = Listener(launcher.folder, inbox)
         self._last = WatchedRun()
         self._is_answered = False
@@ -84,9 +76,6 @@ class Loop:
         self._should_quit = self._is_interrupted = False
         self._changed: dict[str, None] = {}
         """Since the last run that came to its end."""
-        self._failing: list[str] = []
-        self._failing_first: list[str] = []
-        """The test to read of each cause."""
         self._output = ""
         self._tested_packages: set[str] = set()
         self._notices: set[str] = set()
@@ -141,8 +130,8 @@ class Loop:
 
     def _work_in_background(self, until: float) -> None:
         self._answer()
-        store = self._standby.memory.get("store")
-        is_busy = self._proving or self._standby.is_loading or (store and journal.is_in_use(Path(store)))
+        store = self._stored.path
+        is_busy = self._proving or self._standby.is_loading or (store and journal.is_in_use(store))
         self._sweeper.go_on(must_wait=bool(is_busy))
         self._saves.set_background(self._sweeper.is_running or self._standby.is_loading)
         self._step(min(until, time.monotonic() + SWEEP_TICK_SECONDS) if self._sweeper.is_running else until)
@@ -170,10 +159,10 @@ class Loop:
         self._stop_proving()
         self._view.asked(wish.why)
         if self._cancelled_proving:  # One of its trials may hold a port or a database until it has torn down.
-            turn = Turn(str(self._root.resolve()))
+            turn = Turn(str(self._stored.root.resolve()))
             turn.take()
             turn.give_back()
-        run, self._notices, known, stages = WatchedRun(), set(), set(self._failing), Stages(0, 0)
+        run, self._notices, known, stages = WatchedRun(), set(), set(self._stored.failing), Stages(0, 0)
 
         def show(kind: str, fields: dict[str, Any]) -> None:
             nonlocal stages
@@ -189,13 +178,11 @@ class Loop:
                 if stage := stages.done(fields["test"], fields["test"] in run.failed[-1:], fields["is_skipped"]):
                     self._view.stage(stage)
             elif kind == "failure":
-                run.failed.append(fields["test"])
                 self._view.failure(**fields, is_new=fields["test"] not in known)
             elif kind == "result":
-                run.run, self._root = unpacked(fields["run"]), Path(fields["root"])
-                self._options["store"] = fields["store"]
+                self._stored.root, self._stored.options["store"] = Path(fields["root"]), fields["store"]
 
-        named = self._failing if wish.scope == "named" else ()
+        named = self._stored.failing if wish.scope == "named" else ()
         self._follow(Request(wish.scope, named, list(self._changed)), run, show)
         self._output, self._tested_packages = self._standby.output(), self._packages()
         if not run.is_cancelled:
@@ -223,18 +210,15 @@ class Loop:
         while self._is_running:
             report = self._step(min(kill_at, slow_at))
             now = time.monotonic()
-            match report:
-                case Reported(_, "ended", {"status": status}):
-                    self._is_running = False
-                    run.status = run.status if run.has_result else status
-                case Reported(_, "running", {"test": test}):
-                    run.running, slow_at = test, now + SLOW_TEST_SECONDS
-                case Reported(_, kind, fields):
-                    if kind == "result":
-                        run.has_result, run.status = True, fields["status"]
-                        kill_at, slow_at = min(kill_at, now + GRACE_SECONDS), float("inf")
-                    if not run.is_cancelled:
-                        show(kind, fields)
+            if report:
+                run.hear(report)
+                self._is_running = report.kind != "ended"
+                if report.kind == "running":
+                    slow_at = now + SLOW_TEST_SECONDS
+                elif report.kind == "result":
+                    kill_at, slow_at = min(kill_at, now + GRACE_SECONDS), float("inf")
+                if not run.is_cancelled:
+                    show(report.kind, report.fields)
             if (self._wish or self._should_quit) and self._is_running and not (run.is_cancelled or run.has_result):
                 run.is_cancelled, kill_at = True, now + GRACE_SECONDS
                 self._standby.interrupt()
@@ -303,7 +287,7 @@ class Loop:
             self._view.text((self._standby.output() if self._is_running else self._output).splitlines())
         elif key not in ("f", "p"):
             self._notify(f"the keys are: {KEYS}")
-        elif not self._failing:
+        elif not self._stored.failing:
             self._notify("no test is known to fail")
         elif key == "f":
             self._wish = _Wish("named", "the failing tests")
@@ -311,38 +295,17 @@ class Loop:
             self._notify("still proving" if self._proving else "proving must wait for the end of this run")
         else:
             self._notify("proving")
-            self._prove(self._failing_first)
-
-    def _open_store(self) -> Workspace:
-        return open_for_query(self._root, settings.load(self._root, self._options), registry.kind_named, lambda _: None)
-
-    def _left_out(self) -> list[Record]:
-        with suppress(UserError):
-            state = self._open_store().state
-            return [test for test in state.records.values() if test.number in state.left_out]
-        return []
+            self._prove(self._stored.failing_first)
 
     def _read_store(self, run: WatchedRun) -> None:
-        """Trouble with the store is for the run itself to report."""
-        self._failing, self._failing_first = list(run.failed), []
-        with suppress(UserError):
-            workspace = self._open_store()
-            self._standby.memory["store"] = str(workspace.store_path)
-            self._listener.announce(workspace.store_path)
-            used = (path for path, version in workspace.files.items() if version.outline is not None)
-            self._saves.inputs = {os.path.join(self._root, *path.split("/")) for path in used}
-            records = workspace.state.records
-            self._failing = [test.name for test in records.unpacked if test.is_failing]
-            last = workspace.state.last_run
-            if not run.run and run.status and last and last.ending == "start-up" and last.stamp >= run.began:
-                run.run = last  # It ended too early to tell us itself.
-            if run.run:
-                run.details = details_of(workspace, run.run)
-                self._failing_first = [cause.read_first for cause in run.run.failures if cause.read_first in records]
+        self._stored.read(run)
+        if self._stored.path:
+            self._standby.memory["store"], self._saves.inputs = str(self._stored.path), self._stored.inputs
+            self._listener.announce(self._stored.path)
 
     def _prove(self, tests: Sequence[str] = ()) -> None:
         if not self._wish and not self._should_quit:
-            options = as_words({name: self._options.get(name) for name in ("store", "prove-time", "asm")})
+            options = as_words({name: self._stored.options.get(name) for name in ("store", "prove-time", "asm")})
             command = ["--", *self._recipe.command] if self._recipe.command else []
             self._proving = Proving([*options, *tests, *command], self._recipe.is_fresh, self._inbox, self._launcher)
 

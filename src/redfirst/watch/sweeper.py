@@ -11,7 +11,7 @@ from redfirst.watch.standby import Standby
 from redfirst.watch.views import View
 from redfirst.watch.watched_run import WatchedRun
 from redfirst.worker.janitor import GRACE_SECONDS
-from redfirst.worker.recipe import Request, unpacked
+from redfirst.worker.recipe import Request
 
 # A test is taken to hang after this many seconds, and this many times its recorded duration.
 HANG_SECONDS = 30.0
@@ -39,8 +39,8 @@ class Sweeper:
         self._is_due = False
         self._swept: dict[str, float] = {}
         """When each test was last swept. A process that is cancelled saves nothing."""
-        self._done: set[str] = set()
-        """In this sweep."""
+        self._done: dict[str, bool] = {}
+        """For each test that this sweep has done, whether it was skipped."""
         self._troubles: dict[str, str] = {}
         """Why each of the tests that this sweep has given up did not finish."""
         self._cancellations: Counter[str] = Counter()
@@ -64,7 +64,7 @@ class Sweeper:
         """If the run had no edit, what has been swept stays so."""
         self._is_due = not run.trouble
         if not run.run or run.run.edits:
-            self._done, self._troubles = set(), {}
+            self._done, self._troubles = {}, {}
 
     def go_on(self, must_wait: bool) -> None:
         """Call it often. It starts or stops the process as is due, and watches for a test that hangs."""
@@ -89,27 +89,26 @@ class Sweeper:
     def receive(self, news: Reported) -> Reported | WatchedRun | None:
         """Returns the sweep once it has ended, and passes on each file that it writes."""
         run, report = self._run, self._standby.receive(news)
+        if report and report.kind == "wrote":
+            return report
+        if not run or not report:
+            return None
+        run.hear(report)
         match report:
-            case Reported(_, "wrote", _):
-                return report
-            case Reported(_, "running", {"test": test}) if run:
-                run.running, self._seconds_left = test, self._limits.get(test, float("inf"))
-            case Reported(_, "done", {"test": test}) if run:
+            case Reported(_, "running", {"test": test}):
+                self._seconds_left = self._limits.get(test, float("inf"))
+            case Reported(_, "done", {"test": test, "is_skipped": is_skipped}):
                 run.running, self._seconds_left = "", float("inf")
                 if test not in run.failed:
-                    self._swept[test] = time.time()
-                    self._done.add(test)
+                    self._swept[test], self._done[test] = time.time(), is_skipped
                     del self._cancellations[test]
-            case Reported(_, "started", {"tests": tests}) if run:
+            case Reported(_, "started", {"tests": tests}):
                 run.tests = tests
-            case Reported(_, "failure", fields) if run and not run.is_cancelled:
-                run.failed.append(fields["test"])
+            case Reported(_, "failure", fields) if not run.is_cancelled:
                 self._view.failure(**fields, is_new=True)
-            case Reported(_, "result", fields) if run:
-                run.has_result, run.status, run.run = True, fields["status"], unpacked(fields["run"])
+            case Reported(_, "result", _):
                 self._kill_at = min(self._kill_at, time.monotonic() + GRACE_SECONDS)
-            case Reported(_, "ended", {"status": status}) if run:
-                run.status = run.status if run.has_result else status
+            case Reported(_, "ended", _):
                 return self._ended(run)
         return None
 
@@ -148,6 +147,6 @@ class Sweeper:
             self._give_up(run.running, "ended its process")
             return None
         self._is_due = False
-        run.tests = len(self._done.union(run.failed))
+        run.tests, run.skipped = len({*self._done, *run.failed}), sum(self._done.values())
         run.given_up = self._trouble()
         return run if run.tests or run.trouble else None

@@ -84,7 +84,7 @@ class TextView:
             self._line(f"the sweep is INCOMPLETE: {run.trouble}", YELLOW)
         else:
             tests = f"the {counted(run.tests or 0, 'test')} that had been left out, while you were idle"
-            self._line(_stage_line(Stage(tests, _failed(run), 0)), RED if _failed(run) else GREEN)
+            self._line(_stage_line(Stage(tests, _failed(run), run.skipped)), RED if _failed(run) else GREEN)
 
     def finished(self, run: WatchedRun, output: str) -> None:
         if run.is_cancelled:

@@ -8,6 +8,8 @@ from redfirst.core.model.details import Details
 from redfirst.core.model.findings import LastRun
 from redfirst.report.endings import unfinished
 from redfirst.report.text import printable
+from redfirst.watch.inbox import Reported
+from redfirst.worker.recipe import unpacked
 
 NO_TESTS = 5
 """pytest's status when there is nothing to run."""
@@ -28,6 +30,19 @@ class WatchedRun:
     is_cancelled: bool = False
     given_up: str = ""
     """For a sweep, which tests it could not finish and why."""
+    skipped: int = 0
+    """For a sweep, how many of its tests were skipped."""
+
+    def hear(self, report: Reported) -> None:
+        match report:
+            case Reported(_, "running", {"test": test}):
+                self.running = test
+            case Reported(_, "failure", {"test": test}) if not self.is_cancelled:
+                self.failed.append(test)
+            case Reported(_, "result", {"status": status, "run": packed}):
+                self.has_result, self.status, self.run = True, status, unpacked(packed)
+            case Reported(_, "ended", {"status": status}) if not self.has_result:
+                self.status = status
 
     @property
     def trouble(self) -> str:

@@ -52,16 +52,14 @@ class Observed:
         for edit in sorted(edits, key=lambda edit: edit.is_quiet):
             self._follow(edit)
 
-    def compare(self, old: Values | None, new: Values | None, unsteady: Container[str]) -> None:
+    def give_up_comparing(self) -> None:
+        self.selected += [Selected(edit, Rule.NOT_COMPARED, self._readers.tests) for edit in self.outdating.values()]
+
+    def compare(self, old: Values, new: Values, unsteady: Container[str]) -> None:
         """Select the readers of the values that differ. It is needed only if there are `outdating` edits.
 
         `unsteady` are the kinds of place that are known to differ from one import to the next.
         """
-        if old is None or new is None:
-            self.selected += [
-                Selected(edit, Rule.NOT_COMPARED, self._readers.tests) for edit in self.outdating.values()
-            ]
-            return
         for path in moved_imports(old, new):
             self._changed |= dict.fromkeys(self._readers.step("import", path), next(iter(self.outdating.values())))
         comparison = Comparison(old, new, self._changed_libraries)

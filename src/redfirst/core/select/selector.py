@@ -25,13 +25,21 @@ class Selector:
     """It keeps what it has found, so it serves only while the steps and the values stay as they are."""
 
     def __init__(
-        self, state: StateView, language: Language, libraries: Libraries, declared: Declared, by_block: bool
+        self,
+        state: StateView,
+        language: Language,
+        libraries: Libraries,
+        declared: Declared,
+        by_block: bool,
+        compares: bool,
     ) -> None:
+        """Unless it `compares` values, an edit that may change one affects every test."""
         self._state, self._language, self._libraries = state, language, libraries
-        self._declared, self._by_block = declared, by_block
+        self._declared, self._by_block, self._compares = declared, by_block, compares
         self._observed: dict[tuple[int, int], Observed] = {}
         self._outlines: dict[tuple[int, int], Observed] = {}
         self._selected: dict[tuple[int, int], list[Selected]] = {}
+        self._compared: set[tuple[int, int]] = set()
 
     def between(self, old: int, new: int) -> list[Selected]:
         if (old, new) not in self._selected:
@@ -59,6 +67,9 @@ class Selector:
     def is_outdated(self, old: int, new: int) -> bool:
         """Whether the imports may leave other values after the edits."""
         return bool((self._outline(old, new) if self._state.records.summaries else self.observed(old, new)).outdating)
+
+    def has_yet_to_compare(self, old: int, new: int) -> bool:
+        return (old, new) not in self._compared and self.is_outdated(old, new) and self.values_at(old) is not None
 
     def observed(self, old: int, new: int) -> Observed:
         if (old, new) not in self._observed:
@@ -110,7 +121,9 @@ class Selector:
             placed = {each.edit.key for each in named if each.tests}
             return [*named, *(each for each in found if each.rule != Rule.UNSEEN_FILE or each.edit.key not in placed)]
         observed = self.observed(old, new)
-        if observed.outdating:
-            before, after = (stored and _unpacked(stored.packed) for stored in map(self.values_at, (old, new)))
-            observed.compare(before, after, set(state.notes.unsteady))
+        if observed.outdating and self._compares and (after := self.values_at(new)) and (before := self.values_at(old)):
+            observed.compare(_unpacked(before.packed), _unpacked(after.packed), set(state.notes.unsteady))
+            self._compared.add((old, new))
+        else:
+            observed.give_up_comparing()
         return [*named, *observed.selected]

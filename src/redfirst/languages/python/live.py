@@ -11,8 +11,10 @@ from redfirst.languages.python.record.classes import classes_in
 from redfirst.languages.python.record.monitoring import IS_FUNCTION
 from redfirst.languages.python.values import peek
 
+# Each match ends where the call's bracket opens. SQLAlchemy's `func.now()` only builds SQL.
 CLOCK_CALL = re.compile(
-    rb"\b(?:(?:utc)?now|today)\(|(?:\btime\.|(?<![\w.]))(?:time|monotonic|perf_counter|localtime|gmtime)(?:_ns)?\(\)"
+    rb"\b(?<!\bfunc\.)(?:(?:utc)?now|today)(?=\()"
+    rb"|(?:\btime\.|(?<![\w.]))(?:time|monotonic|perf_counter|localtime|gmtime)(?:_ns)?(?=\(\))"
 )
 SUSPENDED = {id(GeneratorType): "gi_frame", id(CoroutineType): "cr_frame", id(AsyncGeneratorType): "ag_frame"}
 
@@ -55,10 +57,13 @@ class LiveCode:
 
     def has_read_clock(self, filename: str, has_run: Callable[[int], bool]) -> bool:
         """Whether the module may hold the time of its import. `has_run` is asked about a function, by its line."""
-        lines = {number for number, line in enumerate(read(filename).split(b"\n"), 1) if CLOCK_CALL.search(line)}
-        pending = list(self._codes[filename]) if lines else []
+        lines = enumerate(read(filename).split(b"\n"), 1)
+        ends = {
+            (number, end) for number, line in lines for call in CLOCK_CALL.finditer(line) for end in (call.end(), None)
+        }
+        pending = list(self._codes[filename]) if ends else []
         for code in pending:
-            if not lines.isdisjoint(line for _, _, line in code.co_lines()) and _names_clock(code):
+            if any((line, column) in ends for _, line, _, column in code.co_positions()):
                 return True
             pending += [
                 inner
@@ -66,10 +71,6 @@ class LiveCode:
                 if not inner.co_flags & IS_FUNCTION or (inner.co_name != "<lambda>" and has_run(inner.co_firstlineno))
             ]
         return False
-
-
-def _names_clock(code: CodeType) -> bool:
-    return any(CLOCK_CALL.match(f"{name}()".encode()) for name in code.co_names)
 
 
 def inner_code(code: CodeType) -> list[CodeType]:

@@ -20,6 +20,7 @@ from redfirst.errors import UserError
 from redfirst.report.headline import headline
 from redfirst.runners.pytest import compat, without_rewriting
 from redfirst.runners.pytest.amending import Amending, run_the_rest
+from redfirst.runners.pytest.collect.early import Early
 from redfirst.runners.pytest.collect.ordering import Deadline, Ordering, Replay
 from redfirst.runners.pytest.collect.skipping import unneeded_modules
 from redfirst.runners.pytest.display import Display
@@ -178,30 +179,37 @@ class SessionPlugin:
         ordering.skip(unneeded)
         config.pluginmanager.register(observer, "redfirst-observer")
         config.pluginmanager.register(ordering, "redfirst-ordering")
-        wants_early = config.stash.get(WANTS_EARLY, lambda workspace, unneeded: False)
         if config.option.redfirst_replay:
             config.pluginmanager.register(Replay(ordering, self._guard, notify, config.option.redfirst_replay))
-        elif not (config.option.collectonly or self._run.is_discarded or self._run.sweeps) and (
-            wants_early(self._workspace, unneeded) or settings.early
-        ):
-            from redfirst.runners.pytest.collect.early import Early
+        elif not (config.option.collectonly or self._run.sweeps) and (settings.early or WANTS_EARLY in config.stash):
+            self._run_early(ordering, observer, unneeded)
 
-            def before_tests() -> None:
-                self._receive(None, observer.outside_tests())
-                self._display.release()
+    def _run_early(self, ordering: Ordering, observer: Observer, unneeded: list[str]) -> None:
+        config, is_asked = self._config, self._workspace.settings.early
 
-            def before_collecting(session: pytest.Session) -> bool:
-                if not self._taker or not self._recording:
-                    return True
-                may_run = self._taker.before_collection(self._recording, session, ordering)
-                if settings.early and not may_run:
-                    notify("--early is off: what the imports leave must be compared, and this process cannot fork")
-                return may_run
+        def before_tests() -> None:
+            self._receive(None, observer.outside_tests())
+            self._display.release()
 
-            project = self._handler.files.project
-            config.pluginmanager.register(
-                Early(self._run, project, ordering, self._guard, before_collecting, before_tests)
-            )
+        def prepare(session: pytest.Session, is_collected: bool) -> bool:
+            if not self._taker or not self._recording:
+                return True
+            if is_collected:
+                return self._taker.before_tests(self._recording, ordering.existing)
+            may_run = self._taker.before_collection(self._recording, session, ordering)
+            if is_asked and not may_run:
+                self._display.notify(
+                    "--early is off: what the imports leave must be compared, and this process cannot fork"
+                )
+            return may_run
+
+        wants_early = config.stash.get(WANTS_EARLY, lambda workspace, unneeded: False)
+        precedes_collection = not self._run.is_discarded and (wants_early(self._workspace, unneeded) or is_asked)
+        project = self._handler.files.project
+        early = Early(lambda: self._run, project, ordering, self._guard, prepare, before_tests, precedes_collection)
+        config.pluginmanager.register(early)
+        if WANTS_EARLY in config.stash:
+            ordering.before_ordering = early.before_comparing
 
     def _receive(self, sender: object, message: Message) -> None:
         had_plan = self._handler.plan is not None
@@ -262,7 +270,7 @@ class SessionPlugin:
         """Whether the run may go on, since too few of its failures are real. It is then no longer recorded."""
         compat.tear_down_fixtures(session)
         self._conclude(session, pytest.ExitCode.TESTS_FAILED)
-        if self._run.amended and session.testsfailed < self._config.option.maxfail:
+        if self._run.amended and session.testsfailed < (self._config.option.maxfail or 1):
             compat.go_on_after_failures(session)
             self._has_concluded = False
         return not self._has_concluded

@@ -3,6 +3,7 @@
 import marshal
 import os
 from collections.abc import Generator, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -42,19 +43,22 @@ class ValueTaker:
             self._standby = recording.watchers.aside(lambda: Standby(work))
         return self._standby is not None
 
-    def after_collection(self, recording: Recording, items: Sequence[pytest.Item]) -> None:
-        def work(modules: Mapping[str, str]) -> Message:
-            return taken(self._config, recording, items, modules, self._handler.run.secrets)
+    def before_tests(self, recording: Recording, items: Sequence[pytest.Item]) -> bool:
+        """Collection is over. Returns whether a fork keeps the process as it is now."""
+        if not self._standby and Standby.is_possible():
+            work = partial(taken, self._config, recording, items, secrets=self._handler.run.secrets)
+            self._standby = recording.watchers.aside(lambda: Standby(work))
+        return self._standby is not None
 
+    def after_collection(self, recording: Recording, items: Sequence[pytest.Item]) -> None:
         def begin() -> None:
-            if not self._standby and Standby.is_possible():
-                self._standby = Standby(work)
             if self._standby or rehearsal.lazy_imports(self._handler.files.workspace):
                 self.take()
             else:
-                self._handler.receive(object(), work({}))
+                self._handler.receive(object(), taken(self._config, recording, items, {}, self._handler.run.secrets))
             self.check_steadiness()
 
+        self.before_tests(recording, items)
         recording.watchers.aside(begin)
 
     def take(self) -> None:

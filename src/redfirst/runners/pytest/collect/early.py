@@ -1,44 +1,48 @@
-"""--early: run the likeliest tests while pytest has yet to collect the rest.
+"""Runs the likeliest tests before there is a plan: before collection (`--early`), or before values are compared.
 
 There is still one tree of nodes. We walk down to a few files ahead of pytest, and hand it the same reports when it
 gets there, so that nothing is imported, counted or reported twice.
 """
 
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from typing import Any
 
 import pytest
 
 from redfirst import collector
 from redfirst.core.model.reasons import Reason
-from redfirst.core.planning.plan import CLOSE
+from redfirst.core.model.suite import Record
 from redfirst.engine import events, planning, selection
 from redfirst.engine.run import Run
 from redfirst.languages.python.project import Project
 from redfirst.runners.pytest import compat
 from redfirst.runners.pytest.collect.declared import constrained
 from redfirst.runners.pytest.collect.ordering import Ordering
-from redfirst.runners.pytest.collect.placement import placements
+from redfirst.runners.pytest.collect.placement import name_of, placements
 from redfirst.runners.python.guard import Guard
 
 MAX_TESTS = 20
 MAX_FILES = 5
+LEAST_VALUE_BYTES = 30_000
+"""Fewer packed values are compared in a moment."""
 
 
 class Early:
     def __init__(
         self,
-        run: Run,
+        run: Callable[[], Run],
         project: Project,
         ordering: Ordering,
         guard: Guard,
-        before_collecting: Callable[[pytest.Session], bool],
+        prepare: Callable[[pytest.Session, bool], bool],
         before_tests: Callable[[], None],
+        precedes_collection: bool,
     ) -> None:
-        """`before_collecting` is called if there are tests to run early, and says whether they may."""
-        self._before_collecting = before_collecting
+        """If there are such tests, `prepare` says whether they may run. It is told whether collection is over."""
+        self._prepare = prepare
+        self._precedes_collection = precedes_collection
         self._chosen: dict[str, Reason] = {}
-        self._run = run
+        self._present_run = run
         self._project = project
         self._ordering = ordering
         self._guard = guard
@@ -49,10 +53,15 @@ class Early:
         self._failures_held = 0
         self._looping: pytest.Session | None = None
 
+    @property
+    def _run(self) -> Run:
+        """A run that is loaded ahead gets a new one whenever the store has been written."""
+        return self._present_run()
+
     @pytest.hookimpl(tryfirst=True)
     def pytest_collection(self, session: pytest.Session) -> None:
         with self._guard:
-            if (likeliest := self._likeliest(session.config)) and self._before_collecting(session):
+            if self._precedes_collection and (likeliest := self._on_record(session)) and self._prepare(session, False):
                 self._chosen = likeliest
         self._session = session
 
@@ -66,13 +75,38 @@ class Early:
         session, self._session = self._session, None
         if session is None or not report.passed or compat.has_unknown_arguments(session):
             return
-        if names := self._chosen:
-            self._run.workspace.notify(f"running up to {len(names)} of the likeliest tests before collecting the rest")
-            self._run.handle(events.RanAhead(names))
+        if self._chosen:
+            notice = f"running up to {len(self._chosen)} of the likeliest tests before collecting the rest"
+            self._run.workspace.notify(notice)
+            self._run_ahead(session, self._chosen, lambda name: self._selected(session, report.result, name), False)
+
+    def before_comparing(self, session: pytest.Session, items: list[pytest.Item]) -> None:
+        """Collection is over. If the plan would have to wait for values, the closest tests do not."""
+        workspace, chosen = self._run.workspace, {}
+        with self._guard, collector.Paused():
+            sizes = [len(values.packed) for values in workspace.state.values.values()]
+            is_slow = max(sizes, default=0) >= LEAST_VALUE_BYTES and selection.has_yet_to_compare(workspace)
+            if is_slow and not (self._done or session.testsfailed or self._obstacle(session.config)):
+                known, places = workspace.state.records, self._ordering.placed(items)[0]
+                records = [
+                    (known.get(name) or Record(name))._replace(placement=placement)
+                    for name, placement in zip(map(name_of, items), places, strict=True)
+                ]
+                chosen = likeliest if (likeliest := self._likeliest(records)) and self._prepare(session, True) else {}
+        if chosen:
+            self._run_ahead(session, chosen, {name_of(item): item for item in items}.get, True)
+
+    def _run_ahead(
+        self,
+        session: pytest.Session,
+        tests: Mapping[str, Reason],
+        item_named: Callable[[str], pytest.Item | None],
+        is_collected: bool,
+    ) -> None:
+        self._run.handle(events.RanAhead(tests, is_collected))
         failed_before = session.testsfailed
-        for name in names:
-            item = self._selected(session, report.result, name)
-            if item and not session.shouldfail and not session.shouldstop:
+        for name in tests:
+            if not session.shouldfail and not session.shouldstop and (item := item_named(name)):
                 self._before_tests()
                 # With the session as what comes next, only the session's fixtures stay up.
                 session.config.hook.pytest_runtest_protocol(item=item, nextitem=session)
@@ -107,26 +141,33 @@ class Early:
         session.testsfailed += self._failures_held
         self._failures_held = 0
 
-    def _likeliest(self, config: pytest.Config) -> dict[str, Reason]:
+    def _obstacle(self, config: pytest.Config) -> str:
+        settings, option = self._run.workspace.settings, vars(config.option)
+        if settings.order != "smart" or settings.shard or settings.budget:
+            return "it needs the smart order, and no shard or budget"
+        if option.get("stepwise") or option.get("lf"):
+            return "--sw and --lf select from the whole suite"
+        return "" if self._run.workspace.state.records else "there is no record yet"
+
+    def _on_record(self, session: pytest.Session) -> dict[str, Reason]:
         workspace = self._run.workspace
         is_selecting = workspace.settings.affected
-        records = selection.candidates(workspace) if is_selecting else list(workspace.state.records.values())
-        option = vars(config.option)
-        reason = ""
-        if workspace.settings.order != "smart" or workspace.settings.shard or workspace.settings.budget:
-            reason = "it needs the smart order, and no shard or budget"
-        elif option.get("stepwise") or option.get("lf"):
-            reason = "--sw and --lf select from the whole suite"
-        elif not workspace.state.records:
-            reason = "there is no record yet"
-        elif config.pluginmanager.has_plugin("django") or any(record.placement.tier for record in records):
-            reason = "the suite declares an order"
-        if reason:
-            if workspace.settings.early:
-                workspace.notify(f"--early is off: {reason}")
-            return {}
+        records = (
+            selection.candidates_without_comparing(workspace)
+            if is_selecting
+            else list(workspace.state.records.values())
+        )
+        obstacle = self._obstacle(session.config)
+        if session.config.pluginmanager.has_plugin("django") or any(record.placement.tier for record in records):
+            obstacle = obstacle or "the suite declares an order"
+        if obstacle and workspace.settings.early:
+            workspace.notify(f"--early is off: {obstacle}")
         with collector.Paused():
-            plan = planning.plan_for(workspace, records)
+            return {} if obstacle else self._likeliest(records)
+
+    def _likeliest(self, records: Sequence[Record]) -> dict[str, Reason]:
+        workspace = self._run.workspace
+        plan, placed = planning.first_tests(workspace, records), {test.name: test.placement for test in records}
         bound = {
             name
             for record in planning.with_demands(workspace, records)
@@ -135,21 +176,17 @@ class Early:
         }
         names: list[str] = []
         files: set[str] = set()
-        likeliest = plan.tests[: plan.urgent]
-        if is_selecting and selection.awaits_values(workspace):  # Until then, every test counts as affected.
-            likeliest = [name for name in likeliest if plan.reasons[name].why in CLOSE]
-        for name in likeliest[:MAX_TESTS]:
-            placement = workspace.state.records[name].placement
+        for name in plan.tests[:MAX_TESTS]:
+            placement = placed[name]
+            is_free = name not in bound and (placement.floats or not placement.tier)
             is_cheap = all(workspace.state.setup_seconds.get(scope, 1) < 0.05 for scope in placement.scopes)
-            if name not in bound and (is_cheap or not names) and len(files | {placement.module}) <= MAX_FILES:
+            if is_free and (is_cheap or not names) and len(files | {placement.module}) <= MAX_FILES:
                 names.append(name)
                 files.add(placement.module)
         return {name: plan.reasons[name] for name in names}
 
     def _selected(self, session: pytest.Session, roots: Sequence[Any], name: str) -> pytest.Item | None:
         """The item of this name, if the arguments include it and no hook deselects it."""
-        if session.shouldfail or session.shouldstop:
-            return None
         items = list(self._find(roots, session.config.rootpath / name.partition("::")[0], name))[:1]
         if not items or constrained(items, placements(items, self._project))[1]:
             return None

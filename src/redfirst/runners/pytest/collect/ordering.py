@@ -44,6 +44,7 @@ class Ordering:
         self._placed: tuple[list[pytest.Item], tuple[Sequence[Placement], Sequence[str]]] | None = None
         self.ran_early: list[pytest.Item] = []
         self.is_suspended = False
+        self.before_ordering: Callable[[pytest.Session, list[pytest.Item]], None] = lambda session, items: None
         self.arrange: Callable[[list[pytest.Item], Plan], list[pytest.Item]] = lambda items, plan: items
         """A last say, for suites that demand nothing of the order."""
 
@@ -83,10 +84,13 @@ class Ordering:
             self._broken_modules.add(report.nodeid.partition("::")[0])
 
     @pytest.hookimpl(wrapper=True)
-    def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> Generator[None, None, None]:
+    def pytest_collection_modifyitems(
+        self, session: pytest.Session, items: list[pytest.Item]
+    ) -> Generator[None, None, None]:
         # After the yield, every plain hook has selected and sorted. --lf, --ff and --nf still follow.
         yield
         if not self.is_suspended and not self._config.option.redfirst_replay:
+            self.before_ordering(session, items)
             with self._guard, collector.Paused():
                 self.order(items, self._who_decides())
 

@@ -43,8 +43,9 @@ class Reporter:
         self._load_errors: list[pytest.CollectReport] = []
         self._written: set[str] = set()
         self._root = os.path.join(os.path.realpath(config.rootpath), "")
-        self._is_selecting = request.scope == "affected"
         self._expected = 0
+        self._collected: list[pytest.Item] = []
+        self._is_selecting = request.scope == "affected"
         config.stash[WANTS_EARLY] = self._wants_early
         auditing.listen(CHANGES, self._audit)
 
@@ -54,6 +55,9 @@ class Reporter:
             self._fail(report)
         elif report.failed:
             self._load_errors.append(report)
+
+    def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> None:
+        self._collected = items
 
     @pytest.hookimpl(trylast=True)
     def pytest_collection_finish(self, session: pytest.Session) -> None:
@@ -75,7 +79,7 @@ class Reporter:
         return (yield)
 
     def pytest_runtest_logstart(self, nodeid: str) -> None:
-        self._start(self._expected)
+        self._start(self._expected or len(self._collected))
         self._send("running", test=nodeid)
 
     @pytest.hookimpl(tryfirst=True)
@@ -111,11 +115,12 @@ class Reporter:
         modules = workspace.state.records.modules().difference(unneeded)
         modules = among_arguments(self._config, modules)
         workspace.state.records.unpack(modules)
-        records = selection.candidates(workspace)
+        records = selection.candidates_without_comparing(workspace)
         collected = [record for record in records if record.placement.module in modules]
         is_much = len(modules) >= LEAST_FILES_FOR_EARLY and len(collected) >= LEAST_TESTS_FOR_EARLY
         if workspace.settings.early or (is_much and self._is_selecting and not self._gate.forks.is_fresh):
-            spared = spared_by_affected(workspace, with_demands(workspace, records)) if self._is_selecting else set()
+            is_known = self._is_selecting and not selection.has_yet_to_compare(workspace)
+            spared = spared_by_affected(workspace, with_demands(workspace, records)) if is_known else set()
             self._expected = sum(record.name not in spared for record in collected)
         return bool(self._expected)
 

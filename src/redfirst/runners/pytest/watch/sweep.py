@@ -23,6 +23,7 @@ class Sweep:
             self._end = min(self._end, Real.clock() + SECONDS_AFTER_A_FAILURE)
         if Real.clock() > self._end and report.when == "call":
             self._session.shouldfail = "stopping to explain the failures"
+            self._end = float("inf")  # If the order check clears them, the sweep goes on.
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_keyboard_interrupt(self, excinfo: "pytest.ExceptionInfo[BaseException]") -> None:
