@@ -19,7 +19,7 @@ class Paused:
 
 
 class BulkLoading(Paused):
-    """For our own commands, never the tests' process: what is loaded here is not scanned by any later collection."""
+    """For our own commands: what is loaded here is not scanned by any later collection."""
 
     def __exit__(self, *exception: object) -> None:
         gc.freeze()

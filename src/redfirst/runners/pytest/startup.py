@@ -1,6 +1,7 @@
 """Sets the plugin up: first before any conftest is imported, then once pytest is configured."""
 
 import argparse
+import gc
 import os
 import sys
 from collections.abc import Callable
@@ -17,6 +18,7 @@ from redfirst.engine.secrets import Secrets
 from redfirst.engine.workspace import Workspace
 from redfirst.errors import UserError
 from redfirst.languages.python.digests import secret_digest
+from redfirst.languages.python.values.loaded import Loaded
 from redfirst.options import OPTIONS
 from redfirst.report import terminal
 from redfirst.runners.pytest import without_rewriting
@@ -91,6 +93,16 @@ class Startup:
             should_record = may_record if is_helper else self._open_store()
             if should_record:
                 self._recording = Recording(config, self._project, self._cache, settings.level == "block")
+            self._spare_the_collector()
+
+    def _spare_the_collector(self) -> None:
+        """All that exists so far is the runner's or ours and will stay, so no garbage collection need scan it."""
+        if self._handler and self._recording:
+            workspace = self._handler.files.workspace
+            workspace.selector.values_at(workspace.present())  # This builds selection's indexes now.
+        if not Loaded(self._project).own:
+            gc.freeze()
+            self._config.add_cleanup(gc.unfreeze)
 
     def note_conditions(self) -> None:
         """Every option has now been parsed, and no plugin has been configured."""

@@ -1,5 +1,6 @@
 """Decodes the messages of the processes that run tests into a run's events."""
 
+from array import array
 from collections.abc import Callable, Collection, Mapping, Sequence
 
 from pyroaring import BitMap, FrozenBitMap
@@ -216,4 +217,4 @@ def _result(finished: Finished, ran: FrozenBitMap | None) -> Result:
 
 
 def _translated(hits: Collection[int], ids: list[int]) -> FrozenBitMap:
-    return FrozenBitMap([ids[hit] for hit in hits], optimize=False)
+    return FrozenBitMap(array("I", map(ids.__getitem__, hits)), optimize=False)

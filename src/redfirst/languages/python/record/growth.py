@@ -1,11 +1,13 @@
 """Which test put something into a lasting container or an empty attribute. It finds the caches that syntax hides."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from itertools import compress
 from operator import is_not, ne
 from types import ModuleType
 from typing import Any
+
+KINDS: tuple[Any, ...] = (dict, list, set)
 
 Names = Collection[str]
 """Those under which code may find a place. A namespace has none, since each new attribute has its own."""
@@ -15,10 +17,11 @@ class Growth:
     """It looks after each test, so each look is a few loops that run in C."""
 
     def __init__(self) -> None:
-        self._containers: dict[Any, tuple[list[Any], list[int], list[Names]]] = {
-            kind: ([], [], []) for kind in (dict, list, set)
+        self._containers: dict[Callable[[Any], int], tuple[list[Any], list[int], list[Names]]] = {
+            size: ([], [], []) for size in (len, *(kind.__len__ for kind in KINDS))
         }
-        """By built-in type: the containers, their sizes and their names."""
+        """By what measures them: the containers, their sizes and their names. `len` is quickest, but would run the
+        code of a subclass."""
         self._namespaces: list[dict[str, Any]] = []
         self._attributes: list[str] = []
         self._values: list[object] = []
@@ -26,10 +29,12 @@ class Growth:
         self._later: list[tuple[Any, Names]] = []
 
     def watch_container(self, container: Any, names: Names) -> None:
-        for kind, (containers, sizes, every_names) in self._containers.items():
+        for kind in KINDS:
             if issubclass(type(container), kind):
+                size = len if type(container) is kind else kind.__len__
+                containers, sizes, every_names = self._containers[size]
                 containers.append(container)
-                sizes.append(kind.__len__(container))
+                sizes.append(size(container))
                 every_names.append(names)
 
     def watch_empty_attributes(self, namespace: dict[str, Any], owner: Names) -> None:
@@ -50,8 +55,8 @@ class Growth:
 
     def grown(self) -> Iterator[Names]:
         """The places that have gained something since this was last called."""
-        for kind, (containers, sizes, names) in self._containers.items():
-            if (now := list(map(kind.__len__, containers))) != sizes:
+        for size, (containers, sizes, names) in self._containers.items():
+            if (now := list(map(size, containers))) != sizes:
                 changed = compress(range(len(now)), map(ne, now, sizes))
                 for place in (place for place in changed if now[place] > sizes[place]):
                     if not names[place]:
@@ -69,7 +74,7 @@ class Growth:
 
     def _is_only_looked_into(self, container: Any, size: int, names: Names) -> bool:
         """A `defaultdict` gains an empty item for each key that is asked for. Those are watched from now on."""
-        if type(container) is not defaultdict or not any(container.default_factory is k for k in self._containers):
+        if type(container) is not defaultdict or not any(container.default_factory is k for k in KINDS):
             return False
         new = list(container.values())[size:]
         if any(type(item) is not container.default_factory or item for item in new):

@@ -10,9 +10,10 @@ from typing import Any
 
 from redfirst.languages.python.record.growth import Growth, Names
 from redfirst.languages.python.values import peek
+from redfirst.languages.python.values.peek import address
 
-CONTAINERS = frozenset(map(id, (dict, list, set, tuple, frozenset)))
-PLAIN = frozenset(map(id, (str, int, float, bool, bytes, type(None), ModuleType)))
+CONTAINERS = frozenset(map(address, (dict, list, set, tuple, frozenset)))
+PLAIN = frozenset(map(address, (str, int, float, bool, bytes, type(None), ModuleType)))
 MAX_WATCHED = 500_000
 MAX_RESULT = 10_000
 SET_BY_PYTHON = ("__warningregistry__", "__slotnames__", "__annotations_cache__", "__annotations__", "__firstlineno__")
@@ -37,8 +38,8 @@ class Leftovers:
 
     def watch_module(self, namespace: dict[str, Any]) -> None:
         self.own_modules.add(namespace.get("__name__", ""))
-        self._watched[id(namespace)] = namespace, _addresses(namespace), set()
-        self.of_modules.append(id(namespace))
+        self._watched[address(namespace)] = namespace, _addresses(namespace), set()
+        self.of_modules.append(address(namespace))
         self._growth.watch_empty_attributes(namespace, ())
         self._growth.watch_container(namespace, ())
         for name, value in list(namespace.items()):
@@ -61,17 +62,17 @@ class Leftovers:
             if namespace.get("__name__") in sys.modules:
                 self._growth.absorb(growth)
             else:
-                for address in addresses:
-                    self._watched.pop(address, None)
+                for key in addresses:
+                    self._watched.pop(key, None)
         return list(self._growth.grown())
 
     def watch_result(self, name: str, container: Any) -> None:
         """Only one of plain values and such containers, since what is watched cannot be freed."""
         pending = [container]
         for value in islice(pending, MAX_RESULT):
-            if id(type(value)) in CONTAINERS:
+            if address(type(value)) in CONTAINERS:
                 pending += gc.get_referents(value)[:MAX_RESULT]
-            elif id(type(value)) not in PLAIN:
+            elif address(type(value)) not in PLAIN:
                 return
         if len(pending) <= MAX_RESULT:
             self.watch(name, container, may_be_cache=False)
@@ -81,18 +82,18 @@ class Leftovers:
         new, pending = list[int](), [((name, name), value, False)]
         while pending and len(self._watched) < MAX_WATCHED:
             names, value, is_in_library = pending.pop()  # The first and the last name on the way to it.
-            if id(type(value)) in PLAIN:
+            if address(type(value)) in PLAIN:
                 continue
-            if known := self._watched.get(id(value)):
+            if known := self._watched.get(address(value)):
                 known[2].update(names)
                 continue
             signature, inside = self._read(value, is_in_library)
             if signature is not None:
-                self._watched[id(value)] = value, signature, set(names)
-                new.append(id(value))
+                self._watched[address(value)] = value, signature, set(names)
+                new.append(address(value))
                 if may_be_cache and not is_in_library:
-                    self._watch_growth(value, self._watched[id(value)][2])
-            is_in_library |= not self._is_own(value) and id(type(value)) not in CONTAINERS
+                    self._watch_growth(value, self._watched[address(value)][2])
+            is_in_library |= not self._is_own(value) and address(type(value)) not in CONTAINERS
             is_class = issubclass(type(value), type)
             pending += [
                 ((label if is_class else names[0], label or names[1]), item, is_in_library) for label, item in inside
@@ -102,9 +103,9 @@ class Leftovers:
     def altered(self, addresses: list[int] | None = None) -> set[str]:
         """The names of what has changed, among these objects or all. They are then no longer watched."""
         names: set[str] = set()
-        for address in list(self._watched) if addresses is None else addresses:
-            if address in self._watched:
-                value, before, found_as = self._watched.pop(address)
+        for key in list(self._watched) if addresses is None else addresses:
+            if key in self._watched:
+                value, before, found_as = self._watched.pop(key)
                 now = _addresses(value) if not found_as else self._read(value, False)[0]
                 if type(before) is dict and type(now) is dict:
                     changed = {name for name, _ in before.items() ^ now.items() if name not in SET_BY_PYTHON}
@@ -138,16 +139,16 @@ class Leftovers:
     def _read(self, value: Any, is_in_library: bool) -> tuple[Signature | None, Iterator[tuple[str, Any]]]:
         """Of a library's object only its own attributes and containers are watched."""
         kind = type(value)
-        if id(kind) in CONTAINERS or issubclass(kind, dict | list | set):
-            items = gc.get_referents(value) if id(kind) in CONTAINERS else _items_of_subclass(value)
-            addresses = sorted(map(id, items)) if issubclass(kind, set) else map(id, items)
-            inside = items if not is_in_library and not PLAIN.issuperset(map(id, map(type, items))) else ()
+        if address(kind) in CONTAINERS or issubclass(kind, dict | list | set):
+            items = gc.get_referents(value) if address(kind) in CONTAINERS else _items_of_subclass(value)
+            addresses = sorted(map(address, items)) if issubclass(kind, set) else map(address, items)
+            inside = items if not is_in_library and not PLAIN.issuperset(map(address, map(type, items))) else ()
             return None if kind is tuple or kind is frozenset else hash(tuple(addresses)), (("", i) for i in inside)
         if kind is FunctionType:
             code, defaults = value.__code__, reversed(value.__defaults__ or ())
             held = dict(zip(reversed(code.co_varnames[: code.co_argcount]), defaults, strict=False))
             held |= (value.__kwdefaults__ or {}) | peek.closure_of(value) | vars(value)
-            has_state = value.__closure__ or not PLAIN.issuperset(map(id, map(type, held.values())))
+            has_state = value.__closure__ or not PLAIN.issuperset(map(address, map(type, held.values())))
             return _addresses(held) if has_state else None, iter(held.items())
         if is_in_library or (issubclass(kind, type) and not self._is_own(value)):
             return None, iter(())
@@ -162,13 +163,13 @@ class Leftovers:
         return peek.name_of(value if issubclass(kind, type) else kind)[0] in self.own_modules
 
     def _reader(self, kind: type) -> peek.Reader:
-        if id(kind) not in self._readers:
-            self._readers[id(kind)] = kind, peek.Reader(kind)
-        return self._readers[id(kind)][1]
+        if address(kind) not in self._readers:
+            self._readers[address(kind)] = kind, peek.Reader(kind)
+        return self._readers[address(kind)][1]
 
 
 def _addresses(namespace: Mapping[str, Any]) -> dict[str, int]:
-    return {name: id(value) for name, value in list(namespace.items()) if type(value) is not ModuleType}
+    return {name: address(value) for name, value in list(namespace.items()) if type(value) is not ModuleType}
 
 
 def _items_of_subclass(value: Any) -> list[Any]:

@@ -203,8 +203,8 @@ class Monitor(Recorder):
 
     def _returned(self, code: CodeType, offset: int, value: object) -> object:
         if self.steps.filling:
-            self.steps.note_result(_getframe(1), value)
-            self.steps.end_fill(_getframe(1))
+            self.steps.note_result(frame := _getframe(1), value)
+            self.steps.end_fill(frame)
             return None
         self._disabled.add(self._watched[object.__hash__(code)])
         return monitoring.DISABLE

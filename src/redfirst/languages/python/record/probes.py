@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from types import CodeType, FrameType, FunctionType
 
     from redfirst.languages.python.record.insertion import Gaps, Rewrite
+    from redfirst.languages.python.record.steps import Draft
 
 # A module that names one of these may hand its code to a compiler once, and never run it as Python again.
 COMPILERS = (b"numba", b"torch.compile", b"_dynamo", b"marshal.dumps")
@@ -59,16 +60,19 @@ class Filling:
     """What probed code enters as it begins to fill a cache."""
 
     def __init__(self, recorder: Recorder, file: Loaded, block: int) -> None:
-        self._recorder = recorder
+        self._recorder, self._steps = recorder, recorder.steps
         self._place = file, block
+        self._draft: Draft | None = None
 
     def __enter__(self) -> None:
-        if not self._recorder.is_diverted:
-            self._recorder.steps.begin_fill(self._recorder.fill_at(*self._place), _getframe(1))
+        draft = self._draft
+        if not self._recorder.is_diverted and (draft is None or self._steps.wants_fill(draft)):
+            self._draft = draft or self._recorder.fill_at(*self._place)
+            self._steps.begin_fill(self._draft, _getframe(1))
 
     def __exit__(self, *exception: object) -> None:
-        if self._recorder.steps.filling:
-            self._recorder.steps.end_fill(_getframe(1))
+        if self._steps.filling:
+            self._steps.end_fill(_getframe(1))
 
 
 class Results:

@@ -128,17 +128,18 @@ class Steps:
 
         return end
 
-    def begin_fill(self, draft: Draft, frame: FrameType) -> bool:
-        """Returns whether the function still needs watching in this test."""
-        if self.is_paused:
-            return False
-        if draft.check:
-            check, draft.check = draft.check, None
-            draft.is_needless = check(frame)
-        if draft.is_needless:
+    def wants_fill(self, draft: Draft) -> bool:
+        if self.is_paused or draft.is_needless:
             return False
         counted = self._tentative[draft][0] if draft in self._tentative else draft
-        if self._quiet.get(counted, 0) >= QUIET_CALLS and draft.is_sampled:
+        return not draft.is_sampled or self._quiet.get(counted, 0) < QUIET_CALLS
+
+    def begin_fill(self, draft: Draft, frame: FrameType) -> bool:
+        """Returns whether the function still needs watching in this test."""
+        if draft.check and not self.is_paused:
+            check, draft.check = draft.check, None
+            draft.is_needless = check(frame)
+        if not self.wants_fill(draft):
             return False
         if self.is_testing and "" not in draft.receivers:
             draft = self._tentative_for(draft, frame)

@@ -9,9 +9,10 @@ from typing import Any
 
 from redfirst.languages.python.values import peek
 from redfirst.languages.python.values.loaded import Loaded, is_installed, namespace_of
+from redfirst.languages.python.values.peek import address
 
 # A cache of a library only remembers what it was asked about.
-NOT_ENTERED = frozenset(map(id, (ModuleType, CodeType, FrameType, _lru_cache_wrapper)))
+NOT_ENTERED = frozenset(map(address, (ModuleType, CodeType, FrameType, _lru_cache_wrapper)))
 
 Holder = tuple[str, tuple[str, ...]]
 """The name of the holder's class, and the modules with its code. A holder that is no instance has only its module."""
@@ -22,26 +23,26 @@ def held_by_libraries(
 ) -> dict[Holder, list[Any]]:
     """Searches all that the modules of these packages hold, up to what `is_own` and what `is_left` alone."""
     found: dict[Holder, list[Any]] = {}
-    seen = {id(namespace_of(module)) for module in (*loaded.own.values(), *loaded.libraries.values())}
-    seen.add(id(sys.modules))
+    seen = {address(namespace_of(module)) for module in (*loaded.own.values(), *loaded.libraries.values())}
+    seen.add(address(sys.modules))
     holders: dict[int, Holder | None] = {}
     for name in sorted(name for name in loaded.libraries if name.partition(".")[0] in packages):
         queue = [(value, (name, tuple[str, ...]())) for value in list(namespace_of(loaded.libraries[name]).values())]
         for value, holder in queue:
             kind = type(value)
-            if id(value) in seen or not gc.is_tracked(value) or id(kind) in NOT_ENTERED:
+            if address(value) in seen or not gc.is_tracked(value) or address(kind) in NOT_ENTERED:
                 continue
-            seen.add(id(value))
+            seen.add(address(value))
             if kind is not dict and kind is not list and kind is not tuple:
                 if is_own(value):
                     found.setdefault(holder, []).append(value)
                     continue
                 if is_left(value) or _is_standard(value):
                     continue
-                if id(kind) not in holders:
+                if address(kind) not in holders:
                     modules = modules_of(kind) if not issubclass(kind, type) else []
-                    holders[id(kind)] = (".".join(peek.name_of(kind)), tuple(modules)) if modules else None
-                holder = holders[id(kind)] or holder
+                    holders[address(kind)] = (".".join(peek.name_of(kind)), tuple(modules)) if modules else None
+                holder = holders[address(kind)] or holder
             queue += [(inner, holder) for inner in gc.get_referents(value)]
     return found
 

@@ -5,6 +5,8 @@ from types import FunctionType, GetSetDescriptorType, MemberDescriptorType
 from typing import Any
 
 _OF_TYPES = vars(type)
+address = object.__hash__
+"""Tells objects apart as `id` does, which would call every audit hook."""
 HEAP_TYPE = 1 << 9
 IMMUTABLE_TYPE = 1 << 8
 
