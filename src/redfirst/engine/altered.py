@@ -6,7 +6,7 @@ from pyroaring import BitMap
 
 from redfirst.core.model.signs import OF_PROCESS
 from redfirst.core.model.suite import Record
-from redfirst.core.select.loads import Loads
+from redfirst.core.select.loads import Index, Loads
 from redfirst.core.select.readers import Readers
 from redfirst.engine.workspace import LEVEL, Workspace
 
@@ -17,7 +17,7 @@ def readers_of(workspace: Workspace, names: Collection[str], tests: Sequence[Rec
         return {test.name for test in tests}
     readers, files = Readers(tests, (), workspace.files), workspace.files.values()
     own = BitMap(ids[0] for file in files for unit, ids in file.numbered() if unit.symbol.rpartition(".")[2] in names)
-    found = Loads(files, readers, workspace.state.notes.environment.get(LEVEL) != "method").of_words(names)
+    found = Loads(Index(files, workspace.state.notes.environment.get(LEVEL) != "method"), readers).of_words(names)
     found |= readers.running(own)
     return {test.name for test in tests if test.number in found}
 

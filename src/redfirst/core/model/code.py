@@ -4,6 +4,7 @@ import json
 import zlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any, Literal, NamedTuple
 
 from pyroaring import FrozenBitMap
@@ -125,7 +126,7 @@ class FileVersion:
 
     def may_hold(self, text: str) -> bool:
         """Whether a name or a mention here could contain `text`. This is far cheaper than unpacking the units."""
-        return self.outline is not None and json.dumps(text)[1:-1] in self._json()
+        return self.outline is not None and _escaped(text) in self._json()
 
     def holds(self, name: str) -> bool:
         """Whether a unit here seems to have just this name, again without unpacking."""
@@ -135,6 +136,11 @@ class FileVersion:
         if self._text is None:
             self._text = zlib.decompress(self.outline or b"").decode()
         return self._text
+
+
+@lru_cache(maxsize=64)
+def _escaped(text: str) -> str:
+    return json.dumps(text)[1:-1]
 
 
 def pack(units: Sequence[Unit]) -> bytes:

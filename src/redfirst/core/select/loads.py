@@ -30,23 +30,66 @@ def as_written(attribute: str) -> str:
     return PRIVATE.sub("", attribute)
 
 
-class Loads:
-    def __init__(self, files: Iterable[FileVersion], readers: Readers, by_block: bool) -> None:
+class Index:
+    """The blocks that load each name."""
+
+    def __init__(self, files: Iterable[FileVersion], by_block: bool) -> None:
+        self.by_block = by_block
+        self.files: dict[int, FileVersion] = {}
+        """By address."""
         self.strings_at_import: set[str] = set()
         """The marks of the words in strings outside functions, which a library may be given as names."""
-        self._readers = readers
-        self._globals: defaultdict[str, dict[str, Blocks]] = defaultdict(dict)
+        self.globals: defaultdict[str, dict[str, Blocks]] = defaultdict(dict)
         """By name and then by path."""
-        self._attributes: defaultdict[str, Blocks] = defaultdict(dict)
-        self._after_globals: defaultdict[str, list[int]] = defaultdict(list)
-        self._others: defaultdict[str, list[int]] = defaultdict(list)
-        self._found: dict[tuple[str, str], Loaders] = {}
+        self.attributes: defaultdict[str, Blocks] = defaultdict(dict)
+        self.after_globals: defaultdict[str, list[int]] = defaultdict(list)
+        self.others: defaultdict[str, list[int]] = defaultdict(list)
         for file in files:
-            for unit, ids in file.numbered():
-                for place, loads in enumerate(unit.loads):
-                    self._add(file.path, loads, ids[place if by_block else 0])
-                if unit.symbol == WHOLE_FILE and unit.loads:
-                    self.strings_at_import.update(unit.loads[0])
+            self.add(file)
+
+    def add(self, file: FileVersion) -> None:
+        self.files[id(file)] = file
+        for unit, ids in file.numbered():
+            for place, loads in enumerate(unit.loads):
+                self._add(file.path, loads, ids[place if self.by_block else 0])
+            if unit.symbol == WHOLE_FILE and unit.loads:
+                self.strings_at_import.update(unit.loads[0])
+
+    def _add(self, path: str, loads: Iterable[str], block: int) -> None:
+        for load in loads:
+            if load[0] in "#@*":
+                self.others[load].append(block)
+                continue
+            first, *rest = load.split(".")
+            following = [*rest, TAKEN]
+            if first:
+                self.globals[first].setdefault(path, {}).setdefault(following[0], []).append(block)
+                for name in rest:
+                    self.after_globals[name].append(block)
+            for name, after in zip(rest, following[1:], strict=True):
+                self.attributes[name].setdefault(after, []).append(block)
+
+
+_latest = Index((), by_block=True)
+
+
+def index_of(files: Iterable[FileVersion], by_block: bool) -> Index:
+    """A run selects several times, and meanwhile only learns of more files. So the latest index is extended."""
+    global _latest
+    wanted = {id(file): file for file in files if file.outline is not None}
+    if by_block != _latest.by_block or not _latest.files.keys() <= wanted.keys():
+        _latest = Index((), by_block)
+    for file in [file for address, file in wanted.items() if address not in _latest.files]:
+        _latest.add(file)
+    return _latest
+
+
+class Loads:
+    def __init__(self, index: Index, readers: Readers) -> None:
+        self.strings_at_import, self._readers = index.strings_at_import, readers
+        self._globals, self._attributes = index.globals, index.attributes
+        self._after_globals, self._others = index.after_globals, index.others
+        self._found: dict[tuple[str, str], Loaders] = {}
         self._imports: defaultdict[str, list[str]] = defaultdict(list)
         """The loads that import something, by each part of its name."""
         for load in [load for load in self._others if load[0] == "@"]:
@@ -100,17 +143,3 @@ class Loads:
 
     def _loaders(self, by_next: Blocks) -> Loaders:
         return {name: found for name, blocks in by_next.items() if (found := self._readers.running(BitMap(blocks)))}
-
-    def _add(self, path: str, loads: Iterable[str], block: int) -> None:
-        for load in loads:
-            if load[0] in "#@*":
-                self._others[load].append(block)
-                continue
-            first, *rest = load.split(".")
-            following = [*rest, TAKEN]
-            if first:
-                self._globals[first].setdefault(path, {}).setdefault(following[0], []).append(block)
-                for name in rest:
-                    self._after_globals[name].append(block)
-            for name, after in zip(rest, following[1:], strict=True):
-                self._attributes[name].setdefault(after, []).append(block)

@@ -14,7 +14,7 @@ from redfirst.core.model.steps import Step
 from redfirst.core.model.values import MODULE_ROOT, SHARED_ROOT, Values
 from redfirst.core.select.differences import MAY_BE_UNSTEADY, ROOT, Comparison, Difference, Kind, moved_imports
 from redfirst.core.select.flow import CLASSES, Flow
-from redfirst.core.select.loads import Loads, as_written, module_word
+from redfirst.core.select.loads import Index, Loads, as_written, index_of, module_word
 from redfirst.core.select.readers import Readers
 from redfirst.core.select.selected import Selected, edited_blocks
 
@@ -195,11 +195,11 @@ class Observed:
             return self._loads
         texts = [text for name in names for text in (as_written(name), signs.text_mark(name))]
         files = (file for file in self._files.values() if any(map(file.may_hold, texts)))
-        return Loads(files, self._readers, self._by_block)
+        return Loads(Index(files, self._by_block), self._readers)
 
     @cached_property
     def _loads(self) -> Loads:
-        return Loads(self._files.values(), self._readers, self._by_block)
+        return Loads(index_of(self._files.values(), self._by_block), self._readers)
 
     def _readers_of(self, differences: Sequence[Difference], values: Values) -> tuple[list[BitMap], ...]:
         """For each, who gets there through the project's code, who does in any way, and who may have set it."""

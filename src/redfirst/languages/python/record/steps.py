@@ -36,10 +36,24 @@ class Draft:
         self.is_needless = False
         self.receivers: set[str] = set()
         """The variables that hold the objects which a fill sets, with an empty name for any other place."""
+        self._told: set[int] = set()
 
-    def fields(self) -> Fields:
-        blocks = list(self.ran), list(self.users), list(self.fillers)
-        return self.kind, self.name, *blocks, sorted(self.names), self.is_for_all
+    def fields(self, ran: Iterable[int]) -> Fields:
+        return (
+            self.kind,
+            self.name,
+            list(ran),
+            list(self.users),
+            list(self.fillers),
+            sorted(self.names),
+            self.is_for_all,
+        )
+
+    def news(self) -> Fields:
+        """With only the blocks that it has not told of, since a step is joined with what is known of it."""
+        new = self.ran - self._told
+        self._told |= new
+        return self.fields(new)
 
 
 class Steps:
@@ -72,7 +86,7 @@ class Steps:
 
     def news(self) -> list[Fields]:
         changed, self._changed = self._changed, set()
-        return [draft.fields() for draft in changed if (draft.name or draft.kind != "fill") and not draft.is_needless]
+        return [draft.news() for draft in changed if (draft.name or draft.kind != "fill") and not draft.is_needless]
 
     def settle(self, may_be_shared: bool) -> None:
         """Call it between tests. What was kept in an object that has not outlived the test concerns no other.
@@ -107,7 +121,7 @@ class Steps:
             self._changed.add(draft)
 
     def every(self) -> list[Fields]:
-        return [draft.fields() for draft in self._drafts.values()]
+        return [draft.fields(draft.ran) for draft in self._drafts.values()]
 
     @property
     def loading(self) -> StepKind | None:
