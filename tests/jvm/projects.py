@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import sys
+import zipfile
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -44,6 +45,22 @@ def pom(dependencies, surefire="3.5.4", configuration="", name="app", extra="", 
     entry = "<dependency><groupId>{}</groupId><artifactId>{}</artifactId><version>{}</version></dependency>"
     listed = "".join(entry.format(*each.split(":")) for each in dependencies)
     return POM.format(**locals() | {"dependencies": listed})
+
+
+def library(jar, files=(), **classes):
+    """A jar with these classes in the package `lib`, and these empty files."""
+    folder = jar.with_suffix("")
+    folder.mkdir()
+    for name, text in classes.items():
+        (folder / f"{name}.java").write_text(f"package lib; {text}")
+    others = os.pathsep.join(map(str, jar.parent.glob("*.jar")))
+    subprocess.run(["javac", f"-J{QUICK}", "-cp", others, *folder.glob("*.java")], check=True)
+    with zipfile.ZipFile(jar, "w") as packed:
+        for file in folder.glob("*.class"):
+            packed.write(file, f"lib/{file.name}")
+        for name in files:
+            packed.writestr(name, "")
+    return jar
 
 
 class Project:

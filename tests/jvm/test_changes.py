@@ -75,7 +75,7 @@ def edits(new_project, cache):
 
 
 def edits_of(name, edits):
-    return [edit for edit in edits if edit.path == f"src/main/java/p/{name}.java"]
+    return [edit for edit in edits if edit.path == f"src/main/java/p/{name}.java" and not edit.is_quiet]
 
 
 @pytest.mark.parametrize("name", CASES)

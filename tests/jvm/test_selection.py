@@ -1,11 +1,9 @@
 """--affected, the inputs that it rests on, run states, and failures that are known or the order's doing."""
 
 import shutil
-import subprocess
-import zipfile
 
 import pytest
-from jvm.projects import GRID, JUNIT4, QUICK, break_test, grid
+from jvm.projects import GRID, JUNIT4, break_test, grid, library
 
 CLASSES = ["p.ATest", "p.BTest", "p.CTest", "p.InputTest", "p.OffTest"]
 INPUT_TEST = """public class InputTest {
@@ -16,13 +14,9 @@ INPUT_TEST = """public class InputTest {
 }"""
 
 
-def library(folder, version):
-    source = folder / "Rate.java"
-    source.write_text(f"package lib; public class Rate {{ public static int get() {{ return {version}; }} }}")
-    subprocess.run(["javac", f"-J{QUICK}", source], check=True)
-    with zipfile.ZipFile(folder / f"rates-{version}.0.jar", "w") as jar:
-        jar.write(folder / "Rate.class", "lib/Rate.class")
-    return folder / f"rates-{version}.0.jar"
+def rates(folder, version, files=()):
+    text = f"public class Rate {{ public static int get() {{ return {version}; }} }}"
+    return library(folder / f"rates-{version}.0.jar", files, Rate=text)
 
 
 def run(project, *options, status=0):
@@ -32,7 +26,7 @@ def run(project, *options, status=0):
 @pytest.fixture(scope="module")
 def recorded(new_project, tmp_path_factory):
     project = new_project("junit4")
-    project.jars.append(library(tmp_path_factory.mktemp("library"), 1))
+    project.jars.append(rates(tmp_path_factory.mktemp("library"), 1))
     grid(project, JUNIT4)
     project.main(Bean="public class Bean {\n int size;\n}")
     project.tests(
@@ -77,14 +71,20 @@ def test_a_listed_folder_and_an_annotation_on_a_class_that_never_runs(project):
     assert "Bean.size  Bean.java:3" in output
 
 
-def test_an_upgraded_jar_is_the_suspect_and_runs_everything(project, tmp_path):
-    project.jars[-1] = library(tmp_path, 2)
+def test_an_upgraded_jar_is_the_suspect_and_runs_its_users(project, tmp_path):
+    project.jars[-1] = rates(tmp_path, 2)
     output = run(project, "--affected", status=1)
-    assert "1 package changed; 11 of 11 tests are affected" in output
+    assert "1 package changed; 2 of 11 tests are affected" in output
     assert "1.0 to 2.0" in output
-    assert len(project.ran) == len(GRID) + 4
+    assert project.ran == ["InputTest#jar"]
     assert "depends on changed package:rates" in project.redfirst("why", "InputTest#jar")
     assert project.suspects() == [["package:rates"]]
+
+
+def test_a_jar_that_begins_to_offer_a_service_runs_everything(project, tmp_path):
+    project.jars[-1] = rates(tmp_path, 2, ["META-INF/services/java.nio.charset.spi.CharsetProvider"])
+    run(project, "--affected", status=1)
+    assert len(project.ran) == len(GRID) + 4
 
 
 def test_a_resource_that_nobody_was_seen_to_read_runs_everything(project):

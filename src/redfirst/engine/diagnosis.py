@@ -1,6 +1,6 @@
 """A run's causes: the new ones, and those that stand from earlier runs."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from redfirst.core.model.findings import Finding, LastRun, LikelyCause
@@ -10,17 +10,24 @@ from redfirst.engine.workspace import Workspace
 
 
 def causes_of(
-    workspace: Workspace, run: LastRun, earlier: Sequence[LikelyCause], load_errors: Sequence[Record] = ()
+    workspace: Workspace,
+    run: LastRun,
+    earlier: Sequence[LikelyCause],
+    load_errors: Sequence[Record] = (),
+    anew: Container[str] = (),
 ) -> list[LikelyCause]:
-    """New causes come first. A failure stands until its test passes, under its `earlier` cause until it reruns."""
+    """New causes come first. A failure stands until its test passes, under its `earlier` cause until it reruns.
+
+    The tests in `anew` were failing already, but now fail in another way.
+    """
     records = workspace.state.records
     passing = [records[name] for name, letter in run.outcomes.items() if letter in (PASSED, FLAKY) and name in records]
     failed = [records[name] for name, letter in run.outcomes.items() if letter == FAILED and name in records]
-    new = [record for record in failed if not record.history.endswith(FAILED * 2)]
+    new = [record for record in failed if not record.history.endswith(FAILED * 2) or record.name in anew]
     standing = {test.name for test in records.unpacked if test.is_failing and test.name not in run.outcomes}
     kept = [_only(cause, standing) for cause in earlier if cause.read_first in standing]
     standing.difference_update(*(cause.tests for cause in kept))
-    known = [record for record in failed if record.history.endswith(FAILED * 2)]
+    known = [record for record in failed if record.history.endswith(FAILED * 2) and record.name not in anew]
     known += [record for record in records.unpacked if record.name in standing]
 
     def triaged(failing: Sequence[Record]) -> list[LikelyCause]:

@@ -52,7 +52,7 @@ def plan_for(
         due = [i for i in head if records[i].ran_at != present or not records[i].history.endswith(PASSED)]
         ranking = ranking._replace(order=list(dict.fromkeys([*due, *ranking.order])), urgent=len(due))
     demanding = with_demands(workspace, records)
-    grounds = _grounds(workspace, demanding)
+    grounds = grounds_of(workspace, demanding)
     spared = {record.name for record in records}.difference(grounds)
     if settings.affected:
         kept = [index for index in ranking.order if records[index].name not in spared]
@@ -127,10 +127,10 @@ def with_demands(workspace: Workspace, records: Sequence[Record], with_pairs: bo
 
 def spared_by_affected(workspace: Workspace, tests: Sequence[Record]) -> set[str]:
     """The unaffected tests, without those that an affected one must run with. `tests` come from `with_demands`."""
-    return {test.name for test in tests}.difference(_grounds(workspace, tests))
+    return {test.name for test in tests}.difference(grounds_of(workspace, tests))
 
 
-def _grounds(workspace: Workspace, tests: Sequence[Record]) -> dict[str, selection.Ground]:
+def grounds_of(workspace: Workspace, tests: Sequence[Record]) -> dict[str, selection.Ground]:
     grounds = selection.affected(workspace, tests)
     if len(grounds) < len(tests) and any(test.placement.together or test.placement.after for test in tests):
         for names in ([tests[index].name for index in bundle] for bundle in bundles(range(len(tests)), tests)):

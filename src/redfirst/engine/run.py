@@ -23,7 +23,7 @@ from redfirst.languages.python.real import Real
 
 
 class Run:
-    def __init__(self, workspace: Workspace, arguments: Sequence[str] = ()) -> None:
+    def __init__(self, workspace: Workspace, arguments: Sequence[str] = (), sweeps: Sequence[str] = ()) -> None:
         """`arguments` are those of the user's command. Secrets among them are kept out of the messages."""
         self.workspace = workspace
         self.last = LastRun(Real.now(), workspace.settings.order)
@@ -34,7 +34,7 @@ class Run:
         self.secrets = Secrets(arguments)
         self.newly_altered: set[str] = set()
         """The names of the values that the tests have left altered, and used not to."""
-        self.sweeps: Sequence[str] = ()
+        self.sweeps = sweeps
         """If this is a sweep, the tests that are due, in their order."""
         self.is_discarded = False
         """Nothing of it is to be saved."""
@@ -182,16 +182,29 @@ class Run:
         return altered.spared_by_order(readers, self.own_order(), ran)
 
     def take_up(self, tests: Sequence[str]) -> None:
-        """These tests were left out, and now run after all."""
-        workspace, last = self.workspace, self.last
-        records = [workspace.state.records[name] for name in tests]
+        """These tests were left out, and now run after all, since they read an altered value."""
         self._taken_up.update(tests)
-        self._unaffected.difference_update(tests)
-        last.skipped -= len(tests)
-        last.planned += tests
-        last.reaching += tests
-        last.reasons.update(dict.fromkeys(tests, Reason(Why.KEEPS_PLACE)))
-        last.because += selection.tallied(dict.fromkeys(tests, selection.Ground(Rule.ALTERED)), records)
+        self._count_as_affected(dict.fromkeys(tests, selection.Ground(Rule.ALTERED)))
+
+    def reconsider(self) -> list[str]:
+        """More inputs have turned out to differ since the plan was made. Returns the tests that those affect."""
+        workspace, last = self.workspace, self.last
+        records = [workspace.state.records[name] for name in self._unaffected if name not in self._results]
+        edits = selection.change_for(workspace, records).edits()
+        last.edits = list({edit.key: edit for edit in [*last.edits, *edits]}.values())
+        grounds = planning.grounds_of(workspace, planning.with_demands(workspace, records))
+        self._count_as_affected(grounds)
+        return list(grounds)
+
+    def _count_as_affected(self, grounds: dict[str, selection.Ground]) -> None:
+        workspace, last = self.workspace, self.last
+        self._unaffected.difference_update(grounds)
+        last.reaching += grounds
+        last.because += selection.tallied(grounds, [workspace.state.records[name] for name in grounds])
+        if workspace.settings.affected:
+            last.skipped -= len(grounds)
+            last.planned += grounds
+            last.reasons.update(dict.fromkeys(grounds, Reason(Why.KEEPS_PLACE)))
 
     def add_result(self, result: Result) -> None:
         earlier, result = self._results.get(result.name), self._masked(result)
@@ -231,7 +244,8 @@ class Run:
         last.running = list(self._running) if last.ending else []
         flaky = [test for test, (finding, _) in self.amended.items() if finding.kind == "flaky"]
         steady = replace(last, outcomes={name: letter for name, letter in last.outcomes.items() if name not in flaky})
-        causes = diagnosis.causes_of(workspace, steady, earlier.failures, self._load_errors)
+        anew = {t for t in self.failed if outcomes.fails_anew(self.earlier[t], self._results[t].failure, present)}
+        causes = diagnosis.causes_of(workspace, steady, earlier.failures, self._load_errors, anew)
         last.causes = sorted([*causes, *diagnosis.causes_from(self.amended.values())], key=diagnosis.rank)
         last.outcomes |= dict.fromkeys(flaky, FAILED)
         if not last.edits and self._load_errors:

@@ -18,7 +18,7 @@ WORDS = {
     Rule.CLASS: "use a class that changed with {edit}",
     Rule.MENTIONS: "run code that mentions {edit}",
     Rule.CACHE: "may use a result that was computed once with {edit}",
-    Rule.PACKAGE: "import {edit}, or a package that does",
+    Rule.PACKAGE: "use {edit}, or a package that does",
     Rule.LIBRARY: "enter library code that may use {edit}",
     Rule.PROGRAM: "start a program that may look for {edit}",
     Rule.UNSEEN_FILE: "may open {edit} unseen",

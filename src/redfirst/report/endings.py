@@ -4,7 +4,7 @@ from redfirst.core.model.findings import Ending, LastRun
 from redfirst.report.text import some
 
 SENTENCES: dict[Ending, str] = {
-    "start-up": "it stopped before any test ran, as it does after an error in a conftest or a build",
+    "start-up": "it stopped before any test ran",
     "collection": "some tests could not be collected",
     "build": "the build failed for a reason other than a new failure, and may not have reached every test",
     "interrupt": "it was interrupted",

@@ -13,6 +13,7 @@ from redfirst.settings import Settings
 NOUNS = {
     "function": "function",
     "definition": "definition",
+    "shape": "list of members",
     "data": "data file",
     "folder": "folder",
     "path": "path",

@@ -72,7 +72,9 @@ def _from_3(connection: sqlite3.Connection) -> None:
 
 
 def _from_4(connection: sqlite3.Connection) -> None:
-    """All tests go into one row, which the next save divides among their files."""
+    """All tests go into one row, which the next save divides among their files. A JVM's records lack some inputs."""
+    state = json.loads(connection.execute("SELECT value FROM meta WHERE key = 'state'").fetchone()[0])
+    connection.execute("UPDATE tests SET incomplete = 1 WHERE ?", [state["runner"] == "jvm"])
     columns = "name, number, passing, failing, duration, history, ran_at, passed_at, failing_since, stamp"
     placements: dict[str, int] = {}
     tests, bitmaps = [], list[bytes]()

@@ -67,7 +67,7 @@ class Loop:
         self._launcher = launcher
         self._standby = Standby(recipe, inbox, launcher, launcher.folder / "output", self._notify, {})
         of_sweep = Standby(recipe, inbox, launcher, launcher.folder / "sweep", lambda _: None, self._standby.memory)
-        self._sweeper = Sweeper(of_sweep, view, self._stored.left_out if sweeps and recipe.can_sweep else list)
+        self._sweeper = Sweeper(of_sweep, view, self._stored.left_out if sweeps else list)
         self._listener = Listener(launcher.folder, inbox)
         self._last = WatchedRun()
         self._is_answered = False

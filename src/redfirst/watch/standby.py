@@ -46,9 +46,9 @@ class Standby:
         self._is_cancelled = False
         self._restarts = 0
 
-    def warm(self) -> None:
+    def warm(self, for_sweep: bool = False) -> None:
         """Get ready for the next run."""
-        self._started().send("warm", memory=self.memory)
+        self._started().send("warm", memory=self.memory, for_sweep=for_sweep)
 
     @property
     def is_loading(self) -> bool:

@@ -139,7 +139,7 @@ class Sweeper:
 
     def _ended(self, run: WatchedRun) -> WatchedRun | None:
         self._run = None
-        self._standby.warm()
+        self._standby.warm(for_sweep=True)
         if run.is_cancelled and not (run.run and not run.run.ending):
             return None
         run.is_cancelled = False

@@ -11,6 +11,10 @@ from typing import Any, Literal, NamedTuple, Protocol
 from redfirst.core.model.findings import LastRun
 from redfirst.worker.inside.protocol import Pipe
 
+LOWEST_PRIORITY = 19
+# A failure is triaged and saved only as the sweep ends, and a save could cancel it before that.
+SWEEP_SECONDS_AFTER_A_FAILURE = 5.0
+
 Scope = Literal["affected", "all", "named", "sweep", "ahead"]
 """`ahead` loads all that it can of the next run, says `loaded`, and then waits for that run's request."""
 
@@ -36,7 +40,6 @@ class Recipe(Protocol):
     """What `redfirst prove` needs after `--` to run tests in the same way."""
     is_fresh: bool
     """The user wants nothing loaded ahead, and no fork."""
-    can_sweep: bool
 
     def launch(self, memory: Mapping[str, Any]) -> tuple[list[str], dict[str, str]]:
         """The command and the environment of a worker. `memory` is what earlier ones asked us to keep."""
@@ -65,3 +68,10 @@ def installed(folders: Iterable[str]) -> set[str]:
         with suppress(OSError):
             names.update(os.listdir(folder))
     return names - {"__pycache__"}
+
+
+def lower_priority() -> None:
+    with suppress(OSError, AttributeError):
+        os.nice(LOWEST_PRIORITY)
+        # Linux may share the processors among sessions first, and each worker has a session of its own.
+        Path("/proc/self/autogroup").write_text(str(LOWEST_PRIORITY))

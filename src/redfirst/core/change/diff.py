@@ -101,12 +101,21 @@ def _diff(old: FileVersion | None, new: FileVersion | None) -> list[Edit]:
 
 
 def _differs(old: Unit, new: Unit) -> bool:
-    return old.version != new.version or [part for part, _ in old.parts] != [part for part, _ in new.parts]
+    has_other_parts = [part for part, _ in old.parts] != [part for part, _ in new.parts]
+    return old.version != new.version or has_other_parts or _is_redeclared(old, new)
+
+
+def _is_redeclared(old: Unit, new: Unit) -> bool:
+    return old.declaration not in (0, new.declaration)
 
 
 def _reordered(old: Sequence[Unit], new: Sequence[Unit]) -> set[str]:
-    """The units that register themselves and have changed places. Of two routes that match, the first wins."""
-    places = {unit.name: place for place, unit in enumerate(old) if "acts" in unit.traits and unit.parts}
+    """The units whose order matters and that have changed places. Of two routes that match, the first wins."""
+    places = {
+        unit.name: place
+        for place, unit in enumerate(old)
+        if ("acts" in unit.traits and unit.parts) or "ordered" in unit.traits
+    }
     now = [places[unit.name] for unit in new if unit.name in places]
     return {old[now[i]].name for equal, _, stretch in align(sorted(now), now) if not equal for i in stretch}
 
@@ -148,7 +157,7 @@ def _whole(source: FileVersion, unit: Unit, ids: Sequence[int]) -> Edit:
         unit.name,
         ids[0],
         kind=unit.kind,
-        path=source.path if unit.kind in ("function", "definition") else unit.name,
+        path=source.path if unit.kind in ("function", "definition", "shape") else unit.name,
         line=unit.line,
         lines=len(set(unit.step_lines)),
         steps=len(unit.steps),
@@ -183,7 +192,11 @@ def _changed(source: FileVersion, old: Unit, old_ids: Sequence[int], new: Unit, 
     pairs = zip(old.steps, new.steps, strict=True) if len(old.steps) == len(new.steps) else ()
     return _whole(source, new, new_ids)._replace(
         named=named,
-        is_outside=new.kind == "definition" or old.kind != new.kind or old.header != new.header,
+        is_outside=new.kind == "definition"
+        or old.kind != new.kind
+        or old.header != new.header
+        or _is_redeclared(old, new),
+        is_quiet=new.kind == "shape",
         copy_of=new.inlined[1] if new.inlined and old.inlined and new.inlined[0] == old.inlined[0] else (),
         acts="acts" in {*old.traits, *new.traits} and (bool(named) or new.kind != "function"),
         swaps=sorted({pair for pair in pairs if pair[0] != pair[1]}),

@@ -8,7 +8,6 @@ from redfirst.core.model.edit import Edit
 
 # Searching the packed files is cheaper than unpacking them all only while the questions are few.
 MAX_SEARCHES = 60
-CACHE_MARK = "cache"
 
 Readers = Callable[[str], Sequence[str]]
 """From an input's key to the units that were seen to read any version of it."""
@@ -144,11 +143,24 @@ class Mentions:
         return []
 
     def keeps(self, unit: Unit) -> bool:
-        return "keeps" in unit.traits or CACHE_MARK in unit.uses
+        return "keeps" in unit.traits
 
     def is_read_from_outside(self, path: str) -> bool:
         """Whether code that we cannot see reads this file's definitions, as a framework reads its settings."""
         return False
+
+    def dependents(self, path: str, edit: Edit) -> Iterable[Node]:
+        """Where values are not compared: the units that may act otherwise after an edit outside a body."""
+        is_added_method = edit.kind == "function" and edit.status == "added" and "." in edit.symbol
+        return [*self.users(path, edit.symbol), *(self.overridden(path, edit.symbol) if is_added_method else ())]
+
+    def class_of(self, path: str, name: str) -> Node | None:
+        """The header of the class that has this member. All that use the class depend on it."""
+        return None
+
+    def shapes_of(self, path: str, name: str) -> Iterable[Node]:
+        """The shapes that list this unit. Whoever reflects on a class depends on its shape."""
+        return ()
 
     def loaders(self, path: str) -> Collection[str] | None:
         """Where values are not compared: the files whose tests may load this one unnamed. None means any test."""

@@ -9,17 +9,19 @@ from typing import Any, Literal, NamedTuple
 
 from pyroaring import FrozenBitMap
 
-Kind = Literal["function", "definition", "data", "folder", "path", "config", "package", "variable", "habit"]
-"""Besides code: a file's content, a folder's list of names, whether a path exists, the runner's configuration or one
-of its options, an installed package, an environment variable, and a habit of some tests, such as giving warnings.
-A habit never changes, but inputs lead to it."""
+Kind = Literal["function", "definition", "shape", "data", "folder", "path", "config", "package", "variable", "habit"]
+"""Besides code: all that reflection can list of a compiled class, a file's content, a folder's list of names, whether a
+path exists, the runner's configuration or one of its options, an installed package, an environment variable, and a
+habit of some tests, such as giving warnings. A habit never changes, but inputs lead to it."""
 
-Trait = Literal["acts", "keeps", "wrapped by a cache", "injected", "class", "dispatches", "found late", "has lambdas"]
+Trait = Literal[
+    "acts", "keeps", "wrapped by a cache", "injected", "class", "dispatches", "found late", "has lambdas", "ordered"
+]
 """acts: loading it may have effects that no name leads to, as when a decorator or an annotation registers it.
 keeps: it stores a result for later calls. wrapped by a cache: later calls do not even enter it.
 injected: the runner hands it to whoever has a parameter of its name. dispatches: it calls methods by computed names.
 found late: a file that was not compared until a test read it, so that its first appearance is no change.
-has lambdas: it is a definition, but tests may run parts of it."""
+has lambdas: it is a definition, but tests may run parts of it. ordered: it is a constant of an enum."""
 
 Effect = tuple[int, str, int, Sequence[str]]
 """A statement that calls or alters something imported and binds no name: the index of its block, what the import
@@ -74,6 +76,8 @@ class Unit(NamedTuple):
     loads: Sequence[Sequence[str]] = ()
     """What each block loads, in the forms of `signs.py`."""
     effects: Sequence[Effect] = ()
+    declaration: int = 0
+    """A fingerprint of all that a class file says of it, apart from its code. It is 0 where that is not known."""
 
     def bare_uses(self) -> set[str]:
         """The last word of each thing that it mentions."""
@@ -151,8 +155,9 @@ def _row_of(unit: Unit) -> tuple[object, ...]:
     """The columns of a packed unit are part of the store's format. New ones go at the end."""
     identity = unit.name, unit.kind, unit.version, unit.line
     row = *identity, unit.blocks, unit.steps, unit.step_lines, unit.symbol, unit.uses, unit.block_lines
-    if unit.loads:
-        return *row, unit.parts, unit.traits, unit.target, unit.inlined, unit.header, unit.loads, unit.effects
+    if unit.loads or unit.declaration:
+        loading = unit.header, unit.loads, unit.effects
+        return *row, unit.parts, unit.traits, unit.target, unit.inlined, *loading, unit.declaration
     if unit.inlined:
         return *row, unit.parts, unit.traits, unit.target, unit.inlined
     return (*row, unit.parts, unit.traits, unit.target) if unit.parts or unit.traits or unit.target else row
@@ -160,7 +165,7 @@ def _row_of(unit: Unit) -> tuple[object, ...]:
 
 def unit_from_row(row: Sequence[Any]) -> Unit:
     parts, traits, target = row[10:13] or ((), (), "")
-    header, loads, effects = row[14:] or (0, (), ())
+    header, loads, effects = row[14:17] or (0, (), ())
     return Unit(
         name=row[0],
         kind=row[1],
@@ -179,4 +184,5 @@ def unit_from_row(row: Sequence[Any]) -> Unit:
         header=header,
         loads=loads,
         effects=effects,
+        declaration=row[17] if len(row) > 17 else 0,
     )

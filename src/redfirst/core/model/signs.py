@@ -57,3 +57,8 @@ ENTERED_HOLDER = HABIT + "entered holder "
 def text_mark(word: str) -> str:
     """How a word of a string is stored. It is a hash, because the store holds no source text."""
     return f"#{zlib.crc32(word.encode(errors='replace')):08x}"
+
+
+def secret_digest(text: str) -> str:
+    """Sixteen bits, which are too few to betray a secret."""
+    return f"{zlib.crc32(text.encode(errors='backslashreplace')) & 0xFFFF:04x}"

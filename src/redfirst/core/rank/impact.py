@@ -116,9 +116,9 @@ def measure(
         for at in sorted(selected)
     }
     if edits := change.edits():
-        # Where fills have records, the search for caches is needed only for an edit that has reached one.
+        # Fills have records, so the search for caches is needed only for an edit that has reached one.
         cached = {key for key, found in by_edit.items() if any(each.rule == Rule.CACHE for each in found)}
-        finder = LinkFinder(state, language, present, edits, cached if language.has_values else None)
+        finder = LinkFinder(state, language, present, edits, cached)
         change.files, change.covered, links = finder.files, finder.covered, finder.links()
         reaches = change.reaches = {}
         for edit in edits:

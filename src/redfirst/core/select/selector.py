@@ -117,7 +117,7 @@ class Selector:
         named = list(by_name(edits, tests, declared.__getitem__))
         if not self._language.has_values:
             mentions = self._language.mentions(state.files(new), lambda key: readers_of(state, key))
-            found = by_mentions(edits, mentions, Readers(tests, (), mentions.files), state.imported, self._by_block)
+            found = by_mentions(edits, mentions, Readers(tests, (), mentions.files), self._by_block)
             placed = {each.edit.key for each in named if each.tests}
             return [*named, *(each for each in found if each.rule != Rule.UNSEEN_FILE or each.edit.key not in placed)]
         observed = self.observed(old, new)

@@ -136,12 +136,14 @@ class Scorer:
         if edit.key not in self._candidates:
             links = self._change.reach_of(edit).links
             is_code_that_ran = edit.kind == "function" and edit.version and edit.status != "deleted"
+            # A new class does harm only through the edit that began to use it.
+            trust = FUNCTION_ONLY if edit.kind == "definition" and edit.status == "added" else 1.0
             self._candidates[edit.key] = Candidate(
                 edit,
-                Evidence(FrozenBitMap(edit.new_blocks[:1] if edit.status == "added" else edit.new_blocks), 1.0),
+                Evidence(FrozenBitMap(edit.new_blocks[:1] if edit.status == "added" else edit.new_blocks), trust),
                 Evidence(
                     FrozenBitMap(() if edit.is_quiet else [edit.id, *(edit.old_blocks if edit.unread else ())]),
-                    FUNCTION_ONLY if is_code_that_ran else 1.0,
+                    FUNCTION_ONLY if is_code_that_ran else trust,
                 ),
                 list(_rings(edit, self._change)),
                 Evidence(FrozenBitMap(link.id for link in links if not link.firm), CALLER_ONLY),

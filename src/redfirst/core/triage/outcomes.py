@@ -35,9 +35,16 @@ def is_same_failure(first: Failure | None, second: Failure | None) -> bool:
     """Whether they differ only in what differs from run to run, such as line numbers, addresses and times."""
 
     def gist(failure: Failure) -> str:
-        return re.sub(r"0x[0-9a-f]+|\d+", "", f"{failure.site} {failure.message[:LONGEST_MESSAGE]}".partition("\n")[0])
+        return re.sub(
+            r"(0x|@)[0-9a-f]+|\d+", "", f"{failure.site} {failure.message[:LONGEST_MESSAGE]}".partition("\n")[0]
+        )
 
     return first is not None and second is not None and gist(first) == gist(second)
+
+
+def fails_anew(record: Record, failure: Failure | None, present: int) -> bool:
+    """Whether this failure is news: the test was not failing, or an edit has made it fail in another way."""
+    return not record.is_failing or (record.ran_at != present and not is_same_failure(record.failure, failure))
 
 
 def flakes(recovered: Sequence[Record], present: int, change_between: Callable[[int, int], Change]) -> set[str]:
@@ -67,7 +74,7 @@ def updated(record: Record, result: Result, present: int, before: int | None, wa
         failure = result.failure or Failure()
         failure = failure._replace(message=failure.message[:LONGEST_MESSAGE])
         is_same = record.failure and record.failure.site.rpartition(":")[0] == failure.site.rpartition(":")[0]
-        failing_since = record.failing_since if is_same else present
+        failing_since = record.failing_since if is_same and not fails_anew(record, failure, present) else present
         if passed_at is None:
             passed_at = record.ran_at if record.history.endswith(PASSED) else None if record.history else before
         failing = failing if result.ran is None else result.ran

@@ -34,11 +34,17 @@ class Class:
     marked: dict[str, list[str]]
     """The annotations of each method that could be a test, by name and descriptor."""
     header: int
-    """The block of its definition, or -1 for an anonymous class."""
+    """The block of its definition, or -1 for an anonymous class. The next is that of its shape."""
     methods: list[list[Any]]
     """The rows of its `Method`s, in the order of their probes."""
     statics: dict[str, list[int]]
     """For each class that it needs without running it, as by reading a static field, the blocks that do."""
+    named: dict[str, list[int]]
+    """Likewise for each class that it names without initializing it, as in a cast."""
+    on_objects: list[int]
+    """The first blocks of the methods that need an object."""
+    holds: list[str]
+    """The classes in the types of its members."""
     inlined: list[tuple[int, str, int]]
     """Each block that holds a copy of an inline function, with the class and the line of the original."""
     target: int

@@ -2,6 +2,10 @@
 
 TEXT = "text:"
 """The text of a source file, which a test read as data."""
+EXISTS = "exists:"
+"""Whether a path exists that a test looked for."""
+VARIABLE = "variable:"
+"""A variable, a system property, or the options of a JVM."""
 CONFIG = "config:"
 """A file of the build, or its options."""
 PACKAGE = "package:"

@@ -111,7 +111,10 @@ def asm_jars(command: Sequence[str] = ()) -> list[Path]:
         fetched = [Path(scratch, jar.name) for jar in ours]
         if not _are_pinned(fetched):
             cause = "its checksum is not the pinned one" if all(map(Path.exists, fetched)) else complaint
-            raise UserError(f"could not get ASM {ASM_VERSION} ({cause}); name local asm and asm-tree jars with --asm")
+            advice = "name local asm and asm-tree jars with --asm"
+            if not {"-o", "--offline"}.isdisjoint(command):
+                cause, advice = "the build is offline", f"run it once online, or {advice}"
+            raise UserError(f"could not get ASM {ASM_VERSION} ({cause}); {advice}")
         for jar, target in zip(fetched, ours, strict=True):
             jar.replace(target)
     return ours

@@ -1,8 +1,6 @@
 """The digest of each input that a test can be seen to use. Child processes load this module, so it imports little."""
 
-import zlib
-
-from redfirst.core.model.signs import HABIT
+from redfirst.core.model.signs import HABIT, secret_digest
 from redfirst.languages.python import keys
 from redfirst.languages.python.analysis.outline import digest
 from redfirst.languages.python.project import Project
@@ -22,11 +20,6 @@ def data_digest(filename: str) -> str:
     with Real.FileIO(filename) as file:
         chunks = [digest(file.read(min(CHUNK_BYTES, found.st_size))) for _ in range(0, found.st_size or 1, CHUNK_BYTES)]
     return _traits(filename) + (chunks[0] if len(chunks) == 1 else digest("".join(chunks).encode()))
-
-
-def secret_digest(text: str) -> str:
-    """Sixteen bits, which are too few to betray a secret."""
-    return f"{zlib.crc32(text.encode(errors='backslashreplace')) & 0xFFFF:04x}"
 
 
 def is_lasting_variable(name: str) -> bool:

@@ -9,19 +9,24 @@ from pyroaring import FrozenBitMap
 from redfirst.core.model.suite import Outcome, Result
 from redfirst.engine.events import Began, Ended
 from redfirst.languages.jvm.classes import Class
+from redfirst.languages.jvm.kept import ALWAYS
 from redfirst.runners.junit.build import launch, libraries
-from redfirst.runners.junit.crediting import Crediting, FileUse
+from redfirst.runners.junit.build.conditions import OPTIONS, Conditions
+from redfirst.runners.junit.crediting import Crediting
+from redfirst.runners.junit.inputs import UNSEEN, Use
 from redfirst.runners.junit.ordering.discovery import qualified
 from redfirst.runners.junit.ordering.ranks import Ranks
 from redfirst.runners.junit.protocol.failures import failure_of
 from redfirst.runners.junit.protocol.frames import EXITED, Events, Frame
 from redfirst.runners.junit.session import Session
+from redfirst.worker.recipe import SWEEP_SECONDS_AFTER_A_FAILURE
 
 
 class Follower(Protocol):
     """Someone who wants to hear of tests as they run."""
 
     def began(self, session: Session, test: str) -> None: ...
+    def ended(self, session: Session, test: str, is_skipped: bool) -> None: ...
     def failed(self, session: Session, test: Frame, classes: Mapping[str, Class]) -> None: ...
 
 
@@ -40,6 +45,7 @@ class Jvm:
         self.crediting = Crediting(session, self.classes)
         self.starts: dict[int, tuple[float, int]] = {}
         """By a context's probe, the seconds that its start took and the number of its beans."""
+        self._inputs = self.crediting.inputs
         self._session = session
         self._job = job
         self._follower = follower
@@ -51,9 +57,16 @@ class Jvm:
         self._handlers: dict[str, Callable[..., object]] = {
             "folders": lambda entry: [str(folder.path) for folder in self._session.folders([entry])],
             "class": lambda name, folder, checksum, base: self.crediting.loaded.append((name, folder, checksum, base)),
-            "file": lambda **use: self.crediting.files.append(FileUse(**use)),
+            "entry_only": lambda probes: self.crediting.entry_only.update(probes),
+            "library": lambda path, probe: self._inputs.jars.append((path, probe)),
+            "input": lambda **use: self._inputs.uses.append(Use(**use)),
+            "incomplete": lambda: self._inputs.kept.add([ALWAYS], FrozenBitMap([UNSEEN])),
+            "program": self._inputs.programs.begin,
+            "program_ended": self._inputs.programs.end,
+            "coverage_gate": session.applies_coverage_gate,
             "shared": self.crediting.probes.add_shared,
             "context": self._context,
+            "compile_error": lambda: setattr(session, "did_not_compile", True),
             "notice": self._session.notice,
             "launch": self._launched,
             "order_classes": self._order_classes,
@@ -66,6 +79,7 @@ class Jvm:
         if operation in self._handlers:
             return self._handlers[operation](**fields)
         if operation == "test":
+            self._inputs.programs.drain()
             name = qualified(self.events.module, fields["name"])
             self._session.run.handle(Began(name))
             if self._follower:
@@ -74,6 +88,9 @@ class Jvm:
         self.events.receive(operation, fields)
         if ending and ending.is_test and not ending.thrown:
             self._tell_end(ending)
+        ending = self.events.tests[-1] if operation == "skipped" else ending
+        if ending and ending.is_test and self._follower:
+            self._follower.ended(self._session, qualified(ending.module, ending.name), ending.skipped)
         return None
 
     def _tell_end(self, test: Frame) -> None:
@@ -83,13 +100,14 @@ class Jvm:
 
     def close(self) -> None:
         self.ended = time.time()
+        self._inputs.programs.close()
         session = self._session
         # Gradle's own --fail-fast kills its workers, which is no fault of the tests that they were running.
         stopped = session.interrupted or "--fail-fast" in session.command
         for frame in self.events.close(None if stopped else EXITED):
             if not stopped and frame.name:
                 session.notice(f"the test JVM ended during {frame.name}; tests that it did not reach stay pending")
-        if self.events.tests and not session.workspace.settings.readonly:
+        if self.events.tests and session.records:
             self.ran = self.crediting.credited(self.events)
 
     def _failed(self, test: Frame) -> None:
@@ -102,18 +120,24 @@ class Jvm:
         self._launch = launch.captured(self._session.workspace.root, self._session.command, seen)
         self._ranks = None
         self._jdk = seen["jdk"]
-        self.crediting.folders += self._session.folders(self._launch.class_path)
-        self._visible = self._session.visible(self._launch.class_path)
+        session, inputs = self._session, self._inputs
+        folders = session.folders(self._launch.class_path)
+        inputs.folders += folders
+        self._visible = session.visible(self._launch.class_path)
         self.classes.update(self._visible)
-        self.crediting.testing_since = min(self.crediting.testing_since, time.time())
+        inputs.testing_since = min(inputs.testing_since, time.time())
+        module = next((folder.module for folder in folders if folder.holds_tests), "")
+        inputs.conditions = Conditions(session.workspace, module, self._launch, seen)
+        if inputs.conditions.see(is_of_build=not self._job) and module in session.ranks and not self._job:
+            session.ranks[module].reconsider()
         if self._job:
-            self._note_libraries()
+            self._note_given()
 
-    def _note_libraries(self) -> None:
-        if self._launch:
-            self.crediting.libraries[self.events.module] = libraries.ids_of(
-                self._session.workspace, self._launch.class_path
-            )
+    def _note_given(self) -> None:
+        options = [self._inputs.conditions.id_of(OPTIONS)] if self._inputs.conditions else []
+        self.crediting.given[self.events.module] = FrozenBitMap(
+            [*libraries.id_of_jdk(self._session.workspace), *options]
+        )
 
     def _context(self, probe: int, nanos: int = 0, beans: int = 0, types: Sequence[str] = ()) -> None:
         """Reported as its start begins, and again with the figures if that ends well."""
@@ -136,7 +160,7 @@ class Jvm:
         if self._ranks is None:
             self._ranks = session.ranks_for(names, self._launch.class_path, self._visible, self._jdk)
             self.events.module = self._ranks.module
-            self._note_libraries()
+            self._note_given()
             session.compare_jdk(self._ranks.module, self._jdk)
         ranks = self._ranks
         self._launch = self._launch.with_parameters(parameters)
@@ -145,9 +169,11 @@ class Jvm:
         return {"ranks": answer, "sort_classes": not ranks.keeps_class_order}
 
     def _stop(self, names: list[str]) -> bool:
-        """Under --fail-fast. A build may still rerun a failure, to see whether it is flaky."""
+        """Under --fail-fast, or in a sweep. A build may still rerun a failure, to see whether it is flaky."""
         session = self._session
         if not session.failed or (len(names) == 1 and qualified(self.events.module, names[0]) in session.failed):
             return False
+        if session.run.sweeps:
+            return time.monotonic() > (session.first_failure_at or 0) + SWEEP_SECONDS_AFTER_A_FAILURE
         # A known failure must not hide a new one.
         return session.has_new_failure or not self._ranks or self._ranks.at_risk.isdisjoint(names)

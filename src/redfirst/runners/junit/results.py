@@ -11,8 +11,9 @@ from redfirst.core.model.suite import Placement, Result
 from redfirst.engine import events, verdict
 from redfirst.engine.doubts import Doubts
 from redfirst.report.text import counted
-from redfirst.runners.junit.build import launch
+from redfirst.runners.junit.build import configuration, launch
 from redfirst.runners.junit.contexts import take_contexts
+from redfirst.runners.junit.inputs import UNSEEN
 from redfirst.runners.junit.ordering.discovery import CONTEXT, SET_UP, qualified, split, top_level
 from redfirst.runners.junit.ordering.inversions import first_inversion
 from redfirst.runners.junit.peer import Jvm
@@ -30,6 +31,8 @@ def conclude(session: Session, jvms: Sequence[Jvm], status: int) -> None:
     run, workspace = session.run, session.workspace
     placements = _take_results(session, jvms)
     _take_setup_seconds(session, jvms)
+    if session.ranks:
+        configuration.see_options(workspace, session.command)  # The tests may have shown a property to be theirs.
     own_order = [qualified(ranks.module, name) for ranks in session.ranks.values() for name in ranks.own_order()]
     classes = {name.partition("#")[0] for name in run.results}
     stand_ins = [name for name in workspace.state.records if name.endswith(STAND_INS) and name not in run.results]
@@ -87,7 +90,7 @@ def caveats(session: Session, jvms: Sequence[Jvm]) -> Iterator[str]:
             "tests overlapped in one JVM, so the record is inexact: each is credited with all that ran beside it; "
             "run them in one thread, or in several forks, for an exact one"
         )
-    if testing and not session.workspace.settings.readonly and not any(jvm.crediting.recorded_any for jvm in testing):
+    if testing and session.records and not any(jvm.crediting.recorded_any for jvm in testing):
         yield (
             f"nothing was recorded: the tests loaded no class from a folder under {session.workspace.root}; "
             "put the compiled classes on the class path as folders, and start from a folder above them"
@@ -132,7 +135,9 @@ def _take_results(session: Session, jvms: Sequence[Jvm]) -> dict[str, Placement]
         ran = [jvm.ran[key] for jvm in set(map(homes.__getitem__, settled.frames)) if key in jvm.ran]
         failure = failure_of(settled.failed, homes[settled.failed or first].classes)
         every = FrozenBitMap().union(*ran) if ran else _header(first.name, homes[first]) if first.skipped else None
-        session.run.handle(Result(name, settled.outcome, settled.seconds, every, failure))
+        is_incomplete = every is not None and UNSEEN in every
+        every = every and every - FrozenBitMap([UNSEEN])
+        session.run.handle(Result(name, settled.outcome, settled.seconds, every, failure, incomplete=is_incomplete))
         if ranks:
             placements[name] = ranks.placement(first.name)
             # Of the suites that hold a test, a replay uses one: where it failed, or else the first.

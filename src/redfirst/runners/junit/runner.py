@@ -72,11 +72,13 @@ def _opened(root: Path, chosen: settings.Settings, notify: Notify) -> Workspace:
         return Workspace.for_run(root, chosen, KIND, notify)
 
 
-def build(workspace: Workspace, command: Sequence[str], follower: Follower | None = None) -> Built:
+def build(
+    workspace: Workspace, command: Sequence[str], follower: Follower | None = None, sweeps: Sequence[str] = ()
+) -> Built:
     """Only the build can give its own status and reports. So if our order changed an outcome, it runs again."""
     earlier: list[LikelyCause] = []
     for repeats in count():
-        status, session, jvms = _build_once(workspace, command, follower)
+        status, session, jvms = _build_once(workspace, command, follower, sweeps)
         if session is None:
             return Built(status)
         chosen = workspace.settings
@@ -104,7 +106,7 @@ def build(workspace: Workspace, command: Sequence[str], follower: Follower | Non
 
 
 def _build_once(
-    workspace: Workspace, command: Sequence[str], follower: Follower | None
+    workspace: Workspace, command: Sequence[str], follower: Follower | None, sweeps: Sequence[str]
 ) -> tuple[int, Session | None, Sequence[Jvm]]:
     program = shutil.which(command[0])
     if program is None:
@@ -122,19 +124,22 @@ def _build_once(
     with ExitStack() as stack:
         try:
             agent = toolchain.agent(workspace.settings.asm, command, workspace.notify)
-            session = Session(Run(workspace, command), agent, command, earlier_texts)
+            session = Session(Run(workspace, command, sweeps), agent, command, earlier_texts)
             wanted = session.settings() | {"first_modules": modules.for_maven(workspace.root, command, first)}
             option = stack.enter_context(serving(agent, wanted, meet, session.notice))
         except (UserError, OSError) as error:
             workspace.notify(f"{error}; the build runs unordered and unrecorded")
             return wait(_start(command, environment)), None, ()
-        if chosen.affected or chosen.budget or chosen.shard:
+        if chosen.affected or chosen.budget or chosen.shard or sweeps:
             environment[commands.GRADLE_PARTIAL] = "1"
         attached = commands.attached(modules.for_gradle(workspace.root, command, first), environment, option)
         status = wait(_start(attached, environment), session)
     if not session.ranks and not any(jvm.events.tests for jvm in jvms):
-        cause = "the build ended before any test ran" if status else "no test was seen to run"
+        how = "at a compile error" if session.did_not_compile else "before any test ran, as after a compile error"
+        cause = f"the build ended {how}" if status else "no test was seen to run"
         workspace.notify(f"nothing was recorded: {cause}; earlier records are kept")
+    elif status and session.did_not_compile:
+        workspace.notify("the build ended at a compile error")
     return status, session, jvms
 
 
@@ -158,6 +163,9 @@ def sync_files(workspace: Workspace) -> None:
     resources.see_known(made_too=True)
     resources.see_folders(folders)
     configuration.see(workspace)
+    last = launch.launches(workspace.root)[-1:]
+    if any(each.built_from not in ("", configuration.fingerprint(workspace.root, each.build)) for each in last):
+        workspace.assume_anything_changed()  # Only the build can tell which jars its files now name.
     if stale := _stale(workspace):
         workspace.notify(f"{stale} is newer than its classes; compile, so that the edit counts")
 

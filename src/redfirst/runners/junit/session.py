@@ -4,6 +4,8 @@ import time
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from redfirst.core.model.suite import Failure
+from redfirst.core.triage.outcomes import is_same_failure
 from redfirst.engine.run import Run
 from redfirst.languages.jvm.classes import Class
 from redfirst.languages.jvm.layout import Folder, folders_of
@@ -14,7 +16,7 @@ from redfirst.runners.junit.build.class_files import Classes
 from redfirst.runners.junit.build.resources import Resources
 from redfirst.runners.junit.ordering.discovery import qualified, top_level
 from redfirst.runners.junit.ordering.ranks import Ranks
-from redfirst.runners.junit.protocol.failures import trace
+from redfirst.runners.junit.protocol.failures import failure_of, trace
 from redfirst.runners.junit.protocol.frames import Frame
 
 MAX_NOTICES = 10
@@ -29,7 +31,8 @@ class Session:
     ) -> None:
         self.run = run
         self.workspace = run.workspace
-        run.begin()
+        if not run.sweeps:
+            run.begin()
         settings = run.workspace.settings
         for name in (name for name in PYTEST_ONLY if getattr(settings, name)):
             run.workspace.notify(f"the setting {name} has no effect on JUnit tests")
@@ -41,7 +44,10 @@ class Session:
         self.launches: dict[tuple[str, ...], launch.Launch] = {}
         self.failed: set[str] = set()
         self.has_new_failure = False
+        self.first_failure_at: float | None = None
         self.interrupted = False
+        self.did_not_compile = False
+        self.records = not settings.readonly and not run.sweeps
         self._began = time.monotonic()
         self._notices: set[str] = set()
         self._checked_files = False
@@ -50,8 +56,8 @@ class Session:
 
     def settings(self) -> dict[str, object]:
         """What the agent must know before it connects."""
-        settings = self.workspace.settings
-        return {"root": self.workspace.root, "record": not settings.readonly, "fail_fast": settings.fail_fast}
+        may_stop = self.workspace.settings.fail_fast or bool(self.run.sweeps)
+        return {"root": self.workspace.root, "record": self.records, "fail_fast": may_stop}
 
     def folders(self, class_path: Sequence[str]) -> list[Folder]:
         return folders_of(self.workspace.root, class_path)
@@ -87,7 +93,11 @@ class Session:
     def announce(self, test: Frame, classes: Mapping[str, Class]) -> None:
         name = qualified(test.module, test.name)
         record = self.workspace.state.records.get(name)
-        if not self.has_new_failure and not (record and record.is_failing):
+        if self.first_failure_at is None:
+            self.first_failure_at = time.monotonic()
+        failure = self.run.secrets.masked_in(failure_of(test, classes) or Failure())
+        is_known = record and record.is_failing and is_same_failure(record.failure, failure)
+        if not self.has_new_failure and not is_known:
             self.has_new_failure = True
             head = f"first failure after {time.monotonic() - self._began:.1f} s: {printable(name)}"
             self.workspace.notify("\n  ".join([head, *map(printable, trace(test, classes))]))
@@ -101,6 +111,14 @@ class Session:
                 self.workspace.notify(text)
             elif len(self._notices) == MAX_NOTICES + 1:
                 self.workspace.notify("further notices are left out")
+
+    def applies_coverage_gate(self) -> bool:
+        """A whole project's coverage cannot be judged from some of its tests."""
+        last = self.run.last
+        is_partial = bool(last.skipped or last.left_out or last.shards or self.run.sweeps)
+        if is_partial:
+            self.notice("JaCoCo's coverage gate was not applied, since this run left tests out")
+        return not is_partial
 
     def compare_jdk(self, module: str, version: str) -> None:
         if earlier := self.workspace.note_environment(f"jdk:{module}", version):

@@ -13,11 +13,11 @@ import pytest
 
 from redfirst import collector
 from redfirst import settings as configuration
+from redfirst.core.model.signs import secret_digest
 from redfirst.engine import events, old_folders
 from redfirst.engine.secrets import Secrets
 from redfirst.engine.workspace import Workspace
 from redfirst.errors import UserError
-from redfirst.languages.python.digests import secret_digest
 from redfirst.languages.python.values.loaded import Loaded
 from redfirst.options import OPTIONS
 from redfirst.report import terminal

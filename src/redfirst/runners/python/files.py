@@ -10,6 +10,7 @@ from functools import partial
 from pathlib import Path
 
 from redfirst.core.model.code import OUTSIDE, FileVersion, Unit
+from redfirst.core.model.signs import secret_digest
 from redfirst.engine import folders
 from redfirst.engine.workspace import RunnerKind, Workspace
 from redfirst.languages.python import keys, packages, sources
@@ -17,7 +18,7 @@ from redfirst.languages.python.analysis.cache import Cache
 from redfirst.languages.python.analysis.outline import UNREADABLE, source_digest
 from redfirst.languages.python.analysis.parsing import outline_of
 from redfirst.languages.python.data import input_unit
-from redfirst.languages.python.digests import data_digest, input_digest, secret_digest
+from redfirst.languages.python.digests import data_digest, input_digest
 from redfirst.languages.python.libraries import PythonLibraries
 from redfirst.languages.python.project import Project, scan
 from redfirst.languages.python.real import read

@@ -7,7 +7,6 @@ import signal
 import sys
 import time
 from collections.abc import Callable, Collection, Iterable, Mapping
-from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any, NoReturn
@@ -21,9 +20,7 @@ from redfirst.runners.python.randomness import Generators
 from redfirst.tree import INSTALLED
 from redfirst.worker.inside.forks import SHARED_RESOURCES, ForkServer
 from redfirst.worker.inside.protocol import Pipe
-from redfirst.worker.recipe import Request, installed
-
-LOWEST_PRIORITY = 19
+from redfirst.worker.recipe import Request, installed, lower_priority
 
 
 class Gate:
@@ -54,7 +51,7 @@ class Gate:
             if not request.is_first and (why := self._outdated(request.changed)):
                 self.restart(why)
             if request.scope == "sweep":
-                _lower_priority()
+                lower_priority()
             self._generators.before_fork()
             if self.forks.begin(self.forks.can_fork):
                 self._begin(request)
@@ -128,13 +125,6 @@ def _forget_files(changed: Iterable[str]) -> None:
     for path in changed:
         if path.endswith(".py"):
             remove_bytecode(path)
-
-
-def _lower_priority() -> None:
-    with suppress(OSError, AttributeError):
-        os.nice(LOWEST_PRIORITY)
-        # Linux may share the processors among sessions first, and each worker has a session of its own.
-        Path("/proc/self/autogroup").write_text(str(LOWEST_PRIORITY))
 
 
 def _stamp(filename: str) -> tuple[int, int, float] | None:

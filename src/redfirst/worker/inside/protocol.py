@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping
 from json import dumps, loads
 from typing import Any
 
-VERSION = 3
+VERSION = 4
 VARIABLE = "REDFIRST_WORKER"
 """Tells a process to be a worker. It holds `VERSION` and the time at which the process was started."""
 FRESH = "REDFIRST_FRESH"

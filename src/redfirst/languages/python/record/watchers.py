@@ -5,18 +5,20 @@ from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import Any, TypeVar
 
 from redfirst.core.model import signs
+from redfirst.inotify import Kernel
 from redfirst.languages.python import keys
 from redfirst.languages.python.analysis.cache import Cache
 from redfirst.languages.python.project import Project
+from redfirst.languages.python.real import Real
 from redfirst.languages.python.record import child
 from redfirst.languages.python.record.children import Children
 from redfirst.languages.python.record.choice import started
 from redfirst.languages.python.record.classes import Meetings, classes_in
 from redfirst.languages.python.record.inputs import source_of
-from redfirst.languages.python.record.kernel import Kernel
 from redfirst.languages.python.record.leftovers import Leftovers
 from redfirst.languages.python.record.probes import Prober
 from redfirst.languages.python.record.stale import remove_stale_bytecode
+from redfirst.languages.python.record.watched_folders import watched_folders
 from redfirst.languages.python.values.loaded import Loaded, is_installed, namespace_of
 from redfirst.languages.python.values.process import process_settings
 
@@ -39,7 +41,7 @@ class Watchers:
         self.classes: dict[int, str] = {}
         """The unit of each watched class, by its address."""
         self._meetings = None if isinstance(recorder, Prober) else Meetings.started()
-        self._kernel = Kernel.started(project)
+        self._kernel = Kernel.started(watched_folders(project), Real.read)
         self._configuration = configuration
         self._settings: dict[str, str] = {}
         self._has_begun = False

@@ -6,7 +6,7 @@ from types import BuiltinFunctionType, GetSetDescriptorType, MemberDescriptorTyp
 from typing import Any
 from zlib import crc32
 
-from redfirst.languages.python.digests import secret_digest
+from redfirst.core.model.signs import secret_digest
 
 MAX_DEPTH = 20
 MAX_ITEMS = 200_000

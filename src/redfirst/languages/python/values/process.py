@@ -6,7 +6,8 @@ import sys
 from collections.abc import Mapping
 from contextlib import suppress
 
-from redfirst.languages.python.digests import is_lasting_variable, secret_digest
+from redfirst.core.model.signs import secret_digest
+from redfirst.languages.python.digests import is_lasting_variable
 from redfirst.languages.python.real import Real
 from redfirst.languages.python.values import peek
 from redfirst.languages.python.values.loaded import TOOLS

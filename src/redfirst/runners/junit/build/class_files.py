@@ -59,13 +59,21 @@ class Classes:
         workspace.sync_files(others | {family.path: family.digest for family in families})
         cached = {folder: self._cache.read("classes", folder.name) or {} for folder in folders}
         stale = [f for f in families if f.digest not in cached[f.folder] or workspace.files[f.path].outline is None]
-        outlines = dict(zip((family.digest for family in stale), self._outline(stale), strict=True))
+        outlines = dict(
+            zip(
+                (family.digest for family in stale),
+                outlined(self._agent, [family.files for family in stale]),
+                strict=True,
+            )
+        )
         facts: dict[Folder, dict[str, Any]] = {folder: {} for folder in folders}
         self.by_folder.update({folder: {} for folder in folders})
         for family in families:
             outline = outlines.get(family.digest) or {"classes": cached[family.folder][family.digest]}
             if "error" in outline:
-                workspace.notify(f"{family.path} cannot be read, so it is not recorded: {outline['error']}")
+                workspace.notify(
+                    f"{family.path} cannot be read, so an edit to it affects every test: {outline['error']}"
+                )
                 continue
             facts[family.folder][family.digest] = outline["classes"]
             self._describe(family, outline)
@@ -92,18 +100,6 @@ class Classes:
             files = [f"{folder.path}/{name}.class" for name in contents]
             checksums = {name.replace("/", "."): zlib.crc32(content) for name, content in contents.items()}
             yield Family(folder, path, f"{folder.name}:{digest.hexdigest()}", files, checksums)
-
-    def _outline(self, families: Sequence[Family]) -> list[dict[str, Any]]:
-        if not families:
-            return []
-        request = "".join(json.dumps(family.files, separators=(",", ":")) + "\n" for family in families)
-        command = self._agent.command("redfirst.code.Outliner")
-        done = subprocess.run(command, input=request.encode(), capture_output=True)
-        # The user's JAVA_TOOL_OPTIONS may make the JVM print lines of its own.
-        lines = [line for line in done.stdout.splitlines() if line.startswith(b"{")]
-        if len(lines) != len(families):
-            raise UserError(f"the classes could not be read: {done.stderr.decode(errors='replace')[:300].strip()}")
-        return [json.loads(line) for line in lines]
 
     def _describe(self, family: Family, outline: dict[str, Any]) -> None:
         def units() -> list[Unit]:
@@ -139,6 +135,19 @@ class Classes:
             self._workspace.notify(
                 f"{folder.name} is now compiled for Java {now}, not {earlier}, so unedited methods may count as changed"
             )
+
+
+def outlined(agent: Agent, families: Sequence[Sequence[str]]) -> list[dict[str, Any]]:
+    """The units and the facts of each group of class files."""
+    if not families:
+        return []
+    request = "".join(json.dumps(files, separators=(",", ":")) + "\n" for files in families)
+    done = subprocess.run(agent.command("redfirst.code.Outliner"), input=request.encode(), capture_output=True)
+    # The user's JAVA_TOOL_OPTIONS may make the JVM print lines of its own.
+    lines = [line for line in done.stdout.splitlines() if line.startswith(b"{")]
+    if len(lines) != len(families):
+        raise UserError(f"the classes could not be read: {done.stderr.decode(errors='replace')[:300].strip()}")
+    return [json.loads(line) for line in lines]
 
 
 def _is_package(folder: os.DirEntry[str]) -> bool:

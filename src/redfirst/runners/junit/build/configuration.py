@@ -3,13 +3,16 @@
 import hashlib
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from itertools import filterfalse, pairwise
 from pathlib import Path
 
 from redfirst import tree
 from redfirst.core.model.code import Unit
 from redfirst.engine.workspace import Workspace
 from redfirst.languages.jvm import commands, keys
+from redfirst.languages.jvm.build_files import without_libraries
 from redfirst.languages.jvm.layout import OUTPUT_FOLDERS
 from redfirst.patterns import matcher
 
@@ -27,24 +30,58 @@ OF_THE_TOOL = re.compile(
     r"|(surefire|failsafe|maven|style|org\.gradle|org\.slf4j|https?)\.[\w.]+)(=.*)?",
     re.DOTALL,
 )
+SPELLINGS = {
+    **dict.fromkeys(("-D", "--define", "--system-prop"), "-D"),
+    **dict.fromkeys(("-P", "--activate-profiles", "--project-prop"), "-P"),
+}
+OPTION_VARIABLES = ("MAVEN_ARGS", "MAVEN_OPTS", "GRADLE_OPTS", "ANT_ARGS", "ANT_OPTS")
+OF_GRADLE = "ORG_GRADLE_PROJECT_"
 DELETED = "deleted"
 
 
 def see(workspace: Workspace, command: Sequence[str] = ()) -> None:
     """With no command, only the files that are known are looked at."""
-    known = [key.removeprefix(keys.CONFIG) for key in workspace.files if key.startswith(keys.CONFIG)]
     is_excluded = matcher(workspace.settings.exclude)
-    digests = {path: _digest(workspace.root / path) for path in [*known, *_files(workspace.root, command)]}
-    digests.pop(OPTIONS, None)
+    for path in dict.fromkeys([*_known(workspace), *_files(workspace.root, command)]):
+        if is_excluded(path):
+            workspace.remove_file(keys.CONFIG + path)
+        else:
+            file = workspace.root / path
+            _set(workspace, path, _digest(file), partial(_digest, file, without_libraries))
+    see_options(workspace, command)
+
+
+def see_options(workspace: Workspace, command: Sequence[str]) -> None:
+    """A property that tests read is their own input. Any other may make the build do what we cannot see."""
     if command:
-        digests[OPTIONS] = hashlib.sha256(ascii(_options(command)).encode()).hexdigest()[:8]
-    for name, digest in digests.items():
-        if is_excluded(name):
-            workspace.remove_file(keys.CONFIG + name)
-            continue
-        units = [Unit(name, "config", 0 if digest == DELETED else int(digest[:8], 16), traits=["acts"])]
-        workspace.set_file(keys.CONFIG + name, digest)
-        workspace.set_units(keys.CONFIG + name, digest, units.copy, False)
+        read = {key.removeprefix(keys.VARIABLE).partition(" ")[0] for key in workspace.files}
+
+        def is_for_tests(option: str) -> bool:
+            name = option.partition("=")[0]
+            is_spelt = re.compile(rf"(?<![\w.]){re.escape(name[2:])}(?![\w.])").search
+            return name.startswith("-D") and name in read and not any(map(is_spelt, texts(workspace)))
+
+        digest = hashlib.sha256(ascii([*filterfalse(is_for_tests, _options(command))]).encode()).hexdigest()[:8]
+        _set(workspace, OPTIONS, digest, lambda: digest)
+
+
+def texts(workspace: Workspace) -> Iterator[str]:
+    """Those of the build's files that are known."""
+    files = (workspace.root / path for path in _known(workspace))
+    return (file.read_text("utf-8", "replace") for file in files if file.is_file())
+
+
+def _known(workspace: Workspace) -> list[str]:
+    paths = (key.removeprefix(keys.CONFIG) for key in workspace.files if key.startswith(keys.CONFIG))
+    return [path for path in paths if path != OPTIONS]
+
+
+def _set(workspace: Workspace, name: str, digest: str, what_counts: Callable[[], str]) -> None:
+    def units() -> list[Unit]:
+        return [Unit(name, "config", 0 if digest == DELETED else int(what_counts()[:8], 16), traits=["acts"])]
+
+    workspace.set_file(keys.CONFIG + name, digest)
+    workspace.set_units(keys.CONFIG + name, digest, units, False)
 
 
 def fingerprint(root: Path, command: Sequence[str]) -> str:
@@ -70,14 +107,24 @@ def _files(root: Path, command: Sequence[str]) -> Iterator[str]:
 
 
 def _options(command: Sequence[str]) -> list[str]:
-    words = [
-        before + word if before in ("-D", "-P") else word for before, word in zip(["", *command], command, strict=False)
-    ]
-    return sorted({w for w in words if w.startswith(("-D", "-P")) and len(w) > 2 and not OF_THE_TOOL.fullmatch(w)})
+    """Each in its short spelling."""
+    given = [*(word for name in OPTION_VARIABLES for word in os.environ.get(name, "").split()), *command]
+    given += (
+        f"-P{name.removeprefix(OF_GRADLE)}={value}" for name, value in os.environ.items() if name.startswith(OF_GRADLE)
+    )
+    found = set()
+    for word, following in pairwise([*given, ""]):
+        name, equals, value = word.partition("=")
+        if name in SPELLINGS:
+            found.add(SPELLINGS[name] + (value if equals else following))
+        elif word.startswith(("-D", "-P")):
+            found.add(word)
+    return sorted(option for option in found if not OF_THE_TOOL.fullmatch(option))
 
 
-def _digest(file: Path) -> str:
+def _digest(file: Path, part_of: Callable[[str, bytes], bytes] = lambda _, text: text) -> str:
     try:
-        return hashlib.sha256(b" ".join(COMMENT.sub(b"", file.read_bytes()).split())).hexdigest()[:20]
+        text = part_of(file.name, COMMENT.sub(b"", file.read_bytes()))
     except OSError:
         return DELETED
+    return hashlib.sha256(b" ".join(text.split())).hexdigest()[:20]

@@ -8,15 +8,16 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from pyroaring import FrozenBitMap
+from pyroaring import BitMap
 
-from redfirst.core.model.code import FileVersion, Unit
+from redfirst.core.model.code import FileVersion, Part, Unit
 from redfirst.engine.workspace import Workspace
 from redfirst.languages.jvm import keys
 from redfirst.languages.jvm.layout import folders_of
 from redfirst.user_cache import cache_folder
 
 VERSIONED = re.compile(r"(.+?)-(\d.*)")
+OFFERS = re.compile(r"META-INF/(services/|spring[./]).*[^/]|[^/]+\.(properties|xml|ya?ml|conf)")
 # The build tools choose these for themselves.
 TOOLS = re.compile(r".*/(surefire[^/]*|apache/maven/surefire/.*|gradle-[^/]*|org\.jacoco\.agent[^/]*|jacocoagent)\.jar")
 
@@ -34,10 +35,15 @@ def see(workspace: Workspace, class_path: Sequence[str], jdk: str | None) -> Non
     _see_packages(workspace, found)
 
 
-def ids_of(workspace: Workspace, class_path: Sequence[str]) -> FrozenBitMap:
-    """Every test depends on all the libraries of its class path."""
-    names = (entry.rpartition(" ")[0] for entry in _entries(workspace.files.get(_list_key(workspace, class_path))))
-    return FrozenBitMap(workspace.files[name].ids[0] for name in names if name in workspace.files)
+def id_of(workspace: Workspace, jar: str) -> BitMap:
+    """Empty for a jar that is none of the tests' libraries."""
+    is_library = _is_library(workspace.root, jar)
+    source = workspace.files.get(_identity(workspace.root, Path(jar))[0]) if is_library else None
+    return BitMap(source.ids if source else ())
+
+
+def id_of_jdk(workspace: Workspace) -> Sequence[int]:
+    return workspace.files[keys.JDK].ids if keys.JDK in workspace.files else ()
 
 
 def _see_packages(workspace: Workspace, jars: Mapping[str, Path]) -> None:
@@ -53,11 +59,10 @@ def _see_packages(workspace: Workspace, jars: Mapping[str, Path]) -> None:
     for key, each in versions.items():
         digest = ", ".join(sorted(each))
         if workspace.set_file(key, digest).outline is None:
-            # What a jar holds matters only once it is a change, and reading them all would take seconds.
-            own = [jars[f"{key} {version}"] for version in each if f"{key} {version}" in jars]
-            is_change = keys.JDK in workspace.state.files(workspace.before)
-            target = " ".join(sorted({package for jar in own if is_change for package in _java_packages(jar)}))
-            units = [Unit(key, "package", zlib.crc32(f"{key} {digest}".encode()), traits=["acts"], target=target)]
+            members = [m for each_version in each if (jar := jars.get(f"{key} {each_version}")) for m in _members(jar)]
+            packages = {m.filename.rpartition("/")[0] + "/" for m in members if m.filename.endswith(".class")} - {"/"}
+            checksum = zlib.crc32(f"{key} {digest}".encode())
+            units = [Unit(key, "package", checksum, parts=_offers(members), target=" ".join(sorted(packages)))]
             workspace.set_units(key, digest, units.copy, False)
 
 
@@ -90,10 +95,10 @@ def _identity(root: Path, jar: Path) -> tuple[str, str]:
     return keys.PACKAGE + name, version.replace(" ", "_")
 
 
-def _java_packages(jar: Path) -> set[str]:
-    return {each.filename.rpartition("/")[0] + "/" for each in _members(jar) if each.filename.endswith(".class")} - {
-        "/"
-    }
+def _offers(members: Sequence[zipfile.ZipInfo]) -> list[Part]:
+    """A fingerprint of the files by which a jar offers itself to others, so that a test may come to use it."""
+    found = sorted((each.filename, each.CRC) for each in members if OFFERS.fullmatch(each.filename))
+    return [(zlib.crc32(ascii(found).encode()), [])] if found else []
 
 
 def _members(jar: Path) -> list[zipfile.ZipInfo]:

@@ -9,6 +9,7 @@ from redfirst.engine import events
 from redfirst.engine.run import Run
 from redfirst.languages.jvm.classes import Class
 from redfirst.report.headline import headline
+from redfirst.report.text import counted
 from redfirst.runners.junit.ordering import discovery
 from redfirst.runners.junit.ordering.classes import as_built
 from redfirst.runners.junit.ordering.discovery import ACROSS_CLASSES, Discovery, qualified, split, top_level
@@ -78,6 +79,17 @@ class Ranks:
             self.of_test.update(dict.fromkeys(group, min(planned) if planned else self._unplanned(key)))
         return [self.of_test[name] for name in names]
 
+    def reconsider(self) -> None:
+        """The tests' JVM, which started after the plan was made, has other variables or options than last time."""
+        earlier = [qualified(self.module, name) for name, rank in self.of_test.items() if rank == LEFT_OUT]
+        for name in (split(name)[1] for name in self._run.reconsider()):
+            if self.of_test.get(name) == LEFT_OUT:
+                self.of_test[name] = self._unplanned(self.placement(name).together or name)
+        if added := sum(self.of_test[split(name)[1]] != LEFT_OUT for name in earlier):
+            self._workspace.notify(
+                f"the test JVM has other variables or options, which affect {counted(added, 'more test')}"
+            )
+
     def placement(self, test: str) -> Placement:
         """What the class files say of a test, and what earlier runs saw of the suites around it."""
         record = self._workspace.state.records.get(qualified(self.module, test))
@@ -112,7 +124,7 @@ class Ranks:
         plan = self._run.order(
             {qualified(self.module, name): place for name, place in placements.items()}, module=self.module
         )
-        for line in headline(plan, workspace.settings, whole_classes=True):
+        for line in () if self._run.sweeps else headline(plan, workspace.settings, whole_classes=True):
             workspace.notify(f"{self.module}: {line}" if self.module else line)
         built = as_built(workspace, plan, lambda owner: self._discovery.dirties_context(split(owner)[1]))
         order = [split(name)[1] for name in built]

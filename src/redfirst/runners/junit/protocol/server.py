@@ -17,7 +17,7 @@ from redfirst.languages.jvm.commands import quoted
 from redfirst.languages.jvm.toolchain import DIRECTIVES, Agent
 from redfirst.user_cache import user_id
 
-VERSION = 3
+VERSION = 4
 """Of the messages. `Channel.VERSION` in the agent must equal it."""
 
 # How long a JVM that outlives its build may hold up our exit.

@@ -35,8 +35,6 @@ def describes_build(path: Path) -> bool:
 
 
 class JunitRecipe:
-    can_sweep = False
-
     def __init__(self, command: Sequence[str], options: Mapping[str, object], fresh: bool) -> None:
         if not shutil.which(command[0]):
             raise UserError(f"cannot run {command[0]}: there is no such program, or it is not executable")

@@ -18,49 +18,21 @@ from redfirst.engine.run import Run
 from redfirst.engine.workspace import Workspace
 from redfirst.errors import UserError
 from redfirst.languages.jvm import commands, toolchain
-from redfirst.languages.jvm.classes import Class
 from redfirst.languages.jvm.layout import LANGUAGES
 from redfirst.runners.junit import replaying, runner
 from redfirst.runners.junit.ordering.discovery import qualified, split, top_level
 from redfirst.runners.junit.ordering.ranks import LEFT_OUT
 from redfirst.runners.junit.peer import Jvm
-from redfirst.runners.junit.protocol.failures import trace
-from redfirst.runners.junit.protocol.frames import Frame
 from redfirst.runners.junit.session import Session
 from redfirst.runners.junit.watch.modules import BuiltModule, learned
 from redfirst.runners.junit.watch.recipe import describes_build
+from redfirst.runners.junit.watch.reporter import Reporter
 from redfirst.runners.junit.watch.waiting import WaitingJvm, can_wait
 from redfirst.worker.inside.protocol import Pipe
-from redfirst.worker.recipe import Request, send_result
+from redfirst.worker.recipe import Request, lower_priority, send_result
 
 MAX_WAITING = 3
 INTERRUPTED = 130
-
-
-class _Reporter:
-    def __init__(self, pipe: Pipe) -> None:
-        self._send = pipe.send
-        self._has_started = False
-        self._running = ""
-        self._failed: set[str] = set()
-
-    def start(self, session: Session) -> None:
-        if not self._has_started:
-            self._has_started = True
-            self._send("started", tests=len(session.run.planned))
-
-    def began(self, session: Session, test: str) -> None:
-        self.start(session)
-        if test != self._running:
-            self._running = test
-            self._send("running", test=test)
-
-    def failed(self, session: Session, test: Frame, classes: Mapping[str, Class]) -> None:
-        self.start(session)
-        name = qualified(test.module, test.name)
-        if name not in self._failed and test.thrown:
-            self._failed.add(name)
-            self._send("failure", test=name, message=test.thrown.message, trace="\n".join(trace(test, classes)))
 
 
 class _Standby:
@@ -69,7 +41,7 @@ class _Standby:
         self._command = command
         self._options = options
         self._compiling = None if fresh else commands.compiling(command)
-        self._reporter = _Reporter(pipe)
+        self._reporter = Reporter(pipe)
         self._waiting: dict[str, WaitingJvm] = {}
 
     def warm(self, memory: Mapping[str, Any]) -> None:
@@ -90,9 +62,15 @@ class _Standby:
     def run(self, request: Request) -> int:
         workspace = self._open(request)
         modules = _modules(request.memory)
-        built = None
-        if self._compiling and modules and request.scope != "all" and not _needs_build(workspace, request.changed):
+        built, sweeps = None, request.tests if request.scope == "sweep" else ()
+        if sweeps:
+            lower_priority()
+            built = self._without_build(workspace, modules, request) if modules else None
+            built = built or runner.build(self._open(request), self._command, self._reporter, sweeps)
+        elif self._compiling and modules and request.scope != "all" and not _needs_build(workspace, request.changed):
             if status := runner.wait(subprocess.Popen(self._compiling)):
+                if status < runner.SIGNALLED:
+                    _notify("the build did not compile the code; its output has the compile error")
                 return status
             built = self._without_build(workspace, modules, request)
             workspace = workspace if built else self._open(request)
@@ -112,13 +90,15 @@ class _Standby:
             self._waiting.popitem()[1].dismiss()
 
     def _open(self, request: Request) -> Workspace:
-        return runner.open_workspace(self._command, {**self._options, "affected": request.scope != "all"}, _notify)
+        is_selecting = request.scope in ("affected", "named")
+        return runner.open_workspace(self._command, {**self._options, "affected": is_selecting}, _notify)
 
     def _without_build(
         self, workspace: Workspace, modules: Sequence[BuiltModule], request: Request
     ) -> runner.Built | None:
         agent = toolchain.agent(workspace.settings.asm, self._command, workspace.notify)
-        session = Session(Run(workspace, self._command), agent, self._command)
+        sweeps = request.tests if request.scope == "sweep" else ()
+        session = Session(Run(workspace, self._command, sweeps), agent, self._command)
         allowed = [module.tests(session.visible(module.launch.class_path)) for module in modules]
         if None in allowed:
             return None
@@ -139,7 +119,7 @@ class _Standby:
                 else:
                     waiting = WaitingJvm(launch, agent, session.settings())
                 status = waiting.run(session, jvms[-1]) or status
-        if jvms:
+        if jvms and not sweeps:
             self._pipe.send("remember", recent=[jvm.events.module for jvm in jvms])
         last = runner.finish(session, jvms, may_check=request.scope != "named")
         is_short = not session.run.results.keys() >= {name for names in plans for name in names}
@@ -193,7 +173,8 @@ def main() -> int:
         stack.callback(standby.dismiss)
         for kind, fields in pipe.messages():
             if kind == "warm":
-                standby.warm(fields["memory"])
+                if not fields["for_sweep"]:  # Nobody waits for a sweep, and a JVM takes much memory.
+                    standby.warm(fields["memory"])
             elif fields["scope"] == "ahead":
                 pipe.send("ended", status=0)
             else:

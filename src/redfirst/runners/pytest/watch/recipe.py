@@ -15,8 +15,6 @@ IMPORTED_AHEAD = "-Wignore::pytest.PytestAssertRewriteWarning"
 
 
 class PytestRecipe:
-    can_sweep = True
-
     def __init__(self, root: Path, command: Sequence[str], options: Mapping[str, object], fresh: bool) -> None:
         self.root = root
         self.command = command

@@ -5,9 +5,7 @@ import pytest
 from redfirst.languages.python.real import Real
 from redfirst.runners.pytest import compat
 from redfirst.runners.pytest.watch.hurrying import hurry
-
-# A failure is triaged and saved only as the sweep ends, and a save could cancel it before that.
-SECONDS_AFTER_A_FAILURE = 5.0
+from redfirst.worker.recipe import SWEEP_SECONDS_AFTER_A_FAILURE
 
 
 class Sweep:
@@ -20,7 +18,7 @@ class Sweep:
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         if report.failed:
-            self._end = min(self._end, Real.clock() + SECONDS_AFTER_A_FAILURE)
+            self._end = min(self._end, Real.clock() + SWEEP_SECONDS_AFTER_A_FAILURE)
         if Real.clock() > self._end and report.when == "call":
             self._session.shouldfail = "stopping to explain the failures"
             self._end = float("inf")  # If the order check clears them, the sweep goes on.

@@ -3,7 +3,7 @@ package redfirst.boot;
 import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
 import java.util.ArrayList;
-import java.util.Arrays;
+import java.util.BitSet;
 import java.util.List;
 
 /**
@@ -16,39 +16,26 @@ public final class Probes {
     /** Final and of fixed size, so that the JIT needs no check of bounds. */
     public static final byte[] SEEN = new byte[CAPACITY];
 
+    /** Grows whenever the probes are cleared. A probe that was set in this generation need not be set again. */
+    public static volatile int generation = 1;
+
     private static final ByteBuffer WORDS = ByteBuffer.wrap(SEEN).order(ByteOrder.nativeOrder());
     private static final List<Shared> OPEN = new ArrayList<>();
     private static final List<Shared> CLOSED = new ArrayList<>();
-    private static final Ids SET_ASIDE = new Ids();
+    private static final BitSet SET_ASIDE = new BitSet();
     private static int reserved;
 
-    /** Work done once for a class, such as its static initializer, on which many tests may depend. */
+    /** Work done once, such as a class's static initializer, on which many tests may depend. */
     public static final class Shared {
+        /** Null for a fill, which {@link Fills} credits by itself. */
         public final String owner;
-        public final Ids hits = new Ids();
+        public final BitSet hits = new BitSet();
+        final Thread thread = Thread.currentThread();
         private final boolean sealed;
-        private final Thread thread = Thread.currentThread();
 
         Shared(String owner, boolean sealed) {
             this.owner = owner;
             this.sealed = sealed;
-        }
-    }
-
-    /** A growing list of probe ids. */
-    public static final class Ids {
-        private int[] ids = new int[16];
-        private int size;
-
-        void add(int id) {
-            if (size == ids.length) {
-                ids = Arrays.copyOf(ids, size * 2);
-            }
-            ids[size++] = id;
-        }
-
-        public int[] toArray() {
-            return Arrays.copyOf(ids, size);
         }
     }
 
@@ -63,22 +50,21 @@ public final class Probes {
         return reserved - count;
     }
 
-    public static synchronized void enterShared(String owner) {
-        rearm();
-        OPEN.add(new Shared(owner, false));
+    public static void enterShared(String owner) {
+        open(owner, false);
     }
 
     /** As {@link #enterShared}, but enclosing work does not depend on this: a suite that builds its members. */
-    public static synchronized void enterSealed(String owner) {
-        rearm();
-        OPEN.add(new Shared(owner, true));
+    public static void enterSealed(String owner) {
+        open(owner, true);
     }
 
     public static synchronized void leaveShared() {
-        rearm();
         for (int i = OPEN.size() - 1; i >= 0; i--) {
-            if (OPEN.get(i).thread == Thread.currentThread()) {
-                CLOSED.add(OPEN.remove(i));
+            Shared shared = OPEN.get(i);
+            if (shared.thread == Thread.currentThread() && shared.owner != null) {
+                close(shared);
+                CLOSED.add(shared);
                 return;
             }
         }
@@ -91,11 +77,11 @@ public final class Probes {
         }
     }
 
-    /** Returns the hits since the last drain, shared work included. An id may occur more than once. */
+    /** Returns the hits since the last drain, shared work included. */
     public static synchronized int[] drain() {
         rearm();
-        int[] hits = SET_ASIDE.toArray();
-        SET_ASIDE.size = 0;
+        int[] hits = toArray(SET_ASIDE);
+        SET_ASIDE.clear();
         return hits;
     }
 
@@ -105,7 +91,32 @@ public final class Probes {
         return finished;
     }
 
+    public static int[] toArray(BitSet ids) {
+        int[] array = new int[ids.cardinality()];
+        for (int i = 0, id = ids.nextSetBit(0); id >= 0; id = ids.nextSetBit(id + 1)) {
+            array[i++] = id;
+        }
+        return array;
+    }
+
+    static boolean isSharing() {
+        return !OPEN.isEmpty();
+    }
+
+    static synchronized Shared open(String owner, boolean sealed) {
+        rearm();
+        Shared shared = new Shared(owner, sealed);
+        OPEN.add(shared);
+        return shared;
+    }
+
+    static synchronized void close(Shared shared) {
+        rearm();
+        OPEN.remove(shared);
+    }
+
     private static void rearm() {
+        generation++;
         for (int word = nextWord(0); word < reserved; word = nextWord(word + Long.BYTES)) {
             for (int id = word; id < word + Long.BYTES; id++) {
                 if (SEEN[id] != 0) {
@@ -125,9 +136,9 @@ public final class Probes {
     }
 
     private static void setAside(int id) {
-        SET_ASIDE.add(id);
+        SET_ASIDE.set(id);
         for (int i = OPEN.size() - 1; i >= 0; i--) {
-            OPEN.get(i).hits.add(id);
+            OPEN.get(i).hits.set(id);
             if (OPEN.get(i).sealed) {
                 break;
             }

@@ -11,7 +11,7 @@ import org.objectweb.asm.tree.ClassNode;
 import org.objectweb.asm.tree.MethodNode;
 
 /** Frameworks act on annotations without running what they stand on, so those belong to all users of the class. */
-final class Annotations {
+public final class Annotations {
     /** The core's word for a unit whose presence has effects that no name leads to. */
     static final String ACTS = "acts";
 
@@ -26,22 +26,27 @@ final class Annotations {
 
     private Annotations() {}
 
-    static boolean isCompilers(AnnotationNode annotation) {
-        return COMPILERS.matcher(annotation.desc).matches();
+    static boolean isCompilers(String descriptor) {
+        return COMPILERS.matcher(descriptor).matches();
+    }
+
+    /** Whether a framework keeps the method's results, so that later calls do not enter it. */
+    public static boolean isCached(MethodNode method) {
+        return method.visibleAnnotations != null
+                && method.visibleAnnotations.stream().anyMatch(each -> CACHES.matcher(each.desc).matches());
+    }
+
+    static boolean isTest(MethodNode method) {
+        return method.name.startsWith(TEST) && method.desc.equals("()V") || flatten(method.visibleAnnotations).stream()
+                .anyMatch(each -> TESTS.matcher(each.desc).matches() || each.desc.equals(FEATURE));
     }
 
     /** Notes what the annotations of a method mean. A test's concern only that test. */
     static void markMethod(Unit unit, ClassNode owner, MethodNode method) {
         List<AnnotationNode> all = flatten(method.visibleAnnotations, method.visibleParameterAnnotations,
                 method.visibleTypeAnnotations);
-        boolean test = method.name.startsWith(TEST) && method.desc.equals("()V");
-        for (AnnotationNode annotation : all) {
-            test |= TESTS.matcher(annotation.desc).matches() || annotation.desc.equals(FEATURE);
-            if (CACHES.matcher(annotation.desc).matches()) {
-                unit.traits.add("wrapped by a cache");
-            }
-        }
-        if (test) {
+        unit.declaration = Shapes.of(method);
+        if (isTest(method)) {
             unit.uses.add(TEST);
             mention(unit, all);
         } else {
@@ -62,7 +67,7 @@ final class Annotations {
     static boolean mention(Unit unit, List<AnnotationNode> annotations) {
         boolean any = false;
         for (AnnotationNode annotation : annotations) {
-            if (!isCompilers(annotation) && !INERT.matcher(annotation.desc).matches()) {
+            if (!isCompilers(annotation.desc) && !INERT.matcher(annotation.desc).matches()) {
                 mentionValue(unit, annotation);
                 any = true;
             }

@@ -4,7 +4,6 @@ import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.BitSet;
 import java.util.HashMap;
-import java.util.HashSet;
 import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Map;
@@ -34,8 +33,6 @@ import org.objectweb.asm.tree.VarInsnNode;
 
 /** One method's instructions, normalised: the same for any two compilations of the same statements. */
 final class Body {
-    /** Tells the core that a method may keep a result, so that later callers depend on code that they skip. */
-    private static final String CACHE = "cache";
     /** Kotlin marks each copy of an inline function with a local variable of this name and the function's. */
     private static final String INLINE_MARK = "$i$f$";
     private static final Object[] SMALL_WIDE_CONSTANTS = {0L, 1L, 0F, 1F, 2F, 0D, 1D};
@@ -47,6 +44,8 @@ final class Body {
     final List<ClassNode> anonymous = new ArrayList<>();
     /** The classes that it needs without running them, as by reading a static field, with the blocks that do. */
     final Map<String, BitSet> statics = new HashMap<>();
+    /** The classes that it names without making them initialize, as in a cast or a call on a mock. */
+    final Map<String, BitSet> named = new HashMap<>();
     /** The instructions of a static initializer that count as a field's value, and not as its own. */
     final BitSet ofFields = new BitSet();
     /** Where its copies of inline functions came from: a block, a class and a line. */
@@ -56,7 +55,8 @@ final class Body {
 
     private final Family family;
     private final MethodNode method;
-    private final Set<String> uses = new HashSet<>();
+    /** Each thing that it mentions, with the instructions that do. */
+    private final Map<String, BitSet> uses = new HashMap<>();
     private final StringBuilder targets = new StringBuilder();
     private final BitSet copied = new BitSet();
     private int block = -1;
@@ -119,16 +119,33 @@ final class Body {
             }
         }
         unit.shape(targets.toString());
-        unit.uses.addAll(uses);
+        uses.forEach((use, instructions) -> {
+            if (instructions.stream().anyMatch(index -> !ofFields.get(index))) {
+                unit.uses.add(use);
+            }
+        });
+    }
+
+    private void use(String use) {
+        uses.computeIfAbsent(use, key -> new BitSet()).set(steps.size());
+    }
+
+    private void name(String className) {
+        String element = className.startsWith("[") ? className.replaceAll("^\\[+L?|;$", "") : className;
+        if (!element.startsWith("java/") && element.length() > 1 && !element.equals(family.ownerOf(method).name)) {
+            named.computeIfAbsent(element.replace('/', '.'), key -> new BitSet()).set(block);
+            use(Text.packageUse(element));
+        }
     }
 
     private String spell(AbstractInsnNode node) {
         Object constant = constantOf(node);
         if (constant instanceof Type && ((Type) constant).getSort() == Type.OBJECT) {
             touch(((Type) constant).getInternalName());
+            name(((Type) constant).getInternalName());
         }
         if (constant != null) {
-            uses.addAll(family.definitions.constantsEqualTo(constant));
+            family.definitions.constantsEqualTo(constant).forEach(this::use);
             return Text.literal(constant);
         }
         if (node instanceof TableSwitchInsnNode || node instanceof LookupSwitchInsnNode) {
@@ -181,8 +198,9 @@ final class Body {
     }
 
     private String type(String name, boolean created) {
+        name(name);
         ClassNode member = family.classes.get(name);
-        if (created && member != null && Family.isAnonymous(member)) {
+        if (created && member != null && family.isFolded(member)) {
             anonymous.add(member);
         }
         return Text.unnumbered(name);
@@ -204,9 +222,7 @@ final class Body {
             touch(field.owner);
         }
         if (!owner.startsWith("java.") && field.getOpcode() != Opcodes.PUTSTATIC) {
-            uses.add("." + Definitions.symbol(field.owner, field.name));
-        } else if (field.getOpcode() == Opcodes.PUTSTATIC && !method.name.equals("<clinit>")) {
-            uses.add(CACHE);
+            use("." + Definitions.symbol(field.owner, field.name));
         }
         return Text.unnumbered(field.owner + "." + field.name + field.desc);
     }
@@ -219,15 +235,18 @@ final class Body {
         }
         if (target != null && target != method && Family.isPlumbing(target)) {
             Body accessor = new Body(family, target);
-            uses.addAll(accessor.uses);
+            accessor.uses.keySet().forEach(this::use);
+            accessor.named.keySet().forEach(type -> named.computeIfAbsent(type, key -> new BitSet()).set(block));
             accessor.statics.keySet().forEach(type -> statics.computeIfAbsent(type, key -> new BitSet()).set(block));
             return accessor.steps.toString();
         }
+        if (name.equals("ordinal") && descriptor.equals("()I")) {
+            use("." + Definitions.symbol(owner, Definitions.VALUES));
+        }
         if (!owner.startsWith("java/")) {
-            uses.add("." + Text.symbol(owner, name, descriptor));
-            uses.add(Text.packageUse(owner));
-        } else if (name.equals("computeIfAbsent")) {
-            uses.add(CACHE);
+            name(owner);
+            use("." + Text.symbol(owner, name, descriptor));
+            use(Text.packageUse(owner));
         }
         return Text.unnumbered(owner + "." + name + descriptor);
     }

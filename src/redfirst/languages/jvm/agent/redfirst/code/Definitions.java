@@ -1,6 +1,7 @@
 package redfirst.code;
 
 import java.lang.reflect.Method;
+import java.lang.reflect.Modifier;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.Collections;
@@ -12,16 +13,17 @@ import java.util.Set;
 import java.util.TreeSet;
 import org.objectweb.asm.Opcodes;
 import org.objectweb.asm.Type;
-import org.objectweb.asm.tree.AbstractInsnNode;
 import org.objectweb.asm.tree.ClassNode;
-import org.objectweb.asm.tree.FieldInsnNode;
 import org.objectweb.asm.tree.FieldNode;
-import org.objectweb.asm.tree.MethodInsnNode;
 import org.objectweb.asm.tree.MethodNode;
-import org.objectweb.asm.tree.VarInsnNode;
 
 /** The parts of a class that are not code: its header, its fields with their initial values, and abstract methods. */
 final class Definitions {
+    /** The field in which the compiler lists an enum's constants. */
+    static final String VALUES = "$VALUES";
+    /** The core's word for a unit whose place among its like matters. */
+    static final String ORDERED = "ordered";
+
     /** Leaves out ASM's own flags, of which "deprecated" can come from a comment. */
     private static final int FLAGS = 0xFFFF;
 
@@ -76,9 +78,19 @@ final class Definitions {
         return unit;
     }
 
-    static Unit header(ClassNode type) {
-        String name = type.name.replace('/', '.');
+    /** What a test depends on that reflects on the class. */
+    static Unit members(ClassNode type, String name) {
+        Unit unit = new Unit(name + "#*", "shape", "");
+        unit.declare(String.valueOf(Shapes.ofWhole(type)));
+        return unit;
+    }
+
+    static Unit header(ClassNode type, String name) {
         Unit unit = new Unit(name, "definition", Text.simple(type.name));
+        unit.declaration = Shapes.ofHeader(type);
+        for (String parent : parentsOf(type)) {
+            mentionParent(unit, parent);
+        }
         unit.step(declaration(type), 0);
         for (FieldNode field : type.fields) {
             if ((field.access & (Opcodes.ACC_STATIC | Opcodes.ACC_SYNTHETIC)) == 0) {
@@ -99,12 +111,36 @@ final class Definitions {
         return unit;
     }
 
-    /** A new {@code equals} or {@code toString} replaces code that we do not record, so it counts in the header. */
-    private static Set<String> inheritedFromJdk(ClassNode type) {
+    private static List<String> parentsOf(ClassNode type) {
         List<String> parents = new ArrayList<>(type.interfaces);
         parents.addAll(Arrays.asList("java/lang/Object", String.valueOf(type.superName)));
+        return parents;
+    }
+
+    /** A parent is used as {@code .^pkg/Name}. One of the JDK's stands as {@code ^name} for each method to override. */
+    private static void mentionParent(Unit header, String parent) {
+        try {
+            Class<?> inJdk = Class.forName(parent.replace('/', '.'), false, ClassLoader.getSystemClassLoader().getParent());
+            List<Method> methods = new ArrayList<>(Arrays.asList(inJdk.getMethods()));
+            for (Class<?> each = inJdk; each != null; each = each.getSuperclass()) {
+                methods.addAll(Arrays.asList(each.getDeclaredMethods()));
+            }
+            for (Method method : methods) {
+                int flags = method.getModifiers();
+                if ((flags & (Modifier.PUBLIC | Modifier.PROTECTED)) != 0 && !Modifier.isFinal(flags)) {
+                    header.uses.add("^" + method.getName());
+                }
+            }
+        } catch (ClassNotFoundException notInJdk) {
+            header.uses.add(".^" + parent);
+            header.uses.add(Text.packageUse(parent));
+        }
+    }
+
+    /** A new {@code equals} or {@code toString} replaces code that we do not record, so it counts in the header. */
+    private static Set<String> inheritedFromJdk(ClassNode type) {
         Set<String> methods = new TreeSet<>();
-        for (String parent : parents) {
+        for (String parent : parentsOf(type)) {
             try {
                 for (Method method : Class.forName(parent.replace('/', '.'), false, null).getMethods()) {
                     methods.add(method.getName() + Type.getMethodDescriptor(method));
@@ -120,8 +156,11 @@ final class Definitions {
         Map<String, Unit> units = new LinkedHashMap<>();
         for (FieldNode field : type.fields) {
             if ((field.access & Opcodes.ACC_SYNTHETIC) == 0) {
-                String name = type.name.replace('/', '.') + "#" + field.name;
-                Unit unit = new Unit(name, "definition", symbol(type.name, field.name));
+                Unit unit = new Unit(family.nameOf(type) + "#" + field.name, "definition", symbol(type.name, field.name));
+                unit.declaration = Shapes.of(field);
+                if ((field.access & Opcodes.ACC_ENUM) != 0) {
+                    unit.traits.add(ORDERED);
+                }
                 unit.declare(shape(field) + Text.of(field.visibleAnnotations) + Text.of(field.visibleTypeAnnotations)
                         + Text.of(field.value));
                 Annotations.markMember(
@@ -132,42 +171,8 @@ final class Definitions {
         }
         MethodNode initializer = family.find(type.name, "<clinit>", "()V");
         if (initializer != null) {
-            addInitialValues(type, family.body(initializer), units);
+            new Initializer(type, family, family.body(initializer)).addTo(units);
         }
         return units.values();
-    }
-
-    /** Gives each field the instructions between the previous assignment and its own. */
-    private static void addInitialValues(ClassNode type, Body body, Map<String, Unit> units) {
-        int start = 0;
-        for (int i = 0; i < body.steps.size(); i++) {
-            AbstractInsnNode node = body.blocks.instructions.get(i);
-            if (node.getOpcode() == Opcodes.PUTSTATIC && ((FieldInsnNode) node).owner.equals(type.name)) {
-                Unit unit = units.get(((FieldInsnNode) node).name);
-                for (int j = start; unit != null && j < i; j++) {
-                    unit.line = body.lines.get(start);
-                    unit.step(body.steps.get(j), body.lines.get(j));
-                }
-                List<AbstractInsnNode> value = body.blocks.instructions.subList(start, i);
-                if (unit != null && value.stream().allMatch(Definitions::isInert)) {
-                    body.ofFields.set(start, i + 1);
-                }
-                start = i + 1;
-            }
-        }
-    }
-
-    /** Whether an instruction only helps to compute a value, which then matters just to the field's readers. */
-    private static boolean isInert(AbstractInsnNode node) {
-        int opcode = node.getOpcode();
-        if (node instanceof MethodInsnNode) {
-            MethodInsnNode call = (MethodInsnNode) node;
-            return call.owner.startsWith("java/") && (call.name.equals("<init>") || !call.desc.endsWith("V"));
-        }
-        if (node instanceof FieldInsnNode) {
-            return opcode == Opcodes.GETSTATIC && ((FieldInsnNode) node).owner.startsWith("java/");
-        }
-        boolean branches = opcode >= Opcodes.IFEQ && opcode <= Opcodes.RETURN || opcode >= Opcodes.IFNULL;
-        return !branches && !(node instanceof VarInsnNode) && opcode != Opcodes.POP && opcode != Opcodes.POP2;
     }
 }

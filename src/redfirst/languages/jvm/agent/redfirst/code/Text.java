@@ -58,7 +58,7 @@ final class Text {
         }
         if (value instanceof AnnotationNode) {
             AnnotationNode annotation = (AnnotationNode) value;
-            return Annotations.isCompilers(annotation) ? "" : annotation.desc + of(annotation.values);
+            return Annotations.isCompilers(annotation.desc) ? "" : annotation.desc + of(annotation.values);
         }
         if (value instanceof Object[]) {
             return of(Arrays.asList((Object[]) value));

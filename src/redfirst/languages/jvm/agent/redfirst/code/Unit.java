@@ -15,6 +15,7 @@ final class Unit {
     final Set<String> traits = new TreeSet<>();
     final List<Object> parts = new ArrayList<>();
     int line;
+    long declaration;
 
     private final String kind;
     private final String symbol;
@@ -76,6 +77,6 @@ final class Unit {
     List<Object> toRow() {
         List<Object> inlined = inlines.isEmpty() ? null : Arrays.<Object>asList(ownVersion >>> 12, inlines);
         return Arrays.asList(name, kind, version(), line, blocks, steps, stepLines, symbol, uses, blockLines,
-                parts, traits, "", inlined);
+                parts, traits, "", inlined, 0, Arrays.asList(), Arrays.asList(), declaration);
     }
 }

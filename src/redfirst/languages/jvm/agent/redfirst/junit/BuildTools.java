@@ -32,6 +32,12 @@ final class BuildTools {
                 return null;
             case SUREFIRE:
                 return surefire(value);
+            case COMPILE_ERROR:
+                session.channel.send("compile_error");
+                session.channel.flush();
+                return null;
+            case COVERAGE_GATE:
+                return Boolean.TRUE.equals(session.channel.ask("coverage_gate")) ? null : self;
             case ANT:
                 return ant(self, Collections.list((Enumeration<?>) value));
             case GRADLE_CLASS:
@@ -64,7 +70,11 @@ final class BuildTools {
         }
         List<String> names = new ArrayList<>();
         classes.forEach(type -> names.add(type.getName()));
-        List<String> classPath = Launch.classPath(classes.get(0).getClassLoader());
+        ClassLoader loader = classes.get(0).getClassLoader();
+        if (loader == ClassLoader.getSystemClassLoader()) {
+            session.begin(); // This is the tests' own JVM, so the plan can heed its variables and properties.
+        }
+        List<String> classPath = Launch.classPath(loader);
         List<Class<?>> sorted = session.rankClasses(classes, names, classPath, true);
         try {
             return testsToRun.getClass().getConstructor(Set.class).newInstance(new LinkedHashSet<>(sorted));
@@ -88,6 +98,9 @@ final class BuildTools {
         List<Object> classes = new ArrayList<>(heldBack);
         heldBack.clear();
         try {
+            if (!classes.isEmpty()) {
+                session.begin();
+            }
             List<String> names = new ArrayList<>();
             for (Object definition : classes) {
                 names.add(call(definition, "getTestClassName"));

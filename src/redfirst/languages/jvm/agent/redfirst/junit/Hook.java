@@ -2,6 +2,7 @@ package redfirst.junit;
 
 import java.util.Arrays;
 import java.util.List;
+import redfirst.record.Inputs.Kind;
 
 /** Every method that the agent patches. Where a class or method has had several names, all are listed. */
 enum Hook {
@@ -48,15 +49,35 @@ enum Hook {
     GRADLE_CLASS(When.INSTEAD, "org/gradle/api/internal/tasks/testing/worker/TestWorker",
             "processTestClass( processTestDefinition("),
     GRADLE_STOP(When.ENTRY, "org/gradle/api/internal/tasks/testing/worker/TestWorker", "stop("),
+    COMPILE_ERROR(When.ENTRY, "org/apache/maven/plugin/compiler/CompilationFailureException", "<init>("),
+    COVERAGE_GATE(When.INSTEAD, "org/jacoco/maven/CheckMojo", "executeMojo("),
     ANT(When.EXIT, "org/apache/tools/ant/taskdefs/optional/junit/JUnitTask", "getIndividualTests("),
 
     SPAWN(When.ENTRY, "java/lang/ProcessBuilder", "start()"),
     CONNECT(When.ENTRY, Session.SOCKETS, "connect( bind("),
-    OPEN(When.ENTRY, "java/io/FileInputStream java/io/RandomAccessFile java/nio/file/Files",
+    SPAWNED(When.EXIT, "java/lang/ProcessBuilder", "start()"),
+
+    OPEN(Kind.FILE, "java/io/FileInputStream java/io/RandomAccessFile java/nio/file/Files",
             "<init>(Ljava/io/File; newInputStream( newByteChannel( copy(Ljava/nio/file/Path;"),
-    OPEN_CHANNEL(When.ENTRY, "java/nio/channels/FileChannel", "open("),
-    LIST(When.ENTRY, "java/io/File java/nio/file/Files", "list( listFiles( newDirectoryStream("),
-    OPEN_ENTRY(When.ENTRY, "java/util/jar/JarFile", "getInputStream(");
+    OPEN_CHANNEL(Kind.FILE, "java/nio/channels/FileChannel java/nio/channels/AsynchronousFileChannel", "open("),
+    OPEN_ENTRY(Kind.ENTRY, "java/util/jar/JarFile", "getInputStream("),
+    LIST(Kind.FOLDER, "java/io/File java/nio/file/Files", "list( listFiles( newDirectoryStream("),
+    LOOK_FOR(Kind.PATH, "java/io/File java/nio/file/Files",
+            "exists( notExists( isFile( isRegularFile( isDirectory( canRead( isReadable("),
+    MEASURE(Kind.FILE, "java/io/File java/nio/file/Files", "length( size("),
+    VARIABLE(Kind.VARIABLE, "java/lang/System", "getenv(Ljava/"),
+    VARIABLE_IN_MAP(Kind.VARIABLE, "java/lang/ProcessEnvironment$StringEnvironment", "get( containsKey("),
+    VARIABLE_NAMES(Kind.VARIABLE_NAMES, "java/lang/ProcessEnvironment$StringKeySet", "iterator( contains("),
+    VARIABLES(Kind.VARIABLES, "java/lang/ProcessEnvironment$StringEntrySet java/lang/ProcessEnvironment$StringValues",
+            "iterator( contains("),
+    PROPERTY(Kind.PROPERTY, "java/lang/System", "getProperty("),
+    PROPERTIES(Kind.PROPERTIES, "java/lang/System", "getProperties("),
+    FIND_CLASS(Kind.CLASS, "java/lang/Class java/lang/ClassLoader", "forName( loadClass(Ljava/lang/String;)"),
+    MEMBERS(Kind.MEMBERS, "java/lang/Class", "getDeclaredMethod getDeclaredField getDeclaredConstructor getMethod("
+            + " getMethods( getField( getFields( getConstructor( getConstructors( getDeclaredClasses( getClasses("
+            + " getRecordComponents( getNestMembers("),
+    CONSTANTS(Kind.CONSTANTS, "java/lang/Class", "getEnumConstantsShared( enumConstantDirectory("),
+    NATIVE_CODE(Kind.NATIVE_CODE, "java/lang/Runtime", "load0( loadLibrary0(");
 
     enum When {
         /** The handler gets the first two arguments. */
@@ -69,10 +90,21 @@ enum Hook {
 
     final When when;
     final List<String> owners;
+    /** Null unless it tells of an input. */
+    final Kind input;
     private final String[] methods;
 
     Hook(When when, String owners, String methods) {
+        this(when, null, owners, methods);
+    }
+
+    Hook(Kind input, String owners, String methods) {
+        this(input == Kind.CLASS ? When.EXIT : When.ENTRY, input, owners, methods);
+    }
+
+    Hook(When when, Kind input, String owners, String methods) {
         this.when = when;
+        this.input = input;
         this.owners = Arrays.asList(owners.split(" "));
         this.methods = methods.split(" ");
     }

@@ -9,8 +9,8 @@ import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Properties;
-import java.util.zip.ZipEntry;
 import redfirst.boot.Hooks;
+import redfirst.record.Inputs;
 import redfirst.record.Launch;
 import redfirst.util.Reflect;
 
@@ -21,7 +21,6 @@ public final class Installer implements ClassFileTransformer, Hooks.Handler {
     static Session session;
 
     private final Map<String, List<Hook>> hooksByClass = new HashMap<>();
-    private final ThreadLocal<Boolean> notingFile = new ThreadLocal<>();
     private final Platform platform = new Platform(session);
     private final Junit4 junit4 = new Junit4(session);
     private final Junit3 junit3 = new Junit3(session);
@@ -46,6 +45,7 @@ public final class Installer implements ClassFileTransformer, Hooks.Handler {
         Hooks.handler = installer;
         // Transformers that can retransform run after those that cannot, so JaCoCo gets the untouched class.
         instrumentation.addTransformer(installer, true);
+        session.start();
     }
 
     @Override
@@ -57,12 +57,17 @@ public final class Installer implements ClassFileTransformer, Hooks.Handler {
         if (hooks == null) {
             return loader == null || !session.records ? null : session.project.instrument(loader, name, domain, bytes);
         }
+        if (session.records) {
+            session.project.leaveUnwatched(domain);
+        }
         try {
-            if (hooks.contains(Hook.CONNECT) && session.stopFile == null) {
-                return null;
+            List<Hook> wanted = new ArrayList<>();
+            for (Hook hook : hooks) {
+                if (session.wants(hook)) {
+                    wanted.add(hook);
+                }
             }
-            // A JVM that never runs a test is spared the cost of patching the JDK.
-            return name.startsWith("java/") && !session.testing ? null : Patcher.patch(bytes, hooks);
+            return wanted.isEmpty() ? null : Patcher.patch(bytes, wanted);
         } catch (RuntimeException problem) {
             session.channel.notice("could not hook into " + name.replace('/', '.') + ": " + problem);
             return null;
@@ -73,14 +78,12 @@ public final class Installer implements ClassFileTransformer, Hooks.Handler {
     public Object handle(int number, Object self, Object first, Object second) {
         Hook hook = HOOKS[number];
         try {
-            // These come first and use no switch, as loading the class behind a switch would call them again.
-            if (hook == Hook.OPEN || hook == Hook.OPEN_CHANNEL) {
-                return noteFile(hook, first, null);
+            if (hook.input == null) {
+                return dispatch(hook, self, first, second);
             }
-            if (hook == Hook.LIST) {
-                return noteFile(hook, self == null ? first : self, null);
-            }
-            return hook == Hook.OPEN_ENTRY ? noteFile(hook, self, first) : dispatch(hook, self, first, second);
+            boolean isOfSelf = self != null && hook != Hook.FIND_CLASS && hook != Hook.VARIABLE_IN_MAP;
+            session.project.inputs.note(hook.input, isOfSelf ? self : first, first);
+            return hook.when == Hook.When.EXIT ? first : null;
         } catch (Exception | LinkageError problem) {
             Throwable cause = problem instanceof InvocationTargetException ? problem.getCause() : problem;
             session.channel.notice("the hook in " + hook.owners.get(0).replace('/', '.') + " failed: " + cause);
@@ -95,8 +98,12 @@ public final class Installer implements ClassFileTransformer, Hooks.Handler {
                 return null;
             case SPAWN:
                 session.awaitTurn();
+                session.project.inputs.note(Inputs.Kind.PROGRAM, self, null);
                 session.leaveOutOf((ProcessBuilder) self);
                 return null;
+            case SPAWNED:
+                session.project.programs.started((Process) first);
+                return first;
             case FAILED:
             case ABORTED:
             case FINISHED:
@@ -126,22 +133,5 @@ public final class Installer implements ClassFileTransformer, Hooks.Handler {
             return platform.handle(hook, self, first);
         }
         return owner.startsWith("junit/") ? junit3.handle(hook, self, first, second) : tools.handle(hook, self, first);
-    }
-
-    private Object noteFile(Hook hook, Object file, Object entry) {
-        // Noting a file may load a class, and so open another.
-        if (session.records && file != null && notingFile.get() == null) {
-            notingFile.set(true);
-            try {
-                if (hook == Hook.LIST) {
-                    session.project.listed(file);
-                } else {
-                    session.project.opened(file, (ZipEntry) entry);
-                }
-            } finally {
-                notingFile.remove();
-            }
-        }
-        return null;
     }
 }

@@ -1,17 +1,14 @@
 package redfirst.junit;
 
 import java.io.File;
-import java.io.FileInputStream;
-import java.io.RandomAccessFile;
 import java.lang.instrument.Instrumentation;
 import java.lang.instrument.UnmodifiableClassException;
-import java.nio.channels.FileChannel;
-import java.nio.file.Files;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.Collection;
 import java.util.Collections;
 import java.util.Comparator;
+import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Properties;
@@ -20,7 +17,7 @@ import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.CountDownLatch;
 import java.util.concurrent.TimeUnit;
 import java.util.function.ToIntFunction;
-import java.util.jar.JarFile;
+import java.util.regex.Pattern;
 import redfirst.record.Channel;
 import redfirst.record.Launch;
 import redfirst.record.Project;
@@ -36,6 +33,8 @@ final class Session {
             + " sun/nio/ch/DatagramChannelImpl sun/nio/ch/AsynchronousServerSocketChannelImpl"
             + " sun/nio/ch/AsynchronousSocketChannelImpl";
 
+    private static final Pattern BUILD_TOOLS =
+            Pattern.compile("org\\.(codehaus\\.plexus|apache\\.maven\\.wrapper|apache\\.tools\\.ant\\.launch)\\.");
     private static final int TEAR_DOWN_MILLIS = 9000;
     private static final String TOOL_OPTIONS = "JAVA_TOOL_OPTIONS";
 
@@ -60,6 +59,7 @@ final class Session {
     final String stopFile;
     private final Object turn = new Object();
     private boolean hasTurn;
+    private volatile boolean hasPatchedJdk;
     private volatile boolean stopping;
     private final CountDownLatch finished = new CountDownLatch(1);
     private ClassLoader announced;
@@ -91,7 +91,7 @@ final class Session {
             testing = true;
             Thread tests = Thread.currentThread();
             Runtime.getRuntime().addShutdownHook(new Thread(() -> shutDown(tests), "redfirst"));
-            watchFiles();
+            patchJdk();
         }
     }
 
@@ -125,24 +125,49 @@ final class Session {
         }
     }
 
-    private void watchFiles() {
-        List<Class<?>> classes = new ArrayList<>(Collections.singleton(ProcessBuilder.class));
-        if (stopFile != null) {
-            List<String> sockets = Arrays.asList(SOCKETS.replace('/', '.').split(" "));
+    /** A test's JVM reads inputs before its first test. A build tool's is spared the cost until it runs one. */
+    void start() {
+        if (records) {
             for (Class<?> loaded : instrumentation.getAllLoadedClasses()) {
-                if (sockets.contains(loaded.getName())) {
-                    classes.add(loaded);
+                if (loaded.getClassLoader() == ClassLoader.getSystemClassLoader()) {
+                    project.leaveUnwatched(loaded.getProtectionDomain());
                 }
             }
+            if (!BUILD_TOOLS.matcher(System.getProperty("sun.java.command", "")).lookingAt()) {
+                patchJdk();
+            }
         }
-        if (records) {
-            Collections.addAll(classes, File.class,
-                    FileInputStream.class, RandomAccessFile.class, Files.class, FileChannel.class, JarFile.class);
+    }
+
+    boolean wants(Hook hook) {
+        if (!hook.owners.get(0).startsWith("java/")) {
+            return true;
+        }
+        return hasPatchedJdk && (hook == Hook.CONNECT ? stopFile != null : records || hook.input == null);
+    }
+
+    private void patchJdk() {
+        if (hasPatchedJdk) {
+            return;
+        }
+        hasPatchedJdk = true;
+        Set<String> names = new HashSet<>();
+        for (Hook hook : Hook.values()) {
+            if (hook.owners.get(0).startsWith("java/") && wants(hook)) {
+                names.addAll(hook.owners);
+            }
+        }
+        List<Class<?>> classes = new ArrayList<>();
+        for (Class<?> loaded : instrumentation.getAllLoadedClasses()) {
+            if (loaded.getClassLoader() == null && names.contains(loaded.getName().replace('.', '/'))) {
+                classes.add(loaded);
+            }
         }
         try {
             instrumentation.retransformClasses(classes.toArray(new Class<?>[0]));
         } catch (UnmodifiableClassException | RuntimeException | LinkageError refused) {
-            channel.notice("the files that tests open are not recorded: " + refused);
+            channel.notice("the inputs of tests are not recorded, so --affected will run them all: " + refused);
+            channel.send("incomplete");
         }
     }
 

@@ -21,7 +21,7 @@ import redfirst.util.Json;
  */
 public final class Channel {
     /** Of the messages. {@code VERSION} in protocol/server.py must equal it. */
-    private static final int VERSION = 3;
+    private static final int VERSION = 4;
 
     private final int port;
     private final String token;

@@ -5,6 +5,7 @@ import java.util.Arrays;
 import java.util.BitSet;
 import java.util.List;
 import java.util.Map;
+import redfirst.boot.Probes;
 import redfirst.util.Json;
 
 /** A test that is running, or a scope around tests: a class or a suite, with its shared set-up. */
@@ -41,11 +42,7 @@ public final class Frame {
                 all.set(id);
             }
         }
-        int[] distinct = new int[all.cardinality()];
-        for (int i = 0, id = all.nextSetBit(0); id >= 0; id = all.nextSetBit(id + 1)) {
-            distinct[i++] = id;
-        }
-        return distinct;
+        return Probes.toArray(all);
     }
 
     /** Describes a failure by its own message, and by the stack of its root cause, innermost frame first. */

@@ -2,7 +2,9 @@ package redfirst.record;
 
 import java.util.Arrays;
 import java.util.HashSet;
+import java.util.IdentityHashMap;
 import java.util.List;
+import java.util.Map;
 import java.util.Set;
 import org.objectweb.asm.ClassReader;
 import org.objectweb.asm.ClassWriter;
@@ -20,6 +22,7 @@ import org.objectweb.asm.tree.LdcInsnNode;
 import org.objectweb.asm.tree.MethodInsnNode;
 import org.objectweb.asm.tree.MethodNode;
 import org.objectweb.asm.tree.TryCatchBlockNode;
+import redfirst.code.Annotations;
 import redfirst.code.Blocks;
 
 /**
@@ -28,7 +31,7 @@ import redfirst.code.Blocks;
  * already changed the one being loaded.
  */
 final class Instrumenter {
-    private static final String PROBES = "redfirst/boot/Probes";
+    static final String PROBES = "redfirst/boot/Probes";
 
     private final byte[] loaded;
     private final boolean untouched;
@@ -36,6 +39,8 @@ final class Instrumenter {
     private final Blocks[] blocks;
     /** Methods that would grow past the JVM's limit, and so get one probe only. */
     final Set<String> oversized = new HashSet<>();
+    /** The probe of each method that has only one, which then stands for all its blocks. */
+    final Set<Integer> entryOnly = new HashSet<>();
 
     Instrumenter(byte[] disk, byte[] loaded) {
         this.loaded = loaded;
@@ -57,20 +62,37 @@ final class Instrumenter {
 
     byte[] instrument(int base) {
         for (ClassNode type = untouched ? onDisk : parse(loaded); ; type = parse(loaded)) {
-            int id = base;
+            MethodNode[] methods = new MethodNode[blocks.length];
+            Map<MethodNode, Blocks> plain = new IdentityHashMap<>();
             for (int i = 0; i < blocks.length; i++) {
                 MethodNode method = type == onDisk ? onDisk.methods.get(i) : counterpart(type, onDisk.methods.get(i));
                 if (method != null && method.instructions.size() > 0 && blocks[i].count() > 0) {
-                    boolean whole = oversized.contains(method.name + method.desc);
-                    List<AbstractInsnNode> code = blocks[i].instructions;
-                    probe(method, blocks[i], whole ? null : type == onDisk ? code : Alignment.of(code, method), id);
-                    if (method.name.equals("<clinit>")) {
-                        recordApart(type, method);
-                    } else if (method.name.equals("suite") && method.desc.startsWith("()Ljunit/framework/")) {
-                        nameSuite(type, method);
-                    }
+                    methods[i] = method;
+                    plain.put(method, type == onDisk ? blocks[i] : new Blocks(method));
                 }
-                id += blocks[i].count();
+            }
+            FillSites fills = new FillSites(type, plain);
+            for (int i = 0, id = base; i < blocks.length; id += blocks[i++].count()) {
+                MethodNode method = methods[i];
+                if (method == null) {
+                    continue;
+                }
+                List<AbstractInsnNode> code = blocks[i].instructions;
+                if (oversized.contains(method.name + method.desc)) {
+                    code = null;
+                } else if (type != onDisk) {
+                    code = Alignment.of(code, method);
+                }
+                if (code == null) {
+                    entryOnly.add(id);
+                }
+                probe(method, blocks[i], code, id);
+                fills.instrument(method);
+                if (method.name.equals("<clinit>") || Annotations.isCached(method)) {
+                    recordApart(type, method);
+                } else if (method.name.equals("suite") && method.desc.startsWith("()Ljunit/framework/")) {
+                    nameSuite(type, method);
+                }
             }
             try {
                 ClassWriter writer = new ClassWriter(0);
@@ -142,11 +164,11 @@ final class Instrumenter {
         }
     }
 
-    /** Brackets a static initializer, however it ends, so that what it runs can be credited to later tests. */
+    /** Brackets a method that runs once, however it ends, so that its work is credited to all users of the class. */
     private static void recordApart(ClassNode type, MethodNode method) {
         InsnList code = method.instructions;
         for (AbstractInsnNode node : code.toArray()) {
-            if (node.getOpcode() == Opcodes.RETURN) {
+            if (Blocks.returns(node.getOpcode())) {
                 code.insertBefore(node, call("leaveShared", "()V"));
             }
         }

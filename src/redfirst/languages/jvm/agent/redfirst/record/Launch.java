@@ -91,6 +91,8 @@ public final class Launch {
                 "properties", properties,
                 "home", atStart.get("java.home"),
                 "jdk", atStart.get("java.specification.version"),
+                "locale", Arrays.asList(
+                        atStart.get("user.language"), atStart.get("user.country"), atStart.get("file.encoding")),
                 "folder", System.getProperty("user.dir"),
                 "environment", System.getenv());
     }

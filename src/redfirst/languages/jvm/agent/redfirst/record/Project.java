@@ -6,9 +6,9 @@ import java.io.FileInputStream;
 import java.io.IOException;
 import java.net.URISyntaxException;
 import java.net.URL;
-import java.nio.file.Path;
 import java.security.ProtectionDomain;
 import java.util.Collections;
+import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Properties;
@@ -16,65 +16,152 @@ import java.util.Set;
 import java.util.WeakHashMap;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.atomic.AtomicLong;
-import java.util.concurrent.atomic.AtomicReference;
 import java.util.zip.CRC32;
-import java.util.zip.ZipEntry;
-import java.util.zip.ZipFile;
 import redfirst.boot.Probes;
 import redfirst.util.Jit;
 
-/** Gives probes to the project's classes as they load, and to its other files as tests open them. */
+/** Gives probes to the project's classes and to its libraries, as they load. */
 public final class Project {
     /** Time spent instrumenting or starting a shared context, which no test should be billed for. */
     public final AtomicLong overhead = new AtomicLong();
+    public final Programs programs;
+    public final Inputs inputs;
+
+    final Libraries libraries;
+    /** Whether this JVM has loaded a runner or the project. Until then it may be any other that the build starts. */
+    volatile boolean isActive;
 
     private final Channel channel;
     private final String root;
-    /** Null once given. A JVM that loads none of the project's classes has no need of them. */
-    private final AtomicReference<String> directives;
+    private final String directives;
     private final Map<String, List<String>> folders = new ConcurrentHashMap<>();
-    /** The first probe of each class and file. Mocking libraries have a class transformed again. */
+    /** The first probe of each class. Mocking libraries have a class transformed again. */
     private final Map<String, Integer> probes = new ConcurrentHashMap<>();
     private final Set<String> classNames = ConcurrentHashMap.newKeySet();
     private final Map<ClassLoader, Boolean> seesProbes = Collections.synchronizedMap(new WeakHashMap<>());
+    private final Map<String, URL> loadedEarly = new ConcurrentHashMap<>();
 
     public Project(Channel channel, Properties settings) {
         this.channel = channel;
-        directives = new AtomicReference<>(settings.getProperty("directives"));
+        directives = settings.getProperty("directives");
         String root = settings.getProperty("root");
         this.root = root.endsWith(File.separator) ? root : root + File.separator;
+        libraries = new Libraries(channel);
+        programs = new Programs(channel);
+        inputs = new Inputs(channel, this, programs);
     }
 
-    /** Returns the class with probes, or null if it is not the project's or cannot take them. */
+    /** Returns the class with probes, or null if it gets none. */
     public byte[] instrument(ClassLoader loader, String name, ProtectionDomain domain, byte[] bytes) {
-        URL location = domain == null || domain.getCodeSource() == null ? null : domain.getCodeSource().getLocation();
-        if (location == null) {
+        URL location = locationOf(domain);
+        if (location == null || isPlugins(loader)) {
             return null;
         }
-        for (String folder : foldersOf(location)) {
-            File file = new File(folder, name + ".class");
-            if (file.isFile()) {
-                long start = System.nanoTime();
-                try {
-                    return instrument(loader, name.replace('/', '.'), folder, read(file), bytes);
-                } catch (IOException | RuntimeException problem) {
-                    channel.notice(name.replace('/', '.') + " runs but is not recorded: " + problem);
-                } finally {
-                    overhead.addAndGet(System.nanoTime() - start);
+        long start = System.nanoTime();
+        try {
+            List<String> own = foldersOf(location);
+            for (String folder : own) {
+                if (new File(folder, name + ".class").isFile()) {
+                    activate();
+                    return instrumentOwn(loader, name, folder, bytes);
+                }
+            }
+            return own.isEmpty() ? instrumentLibrary(loader, name.replace('/', '.'), location, bytes) : null;
+        } finally {
+            overhead.addAndGet(System.nanoTime() - start);
+        }
+    }
+
+    /** This class got no probes, since it was there before the agent or has hooks. */
+    public void leaveUnwatched(ProtectionDomain domain) {
+        URL location = locationOf(domain);
+        if (location != null && isActive) {
+            libraries.leaveUnwatched(location);
+        } else if (location != null) {
+            loadedEarly.put(location.getPath(), location);
+        }
+    }
+
+    public boolean has(Class<?> type) {
+        return classNames.contains(type.getName());
+    }
+
+    boolean isUnderRoot(String path) {
+        return path.startsWith(root) || path.length() == root.length() - 1 && root.startsWith(path);
+    }
+
+    /** Whether any of the project's class folders has a class at the place that this path has in one of them. */
+    boolean hasClassFile(String path) {
+        Set<String> all = new HashSet<>();
+        folders.values().forEach(all::addAll);
+        for (String home : all) {
+            for (String folder : path.startsWith(home + File.separator) ? all : Collections.<String>emptySet()) {
+                if (new File(folder, path.substring(home.length())).isFile()) {
+                    return true;
                 }
             }
         }
+        return new File(path).isFile();
+    }
+
+    static URL locationOf(ProtectionDomain domain) {
+        URL location = domain == null || domain.getCodeSource() == null ? null : domain.getCodeSource().getLocation();
+        return location == null || location.getProtocol().equals("jrt") ? null : location;
+    }
+
+    /** Maven's own classes and those of its plugins are nothing to the tests. */
+    private static boolean isPlugins(ClassLoader loader) {
+        return loader.getClass().getName().endsWith(".ClassRealm");
+    }
+
+    private void activate() {
+        if (!isActive) {
+            isActive = true;
+            Jit.direct(directives);
+            loadedEarly.values().forEach(libraries::leaveUnwatched);
+        }
+    }
+
+    private byte[] instrumentLibrary(ClassLoader loader, String name, URL location, byte[] bytes) {
+        Callers.Kind kind = Callers.kindOf(name);
+        if (kind == Callers.Kind.RUNNER) {
+            activate();
+        }
+        if (!isActive) {
+            loadedEarly.put(location.getPath(), location);
+            return null;
+        }
+        try {
+            boolean isFirst = !libraries.knows(location);
+            int probe = kind == Callers.Kind.LIBRARY && canSeeProbes(loader) ? libraries.probeOf(location) : -1;
+            if (probe >= 0) {
+                if (isFirst) {
+                    inputs.note(Inputs.Kind.LIBRARY, probe, null);
+                }
+                return Libraries.instrument(bytes, probe);
+            }
+        } catch (RuntimeException unreadable) {
+            channel.notice(name + " cannot take probes, so every test counts as using its jar: " + unreadable);
+        }
+        libraries.leaveUnwatched(location);
         return null;
     }
 
-    private byte[] instrument(ClassLoader loader, String name, String folder, byte[] disk, byte[] bytes) {
-        if (!canSeeProbes(loader)) {
-            throw new IllegalStateException(loader.getClass().getName() + " hides the boot class path");
+    private byte[] instrumentOwn(ClassLoader loader, String path, String folder, byte[] bytes) {
+        String name = path.replace('/', '.');
+        try {
+            if (!canSeeProbes(loader)) {
+                throw new IllegalStateException(loader.getClass().getName() + " hides the boot class path");
+            }
+            return instrument(name, folder, read(new File(folder, path + ".class")), bytes);
+        } catch (IOException | RuntimeException problem) {
+            channel.notice(name + " runs but is not recorded, so every test counts as running it: " + problem);
+            channel.send("class", "name", name, "folder", folder, "checksum", 0, "base", -1);
+            return null;
         }
-        String file = directives.getAndSet(null);
-        if (file != null) {
-            Jit.direct(file);
-        }
+    }
+
+    private byte[] instrument(String name, String folder, byte[] disk, byte[] bytes) {
         Instrumenter instrumenter = new Instrumenter(disk, bytes);
         CRC32 checksum = new CRC32();
         checksum.update(disk, 0, disk.length);
@@ -90,14 +177,13 @@ public final class Project {
             classNames.add(name);
         }
         byte[] probed = instrumenter.instrument(base);
+        if (!instrumenter.entryOnly.isEmpty()) {
+            channel.send("entry_only", "probes", instrumenter.entryOnly);
+        }
         for (String method : instrumenter.oversized) {
             channel.notice(name + "#" + method + " is too large for a probe in each block, so only calls are recorded");
         }
         return probed;
-    }
-
-    public boolean has(Class<?> type) {
-        return classNames.contains(type.getName());
     }
 
     private boolean canSeeProbes(ClassLoader loader) {
@@ -118,7 +204,7 @@ public final class Project {
         List<String> found = folders.get(location.getPath());
         if (found == null) {
             File entry = fileOf(location);
-            if (entry != null && entry.getPath().concat(File.separator).startsWith(root)) {
+            if (entry != null && isUnderRoot(entry.getPath())) {
                 found = channel.ask("folders", "entry", entry.getPath());
             }
             found = found == null ? Collections.<String>emptyList() : found;
@@ -150,52 +236,6 @@ public final class Project {
             byte[] bytes = new byte[(int) file.length()];
             stream.readFully(bytes);
             return bytes;
-        }
-    }
-
-    /** Notes that a file, or an entry of a jar, is being opened. */
-    public void opened(Object file, ZipEntry entry) {
-        String inner = entry == null ? "" : entry.getName();
-        String path = file instanceof ZipFile ? ownPath(new File(((ZipFile) file).getName())) : ownPath(file);
-        if (path != null && !inner.endsWith(".class") && !path.endsWith(".class")
-                && (entry != null || !path.endsWith(".jar"))) {
-            hit(path, inner, "");
-        }
-    }
-
-    /** Notes that a folder is being listed. What that means depends on who does it, so each caller has a probe. */
-    public void listed(Object folder) {
-        String path = ownPath(folder);
-        if (path != null) {
-            for (StackTraceElement frame : new Throwable().getStackTrace()) {
-                String caller = frame.getClassName();
-                if (!caller.startsWith("java.") && !caller.startsWith("redfirst.") && !caller.startsWith("sun.")) {
-                    hit(path, "", caller);
-                    return;
-                }
-            }
-        }
-    }
-
-    /** Null for what is not a file under the root. */
-    private String ownPath(Object file) {
-        if (file instanceof File || file instanceof Path && file.getClass().getName().startsWith("sun.nio.")) {
-            String path = new File(file.toString()).getAbsolutePath();
-            return path.concat(File.separator).startsWith(root) ? path : null;
-        }
-        return null;
-    }
-
-    private void hit(String path, String entry, String lister) {
-        String key = path + "!" + entry + "!" + lister;
-        Integer id = probes.get(key);
-        if (id == null && (id = Probes.reserve(1)) >= 0) {
-            channel.send("file", "path", path, "entry", entry, "lister", lister, "probe", id,
-                    "stack", Frame.stackOf(new Throwable()));
-            probes.put(key, id);
-        }
-        if (id >= 0) {
-            Probes.SEEN[id] = 1;
         }
     }
 }

@@ -9,6 +9,7 @@ import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
+import redfirst.boot.Fills;
 import redfirst.boot.Probes;
 
 /**
@@ -25,6 +26,7 @@ public final class Recorder {
     private final List<Frame> open = new ArrayList<>();
     private int frames;
     private long mark;
+    private boolean wasInTest;
 
     public Recorder(Channel channel, Project project) {
         this.channel = channel;
@@ -110,6 +112,7 @@ public final class Recorder {
 
     private void close(Frame frame, boolean finished) {
         open.remove(frame);
+        noteTests();
         if (frame.parent != null) {
             frame.parent.openChildren--;
         }
@@ -159,7 +162,20 @@ public final class Recorder {
         }
         frame.number = ++frames;
         open.add(frame);
+        noteTests();
         return frame;
+    }
+
+    /** While tests overlap, the end of one must not cut short the fill of another. */
+    private void noteTests() {
+        boolean inTest = false;
+        for (Frame frame : open) {
+            inTest |= frame.test;
+        }
+        if (!inTest || !wasInTest) {
+            Fills.beginStretch(inTest);
+        }
+        wasInTest = inTest;
     }
 
     /** Gives all that happened since the last event to the innermost open frames: one, unless tests overlap. */
@@ -174,16 +190,14 @@ public final class Recorder {
         }
         mark = now;
         sendShared();
+        project.programs.reportEnded();
     }
 
     private BitSet sendShared() {
         BitSet all = new BitSet();
         for (Probes.Shared shared : Probes.drainShared()) {
-            int[] hits = shared.hits.toArray();
-            channel.send("shared", "owner", shared.owner, "hits", hits);
-            for (int id : hits) {
-                all.set(id);
-            }
+            channel.send("shared", "owner", shared.owner, "hits", Probes.toArray(shared.hits));
+            all.or(shared.hits);
         }
         return all;
     }

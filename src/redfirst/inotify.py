@@ -1,4 +1,4 @@
-"""Which of the project's files any process has opened, as Linux tells through inotify. C code raises no audit event."""
+"""Which files in some folders any process has opened, as Linux tells through inotify. No hook sees C code."""
 
 import _thread
 import ctypes
@@ -6,10 +6,7 @@ import errno
 import os
 import struct
 import sys
-
-from redfirst import tree
-from redfirst.languages.python.project import NEVER_INPUTS, Project
-from redfirst.languages.python.real import Real
+from collections.abc import Callable, Iterable
 
 IN_MODIFY, IN_OPEN, IN_CREATE, IN_OVERFLOW, IN_FOLDER = 0x2, 0x20, 0x100, 0x4000, 0x40000000
 NOT_THERE = (errno.ENOENT, errno.EACCES, errno.ENOTDIR)
@@ -17,26 +14,30 @@ HEADER = struct.Struct("iIII")
 BUFFER_BYTES = 1 << 16
 # A project with more has its files compared as on a system with no inotify.
 MAX_FOLDERS = 50_000
-UNWATCHED_FOLDERS = frozenset((".git", ".hg", ".svn", "node_modules", *NEVER_INPUTS))
+UNWATCHED_FOLDERS = (".git", ".hg", ".svn", "node_modules")
+
+Read = Callable[[int, int], bytes]
 
 
 class Kernel:
-    def __init__(self, library: ctypes.CDLL, descriptor: int) -> None:
-        self._library, self._descriptor = library, descriptor
+    def __init__(self, library: ctypes.CDLL, descriptor: int, read: Read) -> None:
+        self.listed: set[str] = set()
+        """The folders that have been opened, as far as `opened` has read."""
+        self._library, self._descriptor, self._read = library, descriptor, read
         self._folders: dict[int, str] = {}
         self._identity = os.fstat(descriptor)[:3]
 
     @classmethod
-    def started(cls, project: Project) -> "Kernel | None":
-        """None if the system cannot watch the whole project."""
+    def started(cls, folders: Iterable[str], read: Read = os.read) -> "Kernel | None":
+        """None if the system cannot watch all the folders."""
         if sys.platform != "linux":
             return None
         library = ctypes.CDLL(None, use_errno=True)
         descriptor = library.inotify_init1(os.O_NONBLOCK | os.O_CLOEXEC)
         if descriptor < 0:
             return None
-        kernel = cls(library, descriptor)
-        if all(map(kernel._watch, _folders(project))):
+        kernel = cls(library, descriptor, read)
+        if all(map(kernel._watch, folders)):
             return kernel
         kernel.stop()
         return None
@@ -54,7 +55,7 @@ class Kernel:
         is_whole = True
         while True:
             try:
-                events = Real.read(self._descriptor, BUFFER_BYTES)
+                events = self._read(self._descriptor, BUFFER_BYTES)
             except BlockingIOError:
                 return found if is_whole else None
             except OSError:  # A test has closed our descriptor.
@@ -70,6 +71,8 @@ class Kernel:
                     found[filename] = found.get(filename, False) or not mask & IN_OPEN
                 elif mask & IN_CREATE and name == "__pycache__":
                     is_whole &= self._watch(filename)
+                elif not length and mask & IN_OPEN:
+                    self.listed.add(filename)
             if not events:
                 return None
 
@@ -79,17 +82,3 @@ class Kernel:
                 _thread.start_new_thread(os.close, (self._descriptor,))  # The kernel takes 10 ms over it.
         except (OSError, RuntimeError):
             pass
-
-
-def _folders(project: Project) -> set[str]:
-    """Those of the scan, the hidden ones, and those with bytecode, which another Python reads for the source."""
-    places = {path.rpartition("/")[0] for path in project.paths}
-    cached = {path.rpartition("/")[0] + "/__pycache__" for path in project.paths if path.endswith(".py")}
-
-    def enters(entry: os.DirEntry[str]) -> bool:
-        is_left_out = entry.name in UNWATCHED_FOLDERS or entry.is_symlink() or not project.place_of(entry.path)
-        return not is_left_out and not tree.is_environment(entry) and not os.path.exists(f"{entry.path}/CACHEDIR.TAG")
-
-    tops = [top for top in project.unscanned if enters(top)]
-    below = [entry for top in tops for entry in tree.walk(top, enters) if tree.is_folder(entry) and enters(entry)]
-    return {*map(project.filename, places | cached), *(entry.path for entry in [*tops, *below])}
