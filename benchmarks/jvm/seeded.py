@@ -23,11 +23,13 @@ from subjects import REDFIRST, call, table
 from redfirst.engine.workspace import read_state
 
 COUNTS = {"commons-codec": 70, "gson": 66, "spring-petclinic": 14}
-# These take three quarters of the time of commons-codec's suite.
-SLOW = {
-    "commons-codec": ["-Dtest=*Test,!*AbstractTest,!*PerformanceTest,!BeiderMorseEncoderTest,!XXHash32OverflowTest"]
-}
-SECONDS = 150
+# These work through gigabytes, and take most of the time of commons-codec's suite.
+SLOW_TESTS = (
+    "*AbstractTest *PerformanceTest BeiderMorseEncoderTest XXHash32OverflowTest Base64Test#testCodec265 "
+    "MurmurHash3Test#*Huge* BaseNCodecTest#testEnsureBufferSizeExpandsTo*"
+)
+SLOW = {"commons-codec": ["-Dtest=*Test" + "".join(f",!{name}" for name in SLOW_TESTS.split())]}
+SECONDS = 100
 CLASS = r"^((?:public |final |abstract )*class \w+[^{]*\{)"
 # For each kind of edit: what it looks for in a line, and what it puts there.
 IN_BODIES = {
@@ -158,7 +160,7 @@ class Subject:
             answer = json.loads(call([*REDFIRST, "order", "--affected", "--json"], self.checkout.root).stdout)
         finally:
             self.checkout.git("checkout", "-q", "--", edit.path)
-        selected = {each["test"] for each in answer["order"]}
+        selected = set(answer["order"])
         # Surefire reports a class whose set-up fails as one case with no name.
         failed = {t for name in plain.failed for t in ([name] if name in self.records else self.of_class(name))}
         share = sum(self.records[name].duration or 0 for name in selected) / sum(

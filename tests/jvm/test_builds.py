@@ -140,7 +140,7 @@ def test_a_compile_error_keeps_the_records(new_project):
     output = project.redfirst("run", "--", *MAVEN, "test", status=1)
 
     assert "COMPILATION ERROR" in output
-    assert notices(output)[0] == "nothing was recorded: the build ended before any test ran; earlier records are kept"
+    assert notices(output)[0] == "nothing was recorded: the build ended at a compile error; earlier records are kept"
     assert project.query("triage")["state"] == "incomplete"
     assert project.covered() == {"ATest#test1": {"Code#a1"}, "ATest#test2": {"Code#a2"}}
 

@@ -104,9 +104,17 @@ def test_classes_that_cannot_take_probes(new_project):
     said = notices(project.java(CORE, *CLASSES))
 
     assert len(said) == 2
-    assert said[0].startswith("out/p/Damaged.class cannot be read, so it is not recorded")
+    assert said[0].startswith("out/p/Damaged.class cannot be read, so an edit to it affects every test")
     assert said[1] == "p.Big#big(I)I is too large for a probe in each block, so only calls are recorded"
     assert project.covered()["ATest#test1"] == {"Big#big", "Code#a1"}
+    project.edit("Big.java", "return n;", "return n + 1;")
+    project.compile()
+    project.write("out/p/Damaged.class", "not a class")
+    project.java(CORE, *CLASSES, options=["--affected"], status=1)
+    assert sorted(project.outcomes()) == ["ATest#test1", "ATest#test2"]
+    project.write("out/p/Damaged.class", "still not a class")
+    project.java(CORE, *CLASSES, options=["--affected"], status=1)
+    assert sorted(project.outcomes()) == GRID
 
 
 def test_overlap_and_an_ignored_order_are_reported(new_project):
@@ -129,6 +137,7 @@ def test_overlap_and_an_ignored_order_are_reported(new_project):
     [said] = notices(project.console(*(f"--config=junit.jupiter.execution.parallel.{each}" for each in settings)))
     assert said.startswith("tests overlapped in one JVM, so the record is inexact")
 
+    project.java("p.Loop", *CLASSES)
     project.edit("Code.java", 'return "c1"', 'return "c1".trim()')
     project.compile()
     assert notices(project.java("p.Loop", *CLASSES)) == [

@@ -36,7 +36,8 @@ class Crediting:
     def credited(self, events: Events) -> dict[Key, FrozenBitMap]:
         """Give each test what it ran, and what the classes, suites and contexts around it ran outside their tests."""
         self._number_classes()
-        self.inputs.number()
+        files = {owner: self._file_of(owner) for owner in {test.name.partition("#")[0] for test in events.tests}}
+        self.inputs.number(FrozenBitMap().union(*files.values()))
         if not self.recorded_any:
             return {}
         outside = _hits_by_scope(events.scopes)
@@ -53,7 +54,6 @@ class Crediting:
             if scope.parent:
                 shared[scope] = shared[scope].union(shared[scope.parent])
         ran = []
-        files = {owner: self._file_of(owner) for owner in {name.partition("#")[0] for _, name in tests}}
         for (module, name), (hits, scopes) in tests.items():
             owner = name.partition("#")[0]
             given = [self.given.get(module, FrozenBitMap()), files[owner]]

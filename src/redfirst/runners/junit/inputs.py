@@ -5,7 +5,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from pyroaring import BitMap
+from pyroaring import BitMap, FrozenBitMap
 
 from redfirst.core.model.code import OUTSIDE, Unit
 from redfirst.engine.events import InputRead
@@ -67,8 +67,8 @@ class Inputs:
         self._jar_ids = {ANYONE: BitMap([ALWAYS])}
         self._kept_classes: set[str] = set()
 
-    def number(self) -> None:
-        """Tell the probes what each stands for."""
+    def number(self, test_files: FrozenBitMap) -> None:
+        """Tell the probes what each stands for. An engine reads `test_files` only for the tests that stand in them."""
         for path, probe in self.jars:
             ids = libraries.id_of(self._session.workspace, path)
             if probe == ANYONE:
@@ -79,6 +79,8 @@ class Inputs:
         self._kept_classes = {use.name for use in self.uses if use.kind in ("MEMBERS", "CONSTANTS") and use.keepers}
         for use in self.uses:
             ids = self._ids_of(use)
+            if test_files and not any(owner in self._classes for owner, _, _ in use.stack):
+                ids = ids - test_files
             self._probes.add_input(use.probe, ids)
             keepers = [each for probe in use.keepers for each in self._jar_ids[probe]]
             if use.kind not in ("MEMBERS", "CONSTANTS"):

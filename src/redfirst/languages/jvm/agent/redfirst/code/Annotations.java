@@ -19,7 +19,7 @@ public final class Annotations {
     private static final String FEATURE = "Lorg/spockframework/runtime/model/FeatureMetadata;";
     /** These repeat what the class file says anyway, with line numbers. */
     private static final Pattern COMPILERS = Pattern.compile(
-            "L(kotlin/Metadata|kotlin/.*/DebugMetadata|org/spockframework/runtime/model/\\w+|scala/reflect/\\w+);");
+            "L(kotlin/Metadata|kotlin/.*Debug\\w+|org/spockframework/runtime/model/\\w+|scala/reflect/\\w+);");
     private static final Pattern INERT = Pattern.compile("L(java/lang|kotlin|groovy/transform)/\\w+;");
     private static final Pattern TESTS = Pattern.compile(".*(Test|/TestFactory|/TestTemplate|/Theory);");
     private static final Pattern CACHES = Pattern.compile(".*/(Cacheable|CacheResult|Memoized);");

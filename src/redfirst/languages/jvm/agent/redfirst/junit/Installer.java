@@ -54,12 +54,15 @@ public final class Installer implements ClassFileTransformer, Hooks.Handler {
             return null;
         }
         List<Hook> hooks = hooksByClass.get(name);
-        if (hooks == null) {
-            return loader == null || !session.records ? null : session.project.instrument(loader, name, domain, bytes);
+        byte[] patched = hooks == null ? null : patch(name, hooks, bytes);
+        if (loader == null || !session.records) {
+            return patched;
         }
-        if (session.records) {
-            session.project.leaveUnwatched(domain);
-        }
+        byte[] probed = session.project.instrument(loader, name, domain, patched == null ? bytes : patched);
+        return probed == null ? patched : probed;
+    }
+
+    private byte[] patch(String name, List<Hook> hooks, byte[] bytes) {
         try {
             List<Hook> wanted = new ArrayList<>();
             for (Hook hook : hooks) {

@@ -130,7 +130,7 @@ final class Session {
         if (records) {
             for (Class<?> loaded : instrumentation.getAllLoadedClasses()) {
                 if (loaded.getClassLoader() == ClassLoader.getSystemClassLoader()) {
-                    project.leaveUnwatched(loaded.getProtectionDomain());
+                    project.noteEarlier(loaded);
                 }
             }
             if (!BUILD_TOOLS.matcher(System.getProperty("sun.java.command", "")).lookingAt()) {

@@ -144,7 +144,9 @@ public final class Inputs {
         Callers callers = finder.find();
         callers.keepers.remove(probe);
         callers.keepers.remove(Callers.ANYONE);
-        hit(Kind.LIBRARY, String.valueOf(probe), "", callers);
+        if (callers.nearestKind == Callers.Kind.PROJECT || callers.nearestKind == Callers.Kind.LIBRARY) {
+            hit(Kind.LIBRARY, String.valueOf(probe), "", callers);
+        }
     }
 
     private void readValue(Kind kind, String name) {

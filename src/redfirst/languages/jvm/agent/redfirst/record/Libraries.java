@@ -66,7 +66,9 @@ final class Libraries {
                 MethodVisitor next = super.visitMethod(access, name, type, signature, thrown);
                 // No other jar can call any other method, and ASM copies it much faster than it rewrites one.
                 boolean isEntrance = (access & (Opcodes.ACC_PUBLIC | Opcodes.ACC_PROTECTED | Opcodes.ACC_SYNTHETIC)) != 0;
-                return isEntrance ? new Entrance(next, probe) : next;
+                // A runner calls this one on each enum that any test's annotation names.
+                boolean listsConstants = name.equals("$values") || name.equals("values") && type.startsWith("()[");
+                return isEntrance && !listsConstants ? new Entrance(next, probe) : next;
             }
         }, 0);
         return writer.toByteArray();

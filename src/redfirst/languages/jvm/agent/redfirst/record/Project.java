@@ -72,12 +72,10 @@ public final class Project {
         }
     }
 
-    /** This class got no probes, since it was there before the agent or has hooks. */
-    public void leaveUnwatched(ProtectionDomain domain) {
-        URL location = locationOf(domain);
-        if (location != null && isActive) {
-            libraries.leaveUnwatched(location);
-        } else if (location != null) {
+    /** This class was there before the agent, and so has no probes. */
+    public void noteEarlier(Class<?> type) {
+        URL location = locationOf(type.getProtectionDomain());
+        if (location != null) {
             loadedEarly.put(location.getPath(), location);
         }
     }
