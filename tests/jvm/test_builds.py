@@ -237,3 +237,58 @@ def test_gradle_tests_the_edited_module_first_and_skips_the_unaffected(new_proje
     project.main("first", Code="public class Code { static int one() { return Math.abs(1); } }")
     assert "--affected left out 2 tests" in project.redfirst("run", "--affected", "--", *gradle, "test")
     assert project.ran == ["first", "first"]
+
+
+def test_a_new_version_in_the_pom_runs_only_the_users_of_that_jar(new_project):
+    project = new_project()
+    project.write("pom.xml", pom([*V4, "org.hamcrest:hamcrest:2.1", "org.ow2.asm:asm:9.7"]))
+    grid(project, JUNIT4)
+    project.edit("ATest.java", 'assertEquals("a1"', 'org.objectweb.asm.Type.getType("I"); assertEquals("a1"')
+    project.redfirst("run", "--", *MAVEN, "test")
+    project.write("pom.xml", pom([*V4, "org.hamcrest:hamcrest:2.1", "org.ow2.asm:asm:9.8"]))
+    assert len(project.query("order", "--affected")["order"]) == len(GRID)  # Only the build can tell.
+    assert "use package:asm" in project.redfirst("run", "--affected", "--", *MAVEN, "test")
+    assert project.ran == ["ATest#test1"]
+    project.write("pom.xml", pom([*V4, "org.hamcrest:hamcrest:2.1", "org.ow2.asm:asm:9.8"], configuration=NO_FORK))
+    project.redfirst("run", "--affected", "--", *MAVEN, "test")
+    assert sorted(project.ran) == GRID
+
+
+@pytest.mark.parametrize("forks", ["", FORK_EACH, wider(NO_FORK)])
+def test_a_variable_and_a_property_run_their_readers(new_project, forks):
+    project = new_project()
+    project.write("pom.xml", pom(V4, configuration=forks))
+    grid(project, JUNIT4)
+    project.edit("Code.java", '"a1"', 'System.getenv().getOrDefault("SHOP_MODE", "a1")')
+    project.edit("Code.java", '"b1"', 'System.getProperty("shop.mode", "b1")')
+    project.redfirst("run", "--", *MAVEN, "test")
+    project.environment |= {"SHOP_MODE": "made-up-word", "UNREAD": "1"}
+    project.redfirst("run", "--affected", "--", *MAVEN, "test", "--define", "shop.mode=b1", status=1)
+    assert project.outcomes() == {"ATest#test1": "f", "BTest#test1": "p"}
+    assert project.suspects() == [["variable:SHOP_MODE"]]
+    project.redfirst("run", "--affected", "--", *MAVEN, "test", "-D", "for.a.plugin=1", status=1)
+    assert sorted(project.ran) == GRID
+
+
+def test_jacocos_gate_judges_only_a_whole_run(new_project):
+    limit = "<limits><limit><counter>METHOD</counter><minimum>0.8</minimum></limit></limits>"
+    gate = f"""<plugin><groupId>org.jacoco</groupId><artifactId>jacoco-maven-plugin</artifactId>
+    <version>0.8.13</version><configuration><append>false</append><rules><rule>{limit}</rule></rules></configuration>
+    <executions><execution><goals><goal>prepare-agent</goal></goals></execution>
+    <execution><id>gate</id><phase>test</phase><goals><goal>check</goal></goals></execution></executions></plugin>"""
+    project = new_project()
+    project.write("pom.xml", pom(V4, plugins=gate))
+    grid(project, JUNIT4)
+    project.redfirst("run", "--", *MAVEN, "test")
+    project.edit("Code.java", "Code {", "Code { void one() {} void two() {}")
+    output = project.redfirst("run", "--affected", "--", *MAVEN, "test")
+    assert "JaCoCo's coverage gate was not applied" in output
+    assert "Coverage checks have not been met" in project.redfirst("run", "--", *MAVEN, "test", status=1)
+
+
+def test_a_first_use_offline_says_to_run_once_online(new_project, tmp_path):
+    project = new_project()
+    project.write("pom.xml", pom(V4))
+    project.environment |= {"XDG_CACHE_HOME": str(tmp_path), "HOME": str(tmp_path)}
+    output = project.redfirst("run", "--", *MAVEN, "-o", f"-Dmaven.repo.local={tmp_path}", "test", status=1)
+    assert "(the build is offline); run it once online" in output

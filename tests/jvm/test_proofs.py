@@ -1,6 +1,6 @@
 import subprocess
 
-from jvm.projects import JUNIT4, break_test, grid
+from jvm.projects import JUNIT4, break_test, grid, pom
 
 RUN = ["org.junit.runner.JUnitCore", "p.ATest", "p.BTest", "p.CTest", "p.RateTest"]
 RATES = """public class RateTest {
@@ -42,3 +42,47 @@ def test_a_method_a_copied_constant_and_a_resource_are_each_proven(new_project, 
     project.edit("Code.java", '"c2".trim()', '"c3"')
     project.compile()
     assert "with this edit undone, it passes" in project.java(*RUN, options=["--prove"], status=1)
+
+
+def test_trials_use_the_builds_encoding_and_its_filters(new_project):
+    project = new_project()
+    filtered = "<resources><resource><directory>src/main/resources</directory><filtering>true</filtering></resource>"
+    text = pom(["junit:junit:4.13.2"]).replace("<build>", f"<build>{filtered}</resources>")
+    encoding = "<project.build.sourceEncoding>windows-1252</project.build.sourceEncoding>"
+    project.write("pom.xml", text.replace("<properties>", f"<properties>{encoding}"))
+    project.write("src/main/resources/name.txt", "${project.artifactId} 5")
+    read = 'new String(getClass().getResourceAsStream("/name.txt").readAllBytes())'
+    project.tests(
+        JUNIT4,
+        ShopTest=f"""public class ShopTest {{
+            @Test public void name() throws Exception {{ assertEquals("app 5", {read}); }}
+            @Test public void price() {{ assertEquals("5\\u20ac", Price.text()); }}
+        }}""",
+    )
+    price = project.root / "src/main/java/p/Price.java"
+    price.parent.mkdir(parents=True)
+    price.write_text('package p; class Price {\nstatic String text() {\nreturn "5€";\n}\n}', "windows-1252")
+    project.redfirst("run", "--", "mvn", "-q", "test")
+    price.write_bytes(price.read_bytes().replace(b"5", b"6"))
+    project.edit("name.txt", "5", "6")
+    project.redfirst("run", "--", "mvn", "-q", "test", status=1)
+    proofs = project.query("prove", "--prove-time=600")["proofs"]
+    assert sorted((proof["verdict"], *proof["edits"]) for proof in proofs) == [
+        ("proven", "p.Price#text()Ljava/lang/String;"),
+        ("proven", "src/main/resources/name.txt"),
+    ]
+
+
+def test_edits_are_not_cleared_where_trials_cannot_compile_as_the_build_did(new_project):
+    project = new_project("junit4")
+    project.main(Price='class Price {\nstatic String text() {\nreturn "5é";\n}\n}')
+    test = '@Test public void price() { assertEquals("5\\u00c3\\u00a9", Price.text()); }'
+    project.tests(JUNIT4, ShopTest=f"public class ShopTest {{ {test} }}")
+    project.compile("-encoding", "ISO-8859-1")
+    project.java(RUN[0], "p.ShopTest")
+    project.edit("Price.java", "5", "6")
+    project.compile("-encoding", "ISO-8859-1")
+    project.java(RUN[0], "p.ShopTest", status=1)
+    [proof] = project.query("prove", "--prove-time=600")["proofs"]
+    assert proof["verdict"] == "undecided"
+    assert "trials cannot build src/main/java/p/Price.java as the build does" in str(proof)

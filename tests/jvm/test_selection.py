@@ -117,6 +117,20 @@ def test_a_known_failure_does_not_stop_the_run_before_a_new_one(project):
     ]
 
 
+def test_a_known_failure_that_an_edit_makes_fail_in_another_way_is_new(project):
+    def newness():
+        project.compile()
+        run(project, status=1)
+        return [cause["new"] for cause in project.query("triage")["causes"]]
+
+    break_test(project, "ATest#test1")
+    assert newness() == [True]
+    project.edit("Code.java", '"wrong"', '"wrong".trim()')
+    assert newness() == [False]
+    project.edit("Code.java", "trim()", "substring(9)")
+    assert newness() == [True]
+
+
 def test_a_run_that_is_killed_keeps_the_outcomes_and_the_running_test_and_no_secret(project):
     break_test(project, "ATest#test1")
     kill = "ProcessHandle.current().parent().get().destroyForcibly(); Runtime.getRuntime().halt(1);"

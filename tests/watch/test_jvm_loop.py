@@ -77,3 +77,26 @@ def test_gradle_across_modules_with_a_hanging_test(project, watching, need, tmp_
         watch.process.wait(60)
     finally:
         project.call(*gradle, "--stop")
+
+
+@pytest.mark.parametrize("forks", ["", "<reuseForks>false</reuseForks>"])
+def test_stages_and_a_sweep_that_finds_what_selection_cannot_see(project, watching, forks):
+    project.write("pom.xml", pom(["junit:junit:4.13.2"], configuration=forks))
+    grid(project, JUNIT4)
+    outside = project.root.parent / "break"
+    project.edit("CTest.java", "Log.ran();", f'assertFalse(new java.io.File("{outside}").exists());')
+    watch = watching(project.root, project.environment, "--order-check=0")
+    assert watch.cycle().state == "passed"
+
+    project.edit("Code.java", 'return "a1"', 'return "a1".trim()')
+    assert watch.cycle().tests == 1
+    watch.said("the 1 affected test")
+    assert watch.until("swept") == [{"event": "swept", "state": "passed", "tests": 5, "causes": []}]
+
+    outside.touch()
+    project.edit("Code.java", "trim()", "strip()")
+    assert watch.cycle().state == "passed"
+    *failures, swept = watch.until("swept")
+    assert sorted(failure["test"] for failure in failures) == ["p.CTest#test1", "p.CTest#test2"]
+    assert swept["state"] == "failed"
+    assert project.query("triage")["affected"]["failures_missed"] == 2

@@ -34,7 +34,7 @@ def by_mentions(edits: Sequence[Edit], mentions: Mentions, readers: Readers, by_
         units = {node.unit.name for node in reached}
         linked = readers.running(BitMap(node.id for node in reached if node.unit.kind == "function"))
         linked.update(test.number for test in readers.records if test.placement.unit in units)
-        yield Selected(edit, Rule.MENTIONS, linked)
+        yield Selected(edit, Rule.PACKAGE if edit.versions else Rule.MENTIONS, linked)
         met = readers.running(shapes | BitMap(node.id for node in reached if node.unit.kind != "function"))
         is_unused = edit.is_outside and edit.status == "changed" and not (ran or linked or met or edit.name in copied)
         if is_unused and (owner := mentions.class_of(path, edit.name)):
