@@ -1,16 +1,23 @@
-"""Time and peak memory of a whole `mvn test`: plain, with redfirst recording blocks, and with JaCoCo. Linux only."""
+"""Time and peak memory of a whole `mvn test` after a small edit: plain, with redfirst, and with JaCoCo. Linux only."""
 
 import os
+import shutil
 import statistics
 import subprocess
 import time
 from contextlib import suppress
 from pathlib import Path
 
-from subjects import MAVEN, REDFIRST, outcomes, parser, prepared, table
+from checkouts import PROJECTS, Checkout, options
+from subjects import JACOCO, REDFIRST, fetched, table
 
-BUILD = [*MAVEN, "--offline", "test"]
-WAYS = {"plain": BUILD, "redfirst": [*REDFIRST, "run", "--", *BUILD], "JaCoCo": [*BUILD, "-Pjacoco"]}
+# For each project: a source file, and a text in it that is made longer to no effect.
+EDITS = {
+    "commons-codec": ("language/Soundex.java", "return soundex(str);"),
+    "gson": ("JsonArray.java", "return elements.size();"),
+    "spring-petclinic": ("owner/Owner.java", "return this.city;"),
+}
+AFTER_AN_EDIT, RECORDING = "after an edit", "recording everything"
 SAMPLE_SECONDS = 0.2
 
 
@@ -39,29 +46,41 @@ def measured(command: list[str], project: Path) -> tuple[float, int]:
     return time.perf_counter() - began, peak
 
 
+def row(checkout: Checkout, jacoco: Path, repeats: int) -> list[object]:
+    checkout.git("checkout", "-qf", checkout.project.commit)
+    pom = checkout.module / "pom.xml"
+    pom.write_text(pom.read_text().replace("<argLine>", "<argLine>${argLine} "))  # So that JaCoCo gets in.
+    plain = [*checkout.build, "-DargLine=-ea"]
+    ours = [*REDFIRST, "run", "--", *plain, "-o"]
+    with_jacoco = [*checkout.build, "-o", f"-DargLine=-javaagent:{jacoco}=destfile=target/jacoco.exec,append=false"]
+    ways = {"plain": [*plain, "-o"], RECORDING: ours, AFTER_AN_EDIT: ours, "JaCoCo": with_jacoco}
+    measured(plain, checkout.root)
+    checkout.reported()
+    name, old = EDITS[checkout.name]
+    [file] = checkout.module.glob(f"src/main/java/**/{name}")
+    samples: dict[str, list[tuple[float, int]]] = {way: [] for way in ways}
+    reports = []
+    for way in [*ways] * repeats:
+        file.write_text(file.read_text().replace(old, f"Math.abs(0);\n{old}", 1))
+        if way == RECORDING:
+            shutil.rmtree(checkout.root / ".redfirst", ignore_errors=True)
+        samples[way].append(measured(ways[way], checkout.root))
+        reports.append(checkout.reported())
+    seconds, memory = ({way: statistics.median(s[i] for s in samples[way]) for way in ways} for i in (0, 1))
+    equal = "yes" if reports[0] and all(report == reports[0] for report in reports) else "NO"
+    ratios = [f"{seconds[way] / seconds['plain']:.2f}" for way in (AFTER_AN_EDIT, RECORDING, "JaCoCo")]
+    ratios += (f"{memory[way] / memory['plain']:.2f}" for way in (RECORDING, "JaCoCo"))
+    return [checkout.name, len(reports[0]), equal, f"{seconds['plain']:.1f} s", *ratios]
+
+
 def main() -> None:
-    options = parser(__doc__)
-    options.add_argument("--repeats", type=int, default=2)
-    args = options.parse_args()
-    rows, ratios = [], []
-    for project in prepared(args):
-        measured(WAYS["redfirst"], project)  # The first run also reads every class; later ones only what changed.
-        outcomes(project)
-        samples: dict[str, list[tuple[float, int]]] = {way: [] for way in WAYS}
-        reports = []
-        for _ in range(args.repeats):
-            for way, command in WAYS.items():
-                samples[way].append(measured(command, project))
-                reports.append(outcomes(project))
-        seconds, memory = ({way: statistics.median(s[i] for s in samples[way]) for way in WAYS} for i in (0, 1))
-        ratios.append([each[way] / each["plain"] for each in (seconds, memory) for way in ("redfirst", "JaCoCo")])
-        equal = "yes" if reports[0] and all(report == reports[0] for report in reports) else "NO"
-        plain = f"{seconds['plain']:.1f} s, {memory['plain'] / 2**20:.0f} MiB"
-        rows.append([project.name, len(reports[0]), equal, plain, *(f"{ratio:.2f}" for ratio in ratios[-1])])
-    means = (f"{statistics.geometric_mean(column):.2f}" for column in zip(*ratios, strict=True))
-    header = ["Project", "Test cases", "Equal outcomes", "Plain"]
-    header += [f"{what}, {way}" for what in ("Time", "Memory") for way in ("redfirst", "JaCoCo")]
-    table(header, [*rows, ["geometric mean", "", "", "", *means]])
+    parser = options(__doc__)
+    parser.add_argument("--repeats", type=int, default=2)
+    args = parser.parse_args()
+    jacoco = fetched(f"org.jacoco:org.jacoco.agent:{JACOCO}:jar:runtime", args.work.resolve())
+    checkouts = [Checkout(name, args.clones, args.work / name) for name in PROJECTS if args.only in name]
+    header = ["", "Test cases", "Equal outcomes", "Plain", "After an edit", "Recording everything", "JaCoCo"]
+    table([*header, "Memory", "Memory, JaCoCo"], [row(checkout, jacoco, args.repeats) for checkout in checkouts])
 
 
 if __name__ == "__main__":

@@ -68,6 +68,7 @@ class Seeded(NamedTuple):
 
 class Plain(NamedTuple):
     failed: set[str]
+    """Tests, and the classes whose tear-down failed."""
     products: dict[str, bytes | None]
     """The classes and resources that differ from the green build's."""
 
@@ -138,7 +139,8 @@ class Subject:
         except subprocess.TimeoutExpired:
             os.killpg(build.pid, signal.SIGKILL)
         reported, made = self.checkout.reported(), self.products()
-        failed = {name for name, outcome in reported if outcome in ("failure", "error")} - self.failing
+        cases = {name for name, outcome in reported if outcome in ("failure", "error")} - self.failing
+        failed = {name for case in cases for name in self.failed_with(case, dict(reported))}
         differing = {
             name: made.get(name) for name in made.keys() | self.green.keys() if made.get(name) != self.green.get(name)
         }
@@ -161,8 +163,9 @@ class Subject:
         finally:
             self.checkout.git("checkout", "-q", "--", edit.path)
         selected = set(answer["order"])
-        # Surefire reports a class whose set-up fails as one case with no name.
-        failed = {t for name in plain.failed for t in ([name] if name in self.records else self.of_class(name))}
+        failed = plain.failed
+        entered = {scope for name in selected for scope in self.records[name].placement.scopes}
+        missed = failed - selected - entered
         share = sum(self.records[name].duration or 0 for name in selected) / sum(
             t.duration or 0 for t in self.records.values()
         )
@@ -174,14 +177,20 @@ class Subject:
             f"{share:.0%}",
             rules,
             len(failed),
-            "MISSED" * bool(failed - selected),
-            sorted(failed - selected)[:3],
+            "MISSED" * bool(missed),
+            sorted(missed)[:3],
             flush=True,
         )
-        return share, len(failed), len(failed - selected)
+        return share, len(failed), len(missed)
 
-    def of_class(self, case: str) -> list[str]:
-        return [name for name in self.records if name.startswith(case.partition("#")[0] + "#")] or [case]
+    def failed_with(self, case: str, reported: dict[str, str]) -> list[str]:
+        """Surefire reports a class's own failure as one case. After a failed set-up, its tests have no cases."""
+        if case in self.records:
+            return [case]
+        owner = case.partition("#")[0]
+        return [n for n, test in self.records.items() if owner in test.placement.scopes and n not in reported] or [
+            owner
+        ]
 
 
 def row(label: str, results: list[tuple[bool, float, int, int]]) -> list[object]:
