@@ -79,6 +79,12 @@ SOURCES = {
         "implements Cloneable",
         "",
     ),
+    "initializer run by name": Source(
+        'Class.forName("p.@Src") == null ? 0 : @Sink.n',
+        "class @Sink { static int n; } class @Src { static { @Sink.n = 1; } }",
+        "= 1",
+        "= 2",
+    ),
     "enum values": Source("@Src.values().length", "enum @Src { A }", "A }", "A, B }"),
     "enum set": Source("EnumSet.allOf(@Src.class).size()", "enum @Src { A }", "A }", "A, B }"),
     "ordinal": Source("@Src.B.ordinal()", "enum @Src { A, B }", "A,", "A, C,"),

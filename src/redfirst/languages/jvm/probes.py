@@ -35,6 +35,8 @@ class Probes:
         self._credits: dict[str, BitMap] = {}
         self._headers: dict[str, BitMap] = {}
         self._beans: dict[str, Sequence[str]] = {}
+        self._initialized: dict[int, str] = {}
+        """The probes of reflection that may make a class initialize, each with that class."""
         self._objects: dict[str, tuple[BitMap, BitMap]] = {}
         """For each class, the first blocks of its constructors, and those of the methods that need an object."""
         self.contexts = BitMap()
@@ -81,6 +83,9 @@ class Probes:
             self._several[probe] = ids
             self._known_as_several.add(probe)
 
+    def add_initializing(self, probe: int, name: str) -> None:
+        self._initialized[probe] = name
+
     def add_shared(self, owner: str, hits: Iterable[int]) -> None:
         self._shared.setdefault(owner, BitMap()).update(hits)
 
@@ -126,11 +131,13 @@ class Probes:
 
     def _read(self, hits: BitMap) -> tuple[BitMap, set[str]]:
         blocks = BitMap(map(self._ids.__getitem__, hits & self._known))
-        blocks = BitMap.union(blocks, *map(self._several.__getitem__, hits & self._known_as_several))
+        inputs = hits & self._known_as_several
+        blocks = BitMap.union(blocks, *map(self._several.__getitem__, inputs))
         triggers = blocks & self._triggers
         blocks.update(map(self._entries.get, triggers, triggers))
         blocks = BitMap.union(blocks, *map(self._implied.__getitem__, blocks & self._implying))
-        return blocks, set(map(context_owner, hits & self.contexts)).union(*map(self._touches.__getitem__, triggers))
+        owners = {*map(context_owner, hits & self.contexts), *filter(None, map(self._initialized.get, inputs))}
+        return blocks, owners.union(*map(self._touches.__getitem__, triggers))
 
     def _credit(self, name: str) -> BitMap:
         if name not in self._credits:

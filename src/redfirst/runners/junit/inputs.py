@@ -35,7 +35,7 @@ WHOLES = {
 
 InputKind = Literal[
     "FILE", "FOLDER", "PATH", "VARIABLE", "VARIABLE_NAMES", "VARIABLES", "PROPERTY", "PROPERTIES",
-    "CLASS", "MEMBERS", "CONSTANTS", "LIBRARY", "PROGRAM",
+    "LOADED", "CLASS", "MEMBERS", "CONSTANTS", "LIBRARY", "PROGRAM",
 ]  # fmt: skip
 
 
@@ -82,6 +82,8 @@ class Inputs:
             if test_files and not any(owner in self._classes for owner, _, _ in use.stack):
                 ids = ids - test_files
             self._probes.add_input(use.probe, ids)
+            if use.kind in ("CLASS", "MEMBERS", "CONSTANTS"):
+                self._probes.add_initializing(use.probe, use.name)
             keepers = [each for probe in use.keepers for each in self._jar_ids[probe]]
             if use.kind not in ("MEMBERS", "CONSTANTS"):
                 self.kept.add(keepers, ids)
@@ -93,7 +95,7 @@ class Inputs:
         match use.kind:
             case "FILE" | "FOLDER" | "PATH":
                 return self._file(use)
-            case "CLASS":
+            case "LOADED" | "CLASS":
                 return self._probes.headers(use.name)
             case "MEMBERS" | "CONSTANTS":
                 return self._reflected(use.name, is_kept=False)

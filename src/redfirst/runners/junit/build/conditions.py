@@ -1,5 +1,6 @@
 """The variables, system properties and options with which a test JVM was started, as inputs."""
 
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -19,6 +20,12 @@ IN_MODULE = " in module "
 # The JVM reads these as it starts, before any hook is in place.
 OF_THE_JVM = tuple(f"-D{name}." for name in ("java", "sun", "jdk", "user", "file", "line", "path", "os", "native"))
 EARLY_VARIABLES = ("TZ", "LANG", "LC_ALL", "LC_CTYPE")
+# A CI service, a terminal or a build tool sets these anew each time. Spring copies all variables as it starts, so they
+# count only for a test that asks for one by name.
+PASSING_VARIABLES = re.compile(
+    r"(GITHUB|RUNNER|ACTIONS|CI|GITLAB|CIRCLE|BUILDKITE|BUILD|JENKINS|MAVEN|SSH|XDG_SESSION|TERM|ITERM|VSCODE)_.*"
+    r"|HOSTNAME|TMUX.*|WINDOWID|INVOCATION_ID|JOURNAL_STREAM|SYSTEMD_EXEC_PID"
+)
 # Surefire sets these anew for each run or each machine.
 PASSING_PROPERTIES = ("-Djava.class.path", "-Dsun.java.command", "-DlocalRepository", "-Dbasedir", "-Duser.dir")
 
@@ -40,6 +47,7 @@ class Conditions:
             for name, value in sorted(seen["environment"].items())
             if name not in (*launch.OWN_VARIABLES, "CLASSPATH") and not name.startswith("REDFIRST_")
         }
+        listed = {name: value for name, value in variables.items() if not PASSING_VARIABLES.fullmatch(name)}
         options = [
             [word for word in started.arguments if not word.startswith(PROPERTY)],
             [pair for pair in lasting.items() if pair[0].startswith(OF_THE_JVM)],
@@ -48,8 +56,8 @@ class Conditions:
         self._values: dict[str, object] = {
             **variables,
             **given,
-            ALL_VARIABLES: variables,
-            VARIABLE_NAMES: list(variables),
+            ALL_VARIABLES: listed,
+            VARIABLE_NAMES: list(listed),
             ALL_PROPERTIES: lasting,
             OPTIONS: options,
         }

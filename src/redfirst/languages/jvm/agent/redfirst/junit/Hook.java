@@ -72,7 +72,8 @@ enum Hook {
             "iterator( contains("),
     PROPERTY(Kind.PROPERTY, "java/lang/System", "getProperty("),
     PROPERTIES(Kind.PROPERTIES, "java/lang/System", "getProperties("),
-    FIND_CLASS(Kind.CLASS, "java/lang/Class java/lang/ClassLoader", "forName( loadClass(Ljava/lang/String;)"),
+    FIND_CLASS(When.EXIT, Kind.CLASS, "java/lang/Class", "forName("),
+    LOAD_CLASS(When.EXIT, Kind.LOADED, "java/lang/ClassLoader", "loadClass(Ljava/lang/String;)"),
     MEMBERS(Kind.MEMBERS, "java/lang/Class", "getDeclaredMethod getDeclaredField getDeclaredConstructor getMethod("
             + " getMethods( getField( getFields( getConstructor( getConstructors( getDeclaredClasses( getClasses("
             + " getRecordComponents( getNestMembers("),
@@ -99,7 +100,7 @@ enum Hook {
     }
 
     Hook(Kind input, String owners, String methods) {
-        this(input == Kind.CLASS ? When.EXIT : When.ENTRY, input, owners, methods);
+        this(When.ENTRY, input, owners, methods);
     }
 
     Hook(When when, Kind input, String owners, String methods) {

@@ -84,7 +84,7 @@ public final class Installer implements ClassFileTransformer, Hooks.Handler {
             if (hook.input == null) {
                 return dispatch(hook, self, first, second);
             }
-            boolean isOfSelf = self != null && hook != Hook.FIND_CLASS && hook != Hook.VARIABLE_IN_MAP;
+            boolean isOfSelf = self != null && hook.when == Hook.When.ENTRY && hook != Hook.VARIABLE_IN_MAP;
             session.project.inputs.note(hook.input, isOfSelf ? self : first, first);
             return hook.when == Hook.When.EXIT ? first : null;
         } catch (Exception | LinkageError problem) {

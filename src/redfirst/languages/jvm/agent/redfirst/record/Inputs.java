@@ -16,7 +16,7 @@ public final class Inputs {
     /** The Python side knows these by their names. */
     public enum Kind {
         FILE, ENTRY, FOLDER, PATH, VARIABLE, VARIABLE_NAMES, VARIABLES, PROPERTY, PROPERTIES,
-        CLASS, MEMBERS, CONSTANTS, LIBRARY, PROGRAM, NATIVE_CODE
+        LOADED, CLASS, MEMBERS, CONSTANTS, LIBRARY, PROGRAM, NATIVE_CODE
     }
 
     private static final Pattern KEEPS_FILES = Pattern.compile(".*(ResourceBundle|ServiceLoader|logging).*");
@@ -51,7 +51,7 @@ public final class Inputs {
 
     /** It has no switch and no lambda before its guard, as those load classes and so call it again. */
     public void note(Kind kind, Object subject, Object entry) {
-        boolean isOfClass = kind == Kind.CLASS || kind == Kind.MEMBERS || kind == Kind.CONSTANTS;
+        boolean isOfClass = kind == Kind.LOADED || kind == Kind.CLASS || kind == Kind.MEMBERS || kind == Kind.CONSTANTS;
         if (!project.isActive || isOfClass && (subject == null || !project.has((Class<?>) subject))) {
             return;
         }
@@ -81,6 +81,7 @@ public final class Inputs {
                     readValue(kind, (String) subject);
                 }
                 break;
+            case LOADED:
             case CLASS:
             case MEMBERS:
             case CONSTANTS:
@@ -174,13 +175,13 @@ public final class Inputs {
         if (callers == null || callers.nearestKind == Callers.Kind.RUNNER && kind != Kind.CONSTANTS) {
             return;
         }
-        boolean isClasssOwn = callers.inJdk.size() > 1 && callers.inJdk.get(1).equals(Class.class.getName());
-        if (kind == Kind.CLASS) {
+        boolean isAskedByClass = callers.inJdk.size() > 1 && callers.inJdk.get(1).equals(Class.class.getName());
+        if (kind == Kind.LOADED || kind == Kind.CLASS) {
             callers.keepers.clear();
         } else if (kind == Kind.MEMBERS && callers.hasInJdk(KEEPS_ANSWERS)) {
             callers.keepers.add(Callers.ANYONE);
         }
-        if (kind != Kind.MEMBERS || !isClasssOwn) {
+        if (kind != Kind.MEMBERS || !isAskedByClass) {
             hit(kind, name, "", callers);
         }
     }
