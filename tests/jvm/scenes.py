@@ -95,6 +95,9 @@ SOURCES = {
     "resource": Source("@Holder.class.getResourceAsStream(\"/@.txt\").read() - '0'", file="src/test/resources/@.txt"),
     "file": Source('Integer.parseInt(Files.readString(Path.of("data/@.txt")))', file="data/@.txt"),
     "missing file": Source('new java.io.File("absent/@.txt").exists() ? 2 : 1', file="absent/@.txt"),
+    "missing resource": Source(
+        '@Holder.class.getResource("/absent@.txt") == null ? 1 : 2', file="src/test/resources/absent@.txt"
+    ),
     "program": Source(
         'new ProcessBuilder("cat", "data/@.txt").start().getInputStream().read() - \'0\'', file="data/@.txt"
     ),

@@ -270,6 +270,20 @@ def test_a_variable_and_a_property_run_their_readers(new_project, forks):
     assert sorted(project.ran) == GRID
 
 
+@pytest.mark.parametrize(("forks", "expected"), [("", ["ATest#test1"]), wider(NO_FORK, GRID)])
+def test_a_new_resource_runs_those_that_looked_for_it(new_project, forks, expected):
+    project = new_project()
+    project.write("pom.xml", pom(V4, configuration=forks))
+    grid(project, JUNIT4)
+    project.edit("Code.java", '"a1"', 'Code.class.getResource("/a/more.txt") == null ? "a1" : ""')
+    project.redfirst("run", "--", *MAVEN, "test")
+    project.write("src/main/resources/a/more.txt", "")
+    project.write("src/main/resources/unwanted.txt", "")
+    project.redfirst("run", "--affected", "--", *MAVEN, "test", status=1)
+    assert sorted(project.ran) == expected
+    assert project.suspects()[0][0] == "src/main/resources/a/more.txt"
+
+
 def test_jacocos_gate_judges_only_a_whole_run(new_project):
     limit = "<limits><limit><counter>METHOD</counter><minimum>0.8</minimum></limit></limits>"
     gate = f"""<plugin><groupId>org.jacoco</groupId><artifactId>jacoco-maven-plugin</artifactId>

@@ -25,7 +25,7 @@ def main(args: argparse.Namespace) -> int:
     workspace = open_recorded(args)
     state = workspace.state
     found = find_units(state, args.function)
-    units = [unit for unit in found if unit.kind != "definition"] or found
+    units = [unit for unit in found if unit.kind not in ("definition", "path")] or found
     if len({unit.name.partition("(")[0] for unit in units}) > 1:
         choices = ", ".join(printable(unit.name) for unit in units[:8])
         raise UserError(f"{args.function!r} could be {choices}{', ...' if len(units) > 8 else ''}; give the whole name")

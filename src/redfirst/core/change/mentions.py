@@ -162,6 +162,10 @@ class Mentions:
         """The shapes that list this unit. Whoever reflects on a class depends on its shape."""
         return ()
 
+    def are_lookups_recorded(self, path: str) -> bool:
+        """Whether a test that looks for this file has that in its record, or else has the habit of unseen files."""
+        return False
+
     def loaders(self, path: str) -> Collection[str] | None:
         """Where values are not compared: the files whose tests may load this one unnamed. None means any test."""
         return None

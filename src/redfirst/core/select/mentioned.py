@@ -11,6 +11,7 @@ from redfirst.core.change.diff import containers_of
 from redfirst.core.change.mentions import Mentions, Node
 from redfirst.core.model.edit import Edit
 from redfirst.core.model.rules import Rule
+from redfirst.core.model.signs import UNSEEN_FILES
 from redfirst.core.select.readers import Readers
 from redfirst.core.select.selected import Selected, edited_blocks
 
@@ -44,6 +45,8 @@ def by_mentions(edits: Sequence[Edit], mentions: Mentions, readers: Readers, by_
             yield Selected(edit, Rule.SETTINGS, readers.tests)
         elif edit.kind in CODE and (edit.acts or edit.unread):
             yield _found_by_scanning(edit, mentions, readers)
+        elif edit.kind == "data" and edit.is_of_whole_file and mentions.are_lookups_recorded(edit.path):
+            yield Selected(edit, Rule.UNSEEN_FILE, readers.with_habit(UNSEEN_FILES))
         elif edit.unread and keys.isdisjoint(containers_of(edit)):
             yield Selected(edit, Rule.UNSEEN_FILE, readers.tests)
     for edit in (edit for edit in edits if edit.kind == "shape" and edit.id not in explained):

@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from redfirst.core.change.mentions import Mentions, Node
 from redfirst.core.model.edit import Edit
 from redfirst.languages.jvm import keys
+from redfirst.languages.jvm.layout import RESOURCE
 
 # The agent puts these among a unit's uses.
 TEST_MARK = "test"
@@ -69,6 +70,9 @@ class JvmMentions(Mentions):
         owners = [name.partition("#")[0]] if "#" in name else [name, name.rpartition("$")[0]]
         shapes = (self._named_in(path, f"{owner}#*") for owner in owners)
         return () if own and TEST_MARK in own.unit.uses else filter(None, shapes)
+
+    def are_lookups_recorded(self, path: str) -> bool:
+        return bool(RESOURCE.fullmatch(path))
 
     def loaders(self, path: str) -> Collection[str] | None:
         """A framework that scans for annotations may take up any class but a test class."""

@@ -91,6 +91,10 @@ class Inputs:
                 # What a library has learnt of a class is of use only to a test that has the class.
                 self.kept.add(keepers, self._reflected(use.name, is_kept=True), found.source.ids[found.header])
 
+    def habit(self, key: str) -> BitMap:
+        self._session.workspace.set_file(key, "habit")
+        return BitMap(self._session.workspace.set_units(key, "habit", lambda: [Unit(key, "habit")], False).ids)
+
     def _ids_of(self, use: Use) -> BitMap:
         match use.kind:
             case "FILE" | "FOLDER" | "PATH":
@@ -118,14 +122,10 @@ class Inputs:
         session, path = self._session, Path(use.name)
         is_on_class_path = any(path.is_relative_to(folder.path) for folder in self.folders)
         if use.kind == "PATH" or not path.exists():
-            # Any new resource affects all tests, since a library may look for it before we can see that.
-            looked_for = None if is_on_class_path and path.suffix != ".class" else session.resources.looked_for(path)
+            looked_for = session.resources.looked_for(path, self.folders)
             return BitMap(looked_for.ids if looked_for else ())
         if is_on_class_path and use.lister.startswith(SCANNERS) and use.lister not in self._classes:
-            session.workspace.set_file(keys.SCANS, "habit")
-            return BitMap(
-                session.workspace.set_units(keys.SCANS, "habit", lambda: [Unit(keys.SCANS, "habit")], False).ids
-            )
+            return self.habit(keys.SCANS)
         source = session.resources.used(use.name, use.entry, self.folders, self.testing_since)
         if source:
             readers = list(islice(units_in(use.stack, self._classes), 1))

@@ -6,6 +6,7 @@ from typing import Any, Protocol
 
 from pyroaring import FrozenBitMap
 
+from redfirst.core.model.signs import UNSEEN_FILES
 from redfirst.core.model.suite import Outcome, Result
 from redfirst.engine.events import Began, Ended
 from redfirst.languages.jvm.classes import Class
@@ -127,6 +128,11 @@ class Jvm:
         self.classes.update(self._visible)
         inputs.testing_since = min(inputs.testing_since, time.time())
         module = next((folder.module for folder in folders if folder.holds_tests), "")
+        # The hooks see a class loader look into a folder, but not into a jar or a module.
+        is_packed = session.folders([entry for entry in self._launch.class_path if entry.endswith(".jar")])
+        is_modular = any(word.startswith(launch.MODULE_ARGUMENTS) for word in self._launch.arguments)
+        if is_packed or is_modular or seen["hooked_late"]:
+            inputs.kept.add([ALWAYS], inputs.habit(UNSEEN_FILES))
         inputs.conditions = Conditions(session.workspace, module, self._launch, seen)
         if inputs.conditions.see(is_of_build=not self._job) and module in session.ranks and not self._job:
             session.ranks[module].reconsider()

@@ -8,6 +8,7 @@ from redfirst.core.model.code import Unit
 from redfirst.core.model.signs import secret_digest
 from redfirst.engine.workspace import Workspace
 from redfirst.languages.jvm import keys
+from redfirst.languages.jvm.layout import folders_of
 from redfirst.runners.junit.build import launch
 from redfirst.runners.junit.build.configuration import OF_THE_TOOL
 
@@ -26,8 +27,8 @@ PASSING_VARIABLES = re.compile(
     r"(GITHUB|RUNNER|ACTIONS|CI|GITLAB|CIRCLE|BUILDKITE|BUILD|JENKINS|MAVEN|SSH|XDG_SESSION|TERM|ITERM|VSCODE)_.*"
     r"|HOSTNAME|TMUX.*|WINDOWID|INVOCATION_ID|JOURNAL_STREAM|SYSTEMD_EXEC_PID"
 )
-# Surefire sets these anew for each run or each machine.
-PASSING_PROPERTIES = ("-Djava.class.path", "-Dsun.java.command", "-DlocalRepository", "-Dbasedir", "-Duser.dir")
+# Surefire sets these anew for each machine, and a plugin those of git for each commit.
+PASSING_PROPERTIES = ("-DlocalRepository", "-Dbasedir", "-Duser.dir", "-Dgit.", "-Dredfirst.")
 
 
 class Conditions:
@@ -40,7 +41,7 @@ class Conditions:
         lasting = {
             name: value
             for name, value in sorted(given.items())
-            if name not in PASSING_PROPERTIES and not name.startswith("-Dredfirst.") and not OF_THE_TOOL.fullmatch(name)
+            if not name.startswith(PASSING_PROPERTIES) and not OF_THE_TOOL.fullmatch(name)
         }
         variables = {
             name: value
@@ -52,6 +53,7 @@ class Conditions:
             [word for word in started.arguments if not word.startswith(PROPERTY)],
             [pair for pair in lasting.items() if pair[0].startswith(OF_THE_JVM)],
             [*map(variables.get, EARLY_VARIABLES), *seen["locale"]],
+            sorted(folder.name for folder in folders_of(workspace.root, started.class_path)),
         ]
         self._values: dict[str, object] = {
             **variables,

@@ -65,22 +65,33 @@ class Resources:
         version = known or self._describe(key)
         return version and self._with_unit(version, is_found_late=not known)
 
-    def looked_for(self, path: Path) -> FileVersion | None:
-        """The input for whether a path exists. Of the build's products, only a missing class counts."""
+    def looked_for(self, path: Path, folders: Sequence[Folder]) -> FileVersion | None:
+        """The input for whether a path exists. Of the build's products, only those on the class path count."""
         path, root = Path(os.path.normpath(path)), self._workspace.root
         if path == root or not path.is_relative_to(root):
             return None
-        if path.suffix != ".class" and not is_input(
-            path.relative_to(root) / "*" if path.is_dir() else path.relative_to(root)
+        name = path.relative_to(root)
+        if not any(path.is_relative_to(f.path) for f in folders) and not is_input(
+            name / "*" if path.is_dir() else name
         ):
             return None
-        key = keys.EXISTS + path.relative_to(root).as_posix()
+        key = keys.EXISTS + name.as_posix()
         version = self._workspace.files.get(key) or self._describe(key)
         return version and self._with_unit(version)
 
     def _key(self, path: str) -> str:
         known = self._workspace.files.get(path)
         return keys.TEXT + path if known and not known.digest.startswith(DIGEST) else path
+
+    def _original(self, name: str) -> str:
+        """Where users would put the resource of which this path is the build's copy."""
+        root = self._workspace.root
+        for folder in self._seen if is_made(Path(name)) and not name.endswith(".class") else ():
+            if (root / name).is_relative_to(folder.path):
+                return (
+                    (folder.sources / "resources" / (root / name).relative_to(folder.path)).relative_to(root).as_posix()
+                )
+        return name
 
     def _known(self) -> list[str]:
         return [key for key, version in self._workspace.files.items() if version.digest.startswith(DIGEST)]
@@ -112,7 +123,7 @@ class Resources:
         version = int(source.digest.removeprefix(DIGEST)[:12], 16)
         name = _path_of(source.path)
         kind: Kind = "path" if source.path.startswith(keys.EXISTS) else "folder" if name.endswith("/") else "data"
-        unit = Unit(name, kind, version, blocks=[version])
+        unit = Unit(self._original(name) if kind == "path" else name, kind, version, blocks=[version])
         units = [unit._replace(traits=["found late"]) if is_found_late else unit]
         return self._workspace.set_units(source.path, source.digest, units.copy, False)
 

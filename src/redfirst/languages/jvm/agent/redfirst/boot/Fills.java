@@ -10,9 +10,9 @@ import java.util.Map;
 import java.util.concurrent.ConcurrentHashMap;
 
 /**
- * Gives what was computed once to all who use it. A <i>place</i> is a field in which a result may be kept. A <i>fill</i>
- * is what runs from a look at that field to the end of the method, if something is stored there meanwhile. Whoever
- * looks at the field later hits the fill's probes too.
+ * Gives what was computed once to all who use it. A <i>place</i> is a field in which a result may be kept. A
+ * <i>fill</i> is what runs from a look at that field to the end of the method, if something is stored there meanwhile.
+ * Whoever looks at the field later hits the fill's probes too.
  *
  * <p>Only objects that may outlast a test count: those made outside any test, or during other shared work. They are
  * told apart by their <i>birth</i>, which is the stretch of the run in which they were made.

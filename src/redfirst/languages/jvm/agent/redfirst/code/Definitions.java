@@ -120,7 +120,8 @@ final class Definitions {
     /** A parent is used as {@code .^pkg/Name}. One of the JDK's stands as {@code ^name} for each method to override. */
     private static void mentionParent(Unit header, String parent) {
         try {
-            Class<?> inJdk = Class.forName(parent.replace('/', '.'), false, ClassLoader.getSystemClassLoader().getParent());
+            ClassLoader ofJdk = ClassLoader.getSystemClassLoader().getParent();
+            Class<?> inJdk = Class.forName(parent.replace('/', '.'), false, ofJdk);
             List<Method> methods = new ArrayList<>(Arrays.asList(inJdk.getMethods()));
             for (Class<?> each = inJdk; each != null; each = each.getSuperclass()) {
                 methods.addAll(Arrays.asList(each.getDeclaredMethods()));
@@ -156,7 +157,8 @@ final class Definitions {
         Map<String, Unit> units = new LinkedHashMap<>();
         for (FieldNode field : type.fields) {
             if ((field.access & Opcodes.ACC_SYNTHETIC) == 0) {
-                Unit unit = new Unit(family.nameOf(type) + "#" + field.name, "definition", symbol(type.name, field.name));
+                String name = family.nameOf(type) + "#" + field.name;
+                Unit unit = new Unit(name, "definition", symbol(type.name, field.name));
                 unit.declaration = Shapes.of(field);
                 if ((field.access & Opcodes.ACC_ENUM) != 0) {
                     unit.traits.add(ORDERED);

@@ -73,7 +73,8 @@ final class Family {
         List<AbstractInsnNode> code = initializer == null ? new ArrayList<>() : new Blocks(initializer).instructions;
         for (int i = 0; i + 2 < code.size(); i++) {
             Object constant = Body.constantOf(code.get(i + 2));
-            ClassNode body = code.get(i).getOpcode() == Opcodes.NEW ? classes.get(((TypeInsnNode) code.get(i)).desc) : null;
+            boolean creates = code.get(i).getOpcode() == Opcodes.NEW;
+            ClassNode body = creates ? classes.get(((TypeInsnNode) code.get(i)).desc) : null;
             if (body != null && body.superName.equals(type.name) && constant instanceof String) {
                 bodyNames.put(body.name, nameOf(type) + "$" + constant);
             }

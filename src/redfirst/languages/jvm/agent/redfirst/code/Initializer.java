@@ -13,7 +13,7 @@ import org.objectweb.asm.tree.VarInsnNode;
 
 /** Shares out a static initializer among the fields, so that an edit to one value concerns only its readers. */
 final class Initializer {
-    /** Among a field's uses: computing its value may fail or have effects, which all users of the class would notice. */
+    /** Among a field's uses: computing its value may fail or have effects, for all users of the class. */
     private static final String CALLS = "calls";
     private static final int NAME_AND_ORDINAL = 4;
 

@@ -65,7 +65,8 @@ final class Shapes {
             }
         }
         for (MethodNode method : type.methods) {
-            boolean isCompilers = Family.isLambda(method) || Family.isPlumbing(method) || method.name.equals("<clinit>");
+            boolean isCompilers = Family.isLambda(method) || Family.isPlumbing(method)
+                    || method.name.equals("<clinit>");
             if (!isCompilers && !Annotations.isTest(method)) {
                 parts.add(Annotations.nameOf(type, method) + of(method));
             }
@@ -102,7 +103,8 @@ final class Shapes {
         /** Kotlin's annotation lists the members, with what only Kotlin knows of them. */
         @Override
         public AnnotationVisitor visitAnnotation(String descriptor, boolean visible) {
-            boolean isKept = listsMembers && descriptor.equals("Lkotlin/Metadata;") || !Annotations.isCompilers(descriptor);
+            boolean isKept = listsMembers && descriptor.equals("Lkotlin/Metadata;")
+                    || !Annotations.isCompilers(descriptor);
             return isKept ? super.visitAnnotation(descriptor, visible) : null;
         }
 
@@ -137,7 +139,7 @@ final class Shapes {
         }
 
         @Override
-        public MethodVisitor visitMethod(int access, String name, String descriptor, String signature, String[] thrown) {
+        public MethodVisitor visitMethod(int access, String name, String type, String signature, String[] thrown) {
             return null;
         }
     }

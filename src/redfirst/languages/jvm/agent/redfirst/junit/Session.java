@@ -50,6 +50,7 @@ final class Session {
     /** False where the project has a class orderer of its own. */
     volatile boolean sortsClasses = true;
 
+    private final boolean isBuildTool = BUILD_TOOLS.matcher(System.getProperty("sun.java.command", "")).lookingAt();
     private final Properties settings;
     private final Instrumentation instrumentation;
     private final Map<String, Integer> ranks = new ConcurrentHashMap<>();
@@ -85,7 +86,9 @@ final class Session {
         ranks.keySet().removeIf(name -> !replaying);
         wholes.clear();
         recorder.beginModule();
-        channel.send("launch", "seen", Launch.describe(loader));
+        Map<String, Object> seen = Launch.describe(loader);
+        seen.put("hooked_late", isBuildTool);
+        channel.send("launch", "seen", seen);
         channel.flush();
         if (!testing) {
             testing = true;
@@ -133,7 +136,7 @@ final class Session {
                     project.noteEarlier(loaded);
                 }
             }
-            if (!BUILD_TOOLS.matcher(System.getProperty("sun.java.command", "")).lookingAt()) {
+            if (!isBuildTool) {
                 patchJdk();
             }
         }

@@ -15,7 +15,9 @@ final class Callers {
     enum Kind { JDK, AGENT, PROJECT, RUNNER, TOOL, LIBRARY }
 
     private static final String[] JDK = {"java.", "jdk.", "sun.", "com.sun.proxy."};
-    private static final String[] RUNNERS = {"org.junit.", "junit.", "org.testng.", "org.opentest4j.", "org.apiguardian."};
+    private static final String[] RUNNERS = {
+        "org.junit.", "junit.", "org.testng.", "org.opentest4j.", "org.apiguardian.",
+    };
     private static final String[] TOOLS = {
         "org.apache.maven.", "org.codehaus.plexus.", "org.apache.tools.ant.", "org.gradle.", "worker.org.gradle.",
         "org.jacoco.", "net.bytebuddy.agent.",

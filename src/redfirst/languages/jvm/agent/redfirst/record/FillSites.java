@@ -228,7 +228,8 @@ final class FillSites {
             int size = getter == null || getter.instructions.size() > LONGEST_GETTER ? 0 : getter.instructions.size();
             for (int i = 0; i < size; i++) {
                 int opcode = getter.instructions.get(i).getOpcode();
-                if (opcode == Opcodes.GETSTATIC || opcode == Opcodes.GETFIELD && call.getOpcode() != Opcodes.INVOKESTATIC) {
+                if (opcode == Opcodes.GETSTATIC
+                        || opcode == Opcodes.GETFIELD && call.getOpcode() != Opcodes.INVOKESTATIC) {
                     return (FieldInsnNode) getter.instructions.get(i);
                 }
             }

@@ -24,7 +24,9 @@ public final class Inputs {
     private static final Pattern KEEPS_ANSWERS = Pattern.compile("(?!java\\.(lang|util|util\\.stream)\\.[^.]+$).*");
     /** The JVM has read these before any hook is in place, so they count among its options. */
     private static final Pattern OF_THE_JVM = Pattern.compile("(java|sun|jdk|user|file|line|path|os|native)\\..*");
-    private static final String PLAIN_READERS = "org.junit.jupiter.params.";
+    /** The parts of JUnit that read anew for each test. */
+    private static final Pattern PLAIN_READERS =
+            Pattern.compile("org\\.junit\\.jupiter\\.(params|api\\.condition)\\..*");
     /** After so many reads of one input in a row, it counts as kept by anyone. That keeps hot code fast. */
     private static final int MAX_READS = 64;
     /** Spring asks for thousands of variables and properties that are not set. The rest count as one. */
@@ -77,7 +79,8 @@ public final class Inputs {
                 break;
             case VARIABLE:
             case PROPERTY:
-                if (subject instanceof String && !(kind == Kind.PROPERTY && OF_THE_JVM.matcher((String) subject).matches())) {
+                if (subject instanceof String
+                        && !(kind == Kind.PROPERTY && OF_THE_JVM.matcher((String) subject).matches())) {
                     readValue(kind, (String) subject);
                 }
                 break;
@@ -107,7 +110,7 @@ public final class Inputs {
             return;
         }
         if (path.endsWith(".class")) {
-            // A class loader looks in the project's folders for each library's class. Only a missing one of ours counts.
+            // A class loader looks here for each library's class too. Only a missing one of ours counts.
             String folder = path.substring(0, path.lastIndexOf(File.separatorChar));
             if (kind != Kind.PATH || !packages.computeIfAbsent(folder, key -> new File(key).isDirectory())
                     || project.hasClassFile(path)) {
@@ -115,14 +118,12 @@ public final class Inputs {
             }
         }
         Callers callers = callersOf(kind, path);
-        if (callers != null) {
-            boolean isRunners = callers.nearestKind == Callers.Kind.RUNNER && !callers.nearest.startsWith(PLAIN_READERS);
-            if (kind == Kind.FILE && (isRunners || callers.hasInJdk(KEEPS_FILES))) {
+        // A runner looks for a class only once it has found its file.
+        if (callers != null && !(path.endsWith(".class") && isKeptByRunner(callers))) {
+            if (kind != Kind.FOLDER && (isKeptByRunner(callers) || callers.hasInJdk(KEEPS_FILES))) {
                 callers.keepers.add(Callers.ANYONE);
             }
-            if (kind != Kind.PATH || !isRunners) {
-                hit(kind, path, "", callers);
-            }
+            hit(kind, path, "", callers);
         }
     }
 
@@ -163,7 +164,7 @@ public final class Inputs {
         if (isUnset) {
             unset.add(name);
         }
-        if (callers.nearestKind == Callers.Kind.RUNNER || callers.hasInJdk(KEEPS_ANSWERS)) {
+        if (isKeptByRunner(callers) || callers.hasInJdk(KEEPS_ANSWERS)) {
             callers.keepers.add(Callers.ANYONE);
         }
         hit(kind, name, "", callers);
@@ -189,13 +190,18 @@ public final class Inputs {
     private void readProgram(Kind kind) {
         Callers callers = finder.find();
         // The JDK loads native code of its own, and starts no program.
-        boolean isJdks = kind == Kind.NATIVE_CODE && callers.inJdk.stream().anyMatch(name -> !name.startsWith("java.lang."));
+        boolean isJdks = kind == Kind.NATIVE_CODE
+                && callers.inJdk.stream().anyMatch(name -> !name.startsWith("java.lang."));
         if (!isJdks && (callers.nearestKind == Callers.Kind.PROJECT || callers.nearestKind == Callers.Kind.LIBRARY)) {
             hit(Kind.PROGRAM, String.valueOf(programs.begin(kind == Kind.NATIVE_CODE)), "", callers);
             if (kind == Kind.PROGRAM) {
                 hit(Kind.VARIABLES, "", "", callers);
             }
         }
+    }
+
+    private static boolean isKeptByRunner(Callers callers) {
+        return callers.nearestKind == Callers.Kind.RUNNER && !PLAIN_READERS.matcher(callers.nearest).matches();
     }
 
     /** Null if the read need not be noted. */
@@ -242,7 +248,8 @@ public final class Inputs {
             probe = Probes.reserve(1);
             boolean isOfFile = kind == Kind.FILE || kind == Kind.FOLDER;
             channel.send("input", "kind", kind.name(), "name", name, "entry", entry, "lister", lister, "probe", probe,
-                    "keepers", callers.keepers, "stack", isOfFile ? Frame.stackOf(new Throwable()) : Collections.emptyList());
+                    "keepers", callers.keepers,
+                    "stack", isOfFile ? Frame.stackOf(new Throwable()) : Collections.emptyList());
             probes.put(key, probe);
         }
         return probe;

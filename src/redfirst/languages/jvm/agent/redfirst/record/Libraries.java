@@ -16,6 +16,8 @@ import redfirst.boot.Probes;
 final class Libraries {
     static final int NONE = -1;
 
+    private static final int ENTRANCES = Opcodes.ACC_PUBLIC | Opcodes.ACC_PROTECTED | Opcodes.ACC_SYNTHETIC;
+
     private final Channel channel;
     private final Map<String, Integer> byLocation = new ConcurrentHashMap<>();
     private final Map<String, Integer> byFile = new ConcurrentHashMap<>();
@@ -65,7 +67,7 @@ final class Libraries {
             public MethodVisitor visitMethod(int access, String name, String type, String signature, String[] thrown) {
                 MethodVisitor next = super.visitMethod(access, name, type, signature, thrown);
                 // No other jar can call any other method, and ASM copies it much faster than it rewrites one.
-                boolean isEntrance = (access & (Opcodes.ACC_PUBLIC | Opcodes.ACC_PROTECTED | Opcodes.ACC_SYNTHETIC)) != 0;
+                boolean isEntrance = (access & ENTRANCES) != 0;
                 // A runner calls this one on each enum that any test's annotation names.
                 boolean listsConstants = name.equals("$values") || name.equals("values") && type.startsWith("()[");
                 return isEntrance && !listsConstants ? new Entrance(next, probe) : next;
