@@ -41,6 +41,7 @@ OPTIONS = {
     "budget": ("TIME", "run only the head of the order: 30s, 5m or 10%%"),
     "shard": ("K/N", "run shard K of N, split by duration"),
     "affected": ("", "run only the tests that a change can reach, and the new, edited, failing and pending ones"),
+    "fail-untested": ("", "exit with 1 if a changed line was run by no test"),
     "prove": ("", "after new failures, find by experiment the edits behind them"),
     "prove-time": ("TIME", "the longest that proving may take (default: 60s)"),
     "keep-source": ("MB", "how much earlier source to keep for proofs and diffs; 0 keeps none (default: 50)"),

@@ -14,6 +14,17 @@ from redfirst.options import CHOICES, OPTIONS, REPEATABLE
 
 DEFAULT_STORE = Path(".redfirst", "store.db")
 PINS_FILE = "redfirst-pins.toml"
+PROJECT_FILES = (
+    "redfirst.toml",
+    "pyproject.toml",
+    "pytest.toml",
+    ".pytest.toml",
+    "pytest.ini",
+    ".pytest.ini",
+    "setup.cfg",
+    "tox.ini",
+    ".git",
+)
 SECONDS = {"ms": 0.001, "s": 1, "m": 60, "min": 60, "h": 3600}
 
 
@@ -30,6 +41,7 @@ class Settings(NamedTuple):
     budget: Budget | None = None
     shard: Shard | None = None
     affected: bool = False
+    fail_untested: bool = False
     prove: bool = False
     prove_time: float = 60.0
     keep_source: float = 50.0
@@ -48,6 +60,18 @@ class Settings(NamedTuple):
 
     def store_under(self, root: Path) -> Path:
         return self.store or root / DEFAULT_STORE
+
+
+def find_root(named_store: object = None) -> Path:
+    """The nearest folder upward that has a store, or else looks like a project, or else the working folder."""
+    folders = [Path.cwd(), *Path.cwd().parents]
+    store = Path(str(named_store or "")).absolute()
+    candidates = [
+        *([store.parent.parent] if named_store and store.parent.name == DEFAULT_STORE.parent.name else []),
+        *(folder for folder in folders if not named_store and (folder / DEFAULT_STORE).exists()),
+        *(folder for folder in folders if any((folder / name).exists() for name in PROJECT_FILES)),
+    ]
+    return candidates[0] if candidates else folders[0]
 
 
 def load(root: Path, given: Mapping[str, object] | None = None, prefix: str = "--") -> Settings:

@@ -11,7 +11,7 @@ from redfirst import settings
 from redfirst.engine import selection
 from redfirst.engine.workspace import Workspace
 from redfirst.runners import registry
-from redfirst.runners.pytest import rehearsal
+from redfirst.runners.python import rehearsal
 
 AFFECTED = ("--redfirst-affected", "--redfirst-order-check=0", "--tb=no")
 SCENES_EDITED_AT_ONCE = 6

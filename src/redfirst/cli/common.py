@@ -28,17 +28,6 @@ from redfirst.runners import registry
 from redfirst.settings import DEFAULT_STORE, Settings
 
 ORDERING = ("order", "granularity", "seed", "ties")
-PROJECT_FILES = (
-    "redfirst.toml",
-    "pyproject.toml",
-    "pytest.toml",
-    ".pytest.toml",
-    "pytest.ini",
-    ".pytest.ini",
-    "setup.cfg",
-    "tox.ini",
-    ".git",
-)
 
 
 def add_options(parser: argparse.ArgumentParser, *names: str) -> None:
@@ -66,16 +55,8 @@ def given_options(args: argparse.Namespace) -> dict[str, object]:
 
 
 def project(args: argparse.Namespace) -> tuple[Path, Settings]:
-    """The nearest folder upward that has a store, or else looks like a project, and its settings."""
     given = given_options(args)
-    folders = [Path.cwd(), *Path.cwd().parents]
-    store = Path(str(given["store"] or "")).absolute()
-    candidates = [
-        *([store.parent.parent] if given["store"] and store.parent.name == DEFAULT_STORE.parent.name else []),
-        *(folder for folder in folders if not given["store"] and (folder / DEFAULT_STORE).exists()),
-        *(folder for folder in folders if any((folder / name).exists() for name in PROJECT_FILES)),
-    ]
-    root = candidates[0] if candidates else folders[0]
+    root = configuration.find_root(given["store"])
     return root, configuration.load(root, given)
 
 
@@ -88,6 +69,11 @@ def open_store(args: argparse.Namespace) -> Workspace:
 def open_recorded(args: argparse.Namespace) -> Workspace:
     """A store that has records, with the files as the last run saw them."""
     workspace = open_store(args)
+    if not workspace.state.records and not workspace.state.last_run and (member := _latest_member(workspace)):
+        with BulkLoading():
+            workspace = open_for_query(
+                member, configuration.load(member, given_options(args)), registry.kind_named, notify
+            )
     state = workspace.state
     if not state.records and not state.last_run:
         raise UserError(
@@ -98,6 +84,17 @@ def open_recorded(args: argparse.Namespace) -> Workspace:
         names = [part.strip() for text in args.changed for part in re.split(r",(?![^()]*\))", text) if part.strip()]
         workspace.override_change([edit for name in names for edit in find_units(state, name)])
     return workspace
+
+
+def _latest_member(workspace: Workspace) -> Path | None:
+    """Of the projects in the folders below, as in a monorepo, the one whose tests ran last."""
+    patterns = () if workspace.settings.store else ("*/" * depth + DEFAULT_STORE.as_posix() for depth in (1, 2, 3))
+    stores = next(filter(None, (list(Path.cwd().glob(pattern)) for pattern in patterns)), None)
+    if not stores:
+        return None
+    member = max(stores, key=lambda store: store.stat().st_mtime).parent.parent
+    notify(f"answering for {member.relative_to(Path.cwd())}, whose tests ran last")
+    return member
 
 
 def open_current(args: argparse.Namespace, to_run: bool = False) -> Workspace:
@@ -124,7 +121,7 @@ def find_test(state: StateView, text: str) -> Record:
     if text.isdecimal():
         found = [record for record in state.records.values() if str(record.number) == text]
     else:
-        found = [record for name, record in state.records.items() if _ends_in(name, text)]
+        found = [record for name, record in state.records.items() if _ends_in(name, text) or _dotted(name) == text]
     if len(found) == 1:
         return found[0]
     if found:
@@ -176,6 +173,11 @@ def print_json(value: object) -> None:
 
 def print_lines(lines: Iterable[str]) -> None:
     sys.stdout.write("".join([f"{line}\n" for line in lines]))
+
+
+def _dotted(test: str) -> str:
+    """A test's name as unittest and Django spell it."""
+    return re.sub(r"\.py::|::|/", ".", test)
 
 
 def _ends_in(name: str, ending: str) -> bool:

@@ -1,10 +1,11 @@
-"""redfirst merge: join the stores of shards or branches."""
+"""redfirst merge: join the stores of shards, branches or environments."""
 
 import argparse
 from pathlib import Path
 
 from redfirst.cli.common import add_json, add_options, notify, open_store, print_json
 from redfirst.core.model.merge import shard_trouble
+from redfirst.engine import untested
 from redfirst.engine.diagnosis import triage_again
 from redfirst.engine.merging import merge_into
 from redfirst.report.endings import unfinished
@@ -18,32 +19,37 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--check", action="store_true", help="exit with 1 if shards are missing or unfinished, or their plans differ"
     )
-    add_options(parser)
+    add_options(parser, "fail-untested")
     add_json(parser)
 
 
 def main(args: argparse.Namespace) -> int:
     paths = [path / "store.db" if path.is_dir() else path for path in args.stores]
-    workspace = open_store(args)
-    merge_into(workspace, paths, registry.kind_named)
+    trouble: list[str] = []
+    endings: list[str] = []
+    environments, fails_gate = 0, False
+    for workspace in merge_into(open_store(args), paths, registry.kind_named):
+        if (last := workspace.state.last_run) and len(last.shards) > 1:
+            triage_again(workspace)
+        trouble += shard_trouble(last.shards) if last else []
+        endings += [unfinished(last)] if last and last.ending else []
+        environments += 1
+        fails_gate |= bool(last and untested.fails_gate(workspace, last))
+        workspace.save()
     state, last = workspace.state, workspace.state.last_run
-    trouble = shard_trouble(last.shards) if last else []
-    if last and len(last.shards) > 1:
-        triage_again(workspace)
-    workspace.save()
-    for line in [*trouble, *([unfinished(last)] if last and last.ending else [])]:
+    for line in dict.fromkeys([*trouble, *endings]):
         notify(line)
     if args.json:
         print_json(
             {
                 "tests": len(state.records),
+                "environments": environments,
                 "shards": last.shards if last else {},
                 "trouble": trouble,
                 "state": last.state if last else None,
             }
         )
     else:
-        print(
-            f"merged {counted(len(paths), 'store')} into {workspace.store_path}: {counted(len(state.records), 'test')}"
-        )
-    return 1 if (trouble or (last and last.ending)) and args.check else 0
+        held = counted(len(state.records), "test") + f", in {environments} environments" * (environments > 1)
+        print(f"merged {counted(len(paths), 'store')} into {workspace.store_path}: {held}")
+    return 1 if fails_gate or ((trouble or endings) and args.check) else 0

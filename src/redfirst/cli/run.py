@@ -12,7 +12,10 @@ from redfirst.options import OPTIONS
 from redfirst.runners import registry
 from redfirst.settings import Settings
 
-EXAMPLES = "`redfirst run -- pytest`, `-- mvn test`, `-- gradle test`, `-- ant test` or `-- java ...`"
+EXAMPLES = (
+    "`redfirst run -- pytest`, `-- python -m unittest`, `-- python manage.py test`, `-- mvn test`, `-- gradle test`, "
+    "`-- ant test` or `-- java ...`"
+)
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -21,7 +21,7 @@ MAX_COMMITS = 5
 
 def details_of(workspace: Workspace, run: LastRun) -> Details:
     """What cannot be found out is left out. A green run with no edits costs nothing."""
-    if not run.edits and not run.causes:
+    if not run.edits and not run.causes and not workspace.settings.fail_untested:
         return Details()
     saved = saved_proofs.load(workspace, run) if run.causes else {}
     proofs = {proof.test: proof for proof in saved_proofs.for_people(workspace.root, saved.values())}

@@ -48,7 +48,14 @@ class Journal:
                 if self._written.get(path) != present[path]
             ]
             gone = list(self._written.keys() - present)
-            self._add("plan", runner=workspace.kind.name, files=files, gone=gone, run=codecs.encode_run(run))
+            self._add(
+                "plan",
+                runner=workspace.kind.name,
+                environment=workspace.state.environment,
+                files=files,
+                gone=gone,
+                run=codecs.encode_run(run),
+            )
             self._written = present
 
     def note_beginning(self, test: str) -> None:

@@ -32,11 +32,12 @@ def recover(workspace: Workspace, kind_named: Callable[[str], RunnerKind]) -> No
     saved, told = workspace.state.last_run or LastRun(), LastRun()
     files: dict[str, FileVersion | None] = {}
     happened: list[events.Event] = []
-    runner = ""
+    runner, environment = "", workspace.state.environment
     try:
         for kind, fields in journal.entries(workspace.store_path):
             if kind == "plan":
                 runner, told = str(fields["runner"]), codecs.decode_run(fields["run"])
+                environment = codecs.decode_environment(fields["environment"])
                 files |= dict.fromkeys(fields["gone"]) | {row[0]: _version(*row) for row in fields["files"]}
             elif kind == "began":
                 happened.append(events.Began(str(fields["name"])))
@@ -49,6 +50,7 @@ def recover(workspace: Workspace, kind_named: Callable[[str], RunnerKind]) -> No
         return
     if not runner or is_saved or (workspace.state.records and workspace.kind.name != runner):
         return
+    workspace.turn_to(environment)
     workspace.rewrite(kind_named(runner), lambda state: state)
     for path, version in files.items():
         if version is None:

@@ -14,7 +14,7 @@ from redfirst.core.model.suite import FAILED, LETTERS, Failure, Placement, Recor
 from redfirst.core.model.values import StoredValues
 from redfirst.core.planning.plan import Plan
 from redfirst.core.triage import outcomes
-from redfirst.engine import altered, diagnosis, events, kept_source, planning, selection
+from redfirst.engine import altered, diagnosis, events, kept_source, planning, selection, untested
 from redfirst.engine.journal import Journal
 from redfirst.engine.secrets import Secrets
 from redfirst.engine.workspace import LEVEL, Workspace
@@ -40,6 +40,8 @@ class Run:
         """Nothing of it is to be saved."""
         self.closest = 0
         """How many tests make up its first stage."""
+        self.fails_gate = False
+        """Once it is saved, whether `--fail-untested` fails it."""
         self._taken_up: set[str] = set()
         self._steps: dict[tuple[str, str], Step] = {}
         self._values: StoredValues | None = None
@@ -77,6 +79,11 @@ class Run:
     def is_all_loaded(self) -> bool:
         """Whether every test file was loaded before the first test ran, as in a plain run."""
         return not self._unimported and not self._ran_before_collection
+
+    @property
+    def is_partial(self) -> bool:
+        """Whether we have left tests out, so that a gate on the whole project's coverage cannot be judged."""
+        return bool(self.last.skipped or self.last.left_out or self.last.shards or self.sweeps)
 
     @property
     def unimported(self) -> int:
@@ -272,6 +279,7 @@ class Run:
         workspace, last = self.workspace, self.last
         if self.is_discarded or (self.sweeps and last.ending):
             return
+        self.fails_gate = not self.sweeps and untested.fails_gate(workspace, last)
         self._count_missed()
         self._note_left_out()
         last.ended = Real.now()

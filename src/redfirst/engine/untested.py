@@ -21,11 +21,37 @@ from redfirst.languages.python.sections import lines_in_functions
 TEST_FILE = re.compile(r"(^|/)test_\w*\.py$|_test\.py$")
 
 
+def fails_gate(workspace: Workspace, run: LastRun) -> bool:
+    """For `--fail-untested`, once the run is concluded. It says so if it cannot tell."""
+    state = workspace.state
+    if not workspace.settings.fail_untested or run.ending:
+        return False
+    since = _open_since(workspace)
+    if workspace.before is None and not run.edits and not since:
+        workspace.notify("--fail-untested was not applied, since there is no earlier record or commit to compare with")
+    elif (run.edits or since) and _all_that_ran(state, run) is None:
+        workspace.notify("--fail-untested was not applied, since some tests that may run the changed lines did not run")
+    else:
+        with kept_source.opened(workspace) as kept:
+            fails = bool(untested_lines(workspace, run, kept))
+        workspace.set_notes(state.notes._replace(untested_since=(since or workspace.before) if fails else None))
+        if fails:
+            workspace.notify("--fail-untested fails this run, since no test ran some of the changed lines")
+        return fails
+    return False
+
+
+def _open_since(workspace: Workspace) -> int | None:
+    since = workspace.state.notes.untested_since
+    return since if workspace.settings.fail_untested and since in workspace.state.snapshots else None
+
+
 def untested_lines(workspace: Workspace, run: LastRun, kept: KeptSource) -> dict[str, list[int]]:
     """By path. Only a recorded run of every test that the change can reach is able to tell, so any other has none."""
     state = workspace.state
     by_path: dict[str, dict[str, Edit]] = {}
-    for edit in run.edits:
+    since = _open_since(workspace)
+    for edit in [*run.edits, *workspace.edits(since, state.latest)]:
         is_own_code = edit.kind == "function" and edit.under_test and not (edit.moved or edit.copy_of)
         if edit.status != "deleted" and (is_own_code or (edit.unread and edit.path.endswith(".py"))):
             by_path.setdefault(edit.path, {})[edit.name] = edit
@@ -90,7 +116,9 @@ def _unrun_in(edit: Edit, unit: Unit, ids: Sequence[int], ran: BitMap) -> Iterat
 
 def _changed(workspace: Workspace, kept: KeptSource, version: FileVersion, unrun: Collection[int] | None) -> list[int]:
     """Of these lines, or of all, those that changed. A changed block may hold unchanged lines, which the texts tell."""
-    old, new = kept.text_before(version), kept.text(version) or kept_source.text_as_run(workspace, version)
+    earlier = workspace.state.files(since).get(version.path) if (since := _open_since(workspace)) else None
+    old = kept.text(earlier) if earlier else kept.text_before(version)
+    new = kept.text(version) or kept_source.text_as_run(workspace, version)
     if new is None or (old is None and unrun is None):
         return sorted(unrun or ())
     lines = set(unrun or ())

@@ -12,6 +12,7 @@ from redfirst.core.change.diff import edits_between
 from redfirst.core.change.language import Language
 from redfirst.core.model.code import IMPORTED_PATHS, NOTHING, FileVersion, Unit
 from redfirst.core.model.edit import Edit
+from redfirst.core.model.environment import Environment
 from redfirst.core.model.findings import Ending, LastRun
 from redfirst.core.model.libraries import Libraries
 from redfirst.core.model.rules import Rule
@@ -23,6 +24,7 @@ from redfirst.core.model.view import Notes, StateView
 from redfirst.core.model.words import words
 from redfirst.core.rank.impact import Change, measure
 from redfirst.core.select.selector import Selector
+from redfirst.engine import worktrees
 from redfirst.patterns import matcher, names_test
 from redfirst.settings import Settings
 from redfirst.store import schema
@@ -41,6 +43,8 @@ class RunnerKind(NamedTuple):
     name: str
     """As the store names it."""
     language: Language
+    beside: Sequence[str] = ()
+    """The other runners that may share its store."""
 
 
 def read_state(path: Path) -> StateView:
@@ -90,13 +94,32 @@ class Workspace:
         self._environment_changed = kind.name == IMPORTED
 
     @classmethod
-    def for_run(cls, root: Path, settings: Settings, kind: RunnerKind, notify: Notify) -> "Workspace":
+    def for_run(
+        cls, root: Path, settings: Settings, kind: RunnerKind, notify: Notify, environment: Environment
+    ) -> "Workspace":
         """Open the store for a test run. Trouble with it costs a notice, never an exception."""
         store = Store(settings.store_under(root))
-        state = _load_or_explain(store, kind.name, not settings.readonly, notify)
+        state = _load_or_explain(store, kind, environment, not settings.readonly, notify)
+        if state and not state.runner and not settings.store:
+            state = worktrees.state_of_main_checkout(root, environment, notify) or state
         workspace = cls(root, settings, kind, notify, store, state or ProjectState())
         workspace._writable = state is not None and not settings.readonly
+        options = workspace._state.environment.options if environment.options is None else environment.options
+        workspace._state.environment = environment._replace(options=options)
         return workspace
+
+    def enter(self, environment: Environment) -> bool:
+        """The options are now known. False if the store has a nearer state, and must be opened again for that."""
+        self._state.environment = environment
+        nearest = environment.nearest(self._store.environments)
+        return nearest is None or nearest == self._store.origin or nearest.runner != environment.runner
+
+    def turn_to(self, environment: Environment) -> None:
+        """Take up the state that a run in this environment had begun with."""
+        if environment != self._state.environment:
+            state = self._store.load(environment)
+            state.environment = environment
+            self._adopt(self.kind, state)
 
     @classmethod
     def for_query(
@@ -340,11 +363,15 @@ class Workspace:
         self._store.save(self._state)
 
 
-def _load_or_explain(store: Store, runner: str, may_write: bool, notify: Notify) -> ProjectState | None:
+def _load_or_explain(
+    store: Store, kind: RunnerKind, environment: Environment, may_write: bool, notify: Notify
+) -> ProjectState | None:
     try:
-        state = store.load()
-        if state.runner in ("", IMPORTED, runner):
+        state = store.load(environment)
+        if state.runner in ("", IMPORTED, kind.name):
             return state
+        if state.runner in kind.beside:
+            return store.begin_anew()
         notify(f"{store.path} holds {state.runner} tests; name another file with --store")
     except DamagedStoreError as error:
         try:

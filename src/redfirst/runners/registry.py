@@ -13,6 +13,12 @@ def _pytest() -> Runner:
     return runner
 
 
+def _unittest() -> Runner:
+    from redfirst.runners.unittest import runner
+
+    return runner
+
+
 def _junit() -> Runner:
     from redfirst.runners.junit import runner
 
@@ -25,7 +31,12 @@ def _imported() -> Runner:
     return imported
 
 
-RUNNERS: dict[str, Callable[[], Runner]] = {"pytest": _pytest, "jvm": _junit, IMPORTED: _imported}
+RUNNERS: dict[str, Callable[[], Runner]] = {
+    "unittest": _unittest,
+    "pytest": _pytest,
+    "jvm": _junit,
+    IMPORTED: _imported,
+}
 
 
 def named(name: str) -> Runner:

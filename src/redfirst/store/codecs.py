@@ -4,10 +4,11 @@ Each table below gives a stored key for each field. The keys are the format, so 
 change only its right-hand side. A field that is added needs a default, which older stores then get.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Generic, TypeVar
 
 from redfirst.core.model.edit import Edit
+from redfirst.core.model.environment import Environment
 from redfirst.core.model.findings import LastRun, LikelyCause, Suspect
 from redfirst.core.model.reasons import Reason, Why
 from redfirst.core.model.rules import Because
@@ -48,7 +49,7 @@ NOTES = Codec(
     Notes,
     _same("source environment settled splits dormant pairs whole_modules whole_under_filter checked missed")
     | _same("partial_snapshots real_failures fail_alone pass_alone lazy_imports libraries holders altered")
-    | _same("unsteady steady"),
+    | _same("unsteady steady untested_since"),
 )
 EDIT = Codec(
     Edit,
@@ -85,3 +86,8 @@ def decode_run(stored: Mapping[str, Any]) -> LastRun:
     run, reasons = RUN.decode(stored), [REASON.decode(reason) for reason in stored["reasons"]]
     run.reasons = {test: reasons[index] for test, index in stored["reason_of"].items()}
     return run
+
+
+def decode_environment(stored: Sequence[Any]) -> Environment:
+    runner, interpreter, packages, options = stored
+    return Environment(str(runner), str(interpreter), tuple(map(str, packages)), tuple(map(str, options or ())))

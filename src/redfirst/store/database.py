@@ -5,16 +5,17 @@ import os
 import sqlite3
 import struct
 import zlib
-from contextlib import closing, suppress
+from contextlib import closing, nullcontext, suppress
 from itertools import count
 from pathlib import Path, PurePath
 from typing import NamedTuple
 
+from redfirst.core.model.environment import Environment
 from redfirst.core.model.findings import Ending
 from redfirst.core.model.merge import absorb
 from redfirst.core.model.state import ProjectState
 from redfirst.errors import UserError
-from redfirst.store import rows, schema
+from redfirst.store import rows, schema, shelf
 
 SECONDS_TO_WAIT_FOR_READING = 3
 SECONDS_TO_WAIT_FOR_WRITING = 10
@@ -36,6 +37,7 @@ class DamagedStoreError(StoreError):
 class _Loaded(NamedTuple):
     version: object
     writer: str | None
+    environments: list[Environment]
     state: ProjectState
 
 
@@ -58,6 +60,10 @@ def make_folder(store: Path) -> None:
 class Store:
     def __init__(self, path: Path) -> None:
         self.path = path
+        self.environments: list[Environment] = []
+        """Those that it held at the last `load`, the latest first."""
+        self.origin: Environment | None = None
+        """The one whose state that gave."""
         self._writer: str | None = None
         self._loaded_version: object = None
 
@@ -66,11 +72,17 @@ class Store:
         """Whether anyone has written since `load`."""
         return self._version() != self._loaded_version
 
-    def load(self) -> ProjectState:
-        """The stored state, or an empty one if there is no file."""
+    def load(self, near: Environment | None = None) -> ProjectState:
+        """The state of the nearest environment, or else of the latest. It is empty if there is no file."""
         self._loaded_version = self._version()
-        if (ahead := _read_ahead.pop(self.path, None)) and ahead.version == self._loaded_version:
-            self._writer = ahead.writer
+        ahead = _read_ahead.pop(self.path, None)
+        is_current = ahead and ahead.version == self._loaded_version
+        if (
+            ahead
+            and is_current
+            and (near is None or near.nearest(ahead.environments) in (None, ahead.state.environment))
+        ):
+            self._writer, self.environments, self.origin = ahead.writer, ahead.environments, ahead.state.environment
             return ahead.state
         try:
             if not self.path.exists():
@@ -83,12 +95,12 @@ class Store:
                 if not found:
                     return ProjectState()
                 if found == schema.FORMAT:
-                    return self._read(connection)
+                    return self._read(connection, near)
                 # Migrate a copy, so that reading never writes.
                 with closing(sqlite3.connect(":memory:")) as copy:
                     connection.backup(copy)
                     schema.bring_up_to_date(copy, found)
-                    return self._read(copy)
+                    return self._read(copy, near)
         except (sqlite3.Error, OSError) as error:
             raise self._explained(error, "read") from error
         except (ValueError, LookupError, TypeError, struct.error, zlib.error) as error:
@@ -99,7 +111,7 @@ class Store:
         _read_ahead.clear()
         version, state = self._version(), self.load()
         if version:
-            _read_ahead[self.path] = _Loaded(version, self._writer, state)
+            _read_ahead[self.path] = _Loaded(version, self._writer, self.environments, state)
         return state
 
     def _version(self) -> tuple[int, int, bytes] | None:
@@ -120,6 +132,7 @@ class Store:
                 connection.execute("BEGIN IMMEDIATE")
                 found = self._format(connection)
                 schema.bring_up_to_date(connection, found)
+                found = found and self._switch(connection, state.environment)
                 overtaken = self._last_writer(connection) != self._writer
                 if overtaken and found:
                     mine, state = state, rows.read(connection)
@@ -134,6 +147,29 @@ class Store:
                     self._writer = writer
         except (sqlite3.Error, OSError) as error:
             raise self._explained(error, "write") from error
+        except (ValueError, LookupError, TypeError, zlib.error) as error:
+            raise DamagedStoreError(self.path, error) from error
+
+    def _switch(self, connection: sqlite3.Connection, wanted: Environment) -> bool:
+        """Make the tables those of this environment. False if they are then empty."""
+        present = rows.environment(connection)
+        is_taken_over = not present.interpreter and (present == self.origin or present.runner == wanted.runner)
+        if present == wanted or not wanted.interpreter or is_taken_over:
+            return True
+        row = shelf.listed(connection).get(wanted)
+        shelf.put(connection, present)
+        goes_on = row is None and present == self.origin and self._last_writer(connection) == self._writer
+        if row is not None:
+            shelf.take(connection, row)
+        elif not goes_on:
+            shelf.clear(connection)
+        shelf.trim(connection)
+        return goes_on or row is not None
+
+    def begin_anew(self) -> ProjectState:
+        """An empty state, for an environment that can use nothing of the others."""
+        self._writer = self.origin = None
+        return ProjectState()
 
     def mark_started(self, stamp: float, ending: Ending) -> None:
         """Note that a run has begun, so that the one before it is not taken for the last if this one never saves."""
@@ -148,9 +184,15 @@ class Store:
         self._writer = None
         return aside
 
-    def _read(self, connection: sqlite3.Connection) -> ProjectState:
-        self._writer = self._last_writer(connection)
-        return rows.read(connection)
+    def _read(self, connection: sqlite3.Connection, near: Environment | None) -> ProjectState:
+        shelved = shelf.listed(connection)
+        self.environments = [rows.environment(connection), *shelved]
+        self.origin = (near and near.nearest(self.environments)) or self.environments[0]
+        with (
+            shelf.opened(connection, shelved[self.origin]) if self.origin in shelved else nullcontext(connection) as own
+        ):
+            self._writer = self._last_writer(own)
+            return rows.read(own)
 
     def _connect(self, mode: str, timeout: float) -> sqlite3.Connection:
         return sqlite3.connect(address(self.path.absolute(), mode), timeout=timeout, isolation_level=None, uri=True)

@@ -93,9 +93,19 @@ def _from_4(connection: sqlite3.Connection) -> None:
     connection.execute("""INSERT INTO test_files VALUES ('""', ?, ?, NULL, NULL, ?, ?)""", packed)
 
 
+def _from_5(connection: sqlite3.Connection) -> None:
+    connection.execute("CREATE TABLE shelf (environment, store)")
+
+
 def _keyed(keys: str, values: Sequence[Any]) -> dict[str, Any]:
     return dict(zip(keys.split(), values, strict=True))
 
 
-MIGRATIONS: dict[int, Callable[[sqlite3.Connection], None]] = {1: _from_1, 2: _from_2, 3: _from_3, 4: _from_4}
+MIGRATIONS: dict[int, Callable[[sqlite3.Connection], None]] = {
+    1: _from_1,
+    2: _from_2,
+    3: _from_3,
+    4: _from_4,
+    5: _from_5,
+}
 """What takes a store from each format to the next."""

@@ -11,6 +11,7 @@ from typing import Any
 from pyroaring import BitMap, FrozenBitMap
 
 from redfirst.core.model.code import FileVersion
+from redfirst.core.model.environment import Environment
 from redfirst.core.model.findings import Ending, LastRun
 from redfirst.core.model.state import ProjectState
 from redfirst.core.model.steps import Step
@@ -29,6 +30,7 @@ def read(connection: sqlite3.Connection) -> ProjectState:
     graphs = {zlib.crc32(graph): graph for (graph,) in connection.execute("SELECT graph FROM graphs")}
     state = ProjectState(
         runner=facts["runner"],
+        environment=environment(connection),
         records=records.read(connection, _integers(meta["order"]), facts.get("ran_at", {}), snapshots),
         file_versions={row[0]: _source(*row) for row in connection.execute("SELECT * FROM sources")},
         snapshots=snapshots,
@@ -49,6 +51,14 @@ def read(connection: sqlite3.Connection) -> ProjectState:
     if state.latest not in {None, *snapshots} or members - BitMap(state.file_versions):
         raise ValueError("it refers to rows that are missing")
     return state
+
+
+def environment(connection: sqlite3.Connection) -> Environment:
+    if row := connection.execute("SELECT value FROM meta WHERE key = 'environment'").fetchone():
+        return codecs.decode_environment(json.loads(row[0]))
+    return Environment(
+        json.loads(connection.execute("SELECT value FROM meta WHERE key = 'state'").fetchone()[0])["runner"]
+    )
 
 
 def _unfinished(last: LastRun, stamp: float, ending: Ending) -> LastRun:
@@ -89,6 +99,7 @@ def write(connection: sqlite3.Connection, state: ProjectState, writer: str) -> N
     }
     meta = {
         "state": json.dumps(facts, sort_keys=True),
+        "environment": json.dumps(state.environment._replace(runner=state.runner)),
         "writer": writer,
         "order": _packed(state.records.numbers()),
         "imported": state.imported.serialize(),

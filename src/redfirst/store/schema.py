@@ -6,13 +6,14 @@ from redfirst.store.migrations import MIGRATIONS
 
 APPLICATION_ID = 0x52454431  # "RED1"
 
-FORMAT = 5
+FORMAT = 6
 
 # Bitmaps are in the portable roaring format. Paths are relative to the project root.
 TABLES = (
     """CREATE TABLE meta (
         -- state:    JSON: runner, latest snapshot, counters, set-up seconds of scopes, passes, notes,
         --           the graph of each snapshot, the tests left out, the snapshot of each summarised test file
+        -- environment: JSON: the runner, interpreter, packages and options that all tables but `shelf` are about
         -- writer:   a token that each save changes, to tell that another process wrote meanwhile
         -- order:    test numbers in the suite's own order, as 32-bit little-endian integers
         -- imported: bitmap of the blocks that ran at import
@@ -63,6 +64,10 @@ TABLES = (
     """CREATE TABLE graphs (           -- fingerprints of the values that the imports left
         checksum INTEGER PRIMARY KEY, -- CRC-32 of the graph. `state` has it for each snapshot
         graph BLOB NOT NULL           -- zlib JSON
+    )""",
+    """CREATE TABLE shelf (            -- the other environments, in the order in which they last ran
+        environment TEXT NOT NULL,    -- JSON, as in `meta`
+        store BLOB NOT NULL           -- zlib: a whole store of that environment alone, with its own format number
     )""",
 )
 

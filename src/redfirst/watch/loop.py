@@ -301,6 +301,7 @@ class Loop:
         self._stored.read(run)
         if self._stored.path:
             self._standby.memory["store"], self._saves.inputs = str(self._stored.path), self._stored.inputs
+            self._tree.heed(self._stored.inputs, run.began)
             self._listener.announce(self._stored.path)
 
     def _prove(self, tests: Sequence[str] = ()) -> None:

@@ -32,7 +32,7 @@ class Standby:
         """What the workers have asked us to keep for their successors."""
         self._ahead: Literal["", "loading", "loaded", "asked", "ending"] = ""
         """How far the run is that is loaded ahead. Once it has taken up its request, it is a run like any other."""
-        self._may_load_ahead = not recipe.is_fresh
+        self._may_load_ahead = recipe.loads_ahead
         self._recipe = recipe
         self._inbox = inbox
         self._launcher = launcher

@@ -11,6 +11,7 @@ from redfirst.engine.details import details_of
 from redfirst.engine.recovery import open_for_query
 from redfirst.engine.workspace import Workspace
 from redfirst.errors import UserError
+from redfirst.languages.python import keys
 from redfirst.runners import registry
 from redfirst.watch.watched_run import WatchedRun
 
@@ -33,8 +34,11 @@ class Stored:
         with suppress(UserError):
             workspace = self._open()
             self.path = workspace.store_path
-            used = (path for path, version in workspace.files.items() if version.outline is not None)
-            self.inputs = {os.path.join(self.root, *path.split("/")) for path in used}
+            used = (
+                path for path, version in workspace.files.items() if version.outline is not None and keys.is_file(path)
+            )
+            self.inputs = {os.path.normpath(self.root.resolve() / path) for path in used}
+            self.inputs |= set(map(os.path.realpath, self.inputs))
             records, last = workspace.state.records, workspace.state.last_run
             self.failing = [test.name for test in records.unpacked if test.is_failing]
             if not run.run and run.status and last and last.ending == "start-up" and last.stamp >= run.began:

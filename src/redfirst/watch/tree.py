@@ -3,7 +3,8 @@
 import os
 import re
 import stat
-from collections.abc import Callable, Iterator, Sequence
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import PurePath
 from typing import NamedTuple
@@ -57,6 +58,7 @@ class Tree(events.FileSystemEventHandler):
         self._inbox = inbox
         self._notify = notify
         self._folders: set[str] = set()
+        self._heeded: set[str] = set()
         self._watches: dict[str, ObservedWatch] = {}
         self._observer: BaseObserver = Observer()
 
@@ -67,6 +69,20 @@ class Tree(events.FileSystemEventHandler):
         for root in self._roots:  # It grows as links to other folders are found.
             self._watch(root, recursive=False)
             self.stamps.update((path, stamp) for path in self._walk(root) if (stamp := stamp_of(path)))
+
+    def heed(self, files: Iterable[str], since: float) -> None:
+        """Also watch those of these that lie elsewhere, as a sibling package does. Tests have read them `since`."""
+        for path in files:
+            is_elsewhere = (
+                path not in self.stamps and path not in self._heeded and not self._is_watched(os.path.dirname(path))
+            )
+            if is_elsewhere and not self._is_excluded(path) and (stamp := stamp_of(path)):
+                self._heeded.add(path)
+                self._watch(os.path.dirname(path), recursive=False)
+                if since <= stamp.modified / 1e9 <= time.time():
+                    self._inbox.put(Touched(path, False))
+                else:
+                    self.stamps[path] = stamp
 
     def stop(self) -> None:
         self._observer.stop()
@@ -85,6 +101,10 @@ class Tree(events.FileSystemEventHandler):
     def files_at(self, touched: Touched) -> list[str]:
         """The watched files that an event may concern, whether they still exist or not."""
         path = touched.path
+        if path in self._heeded:
+            return [path]
+        if touched.is_folder and not self._is_watched(path):
+            return [file for file in self._heeded if file.startswith(path + os.sep)]
         if not touched.is_folder:
             return [path] if self._is_watched(os.path.dirname(path)) and self._is_wanted(path) else []
         inside = path + os.sep

@@ -1,6 +1,7 @@
 """Starts child processes beside a temporary folder. None outlives its owner, even if that is killed."""
 
 import re
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -93,6 +94,11 @@ class Launcher:
         assert self._janitor.stdin
         with suppress(OSError, ValueError):
             self._janitor.stdin.write(b"%d\n" % number)
+
+
+def found(command: Sequence[str]) -> list[str]:
+    """The command with its program's full name. Windows itself looks only for an .exe, and misses a .cmd."""
+    return [shutil.which(command[0]) or command[0], *command[1:]]
 
 
 def cannot_start(command: Sequence[str], why: str | None) -> Unusable:

@@ -40,6 +40,8 @@ class Recipe(Protocol):
     """What `redfirst prove` needs after `--` to run tests in the same way."""
     is_fresh: bool
     """The user wants nothing loaded ahead, and no fork."""
+    loads_ahead: bool
+    """Its worker takes requests whose scope is `ahead`."""
 
     def launch(self, memory: Mapping[str, Any]) -> tuple[list[str], dict[str, str]]:
         """The command and the environment of a worker. `memory` is what earlier ones asked us to keep."""

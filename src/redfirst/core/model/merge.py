@@ -1,6 +1,6 @@
 """Bring the records of one state into another, whose ids were given independently."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 
 from pyroaring import BitMap, FrozenBitMap
@@ -45,10 +45,14 @@ def shard_trouble(shards: Mapping[str, str]) -> list[str]:
     if any(len(set(map(frozenset, found.values()))) > 1 for found in by_module.values()):
         plans = ", ".join(f"{shard} has plan {digest}" for shard, digest in shards.items())
         trouble.append(f"the shards' plans differ, so tests may have been missed: {plans}; start all from one store")
-    counts = sorted({int(shard.partition("/")[2]) for shard in shards})
-    if missing := [f"{k}/{count}" for count in counts for k in range(1, count + 1) if f"{k}/{count}" not in shards]:
+    if missing := missing_shards(shards):
         trouble.append(f"no store was given for shard {', '.join(missing)}")
     return trouble
+
+
+def missing_shards(shards: Collection[str]) -> list[str]:
+    counts = sorted({int(shard.partition("/")[2]) for shard in shards})
+    return [f"{k}/{count}" for count in counts for k in range(1, count + 1) if f"{k}/{count}" not in shards]
 
 
 def _one_run(runs: Sequence[LastRun]) -> LastRun:
@@ -115,9 +119,14 @@ def absorb(target: ProjectState, other: ProjectState, names: Iterable[str] | Non
     )
     ends = [target.latest, snapshots.get(other.latest or 0)]
     target.latest = _joined(target, *(ends if is_later else ends[::-1]))
+    if not target.environment.interpreter:
+        target.environment = other.environment
     if is_later:
         partial = [snapshots[number] for number in other.notes.partial_snapshots if number in snapshots]
-        target.notes = _joined_notes(target.notes, other.notes._replace(partial_snapshots=partial))
+        since = snapshots.get(other.notes.untested_since or 0)
+        target.notes = _joined_notes(
+            target.notes, other.notes._replace(partial_snapshots=partial, untested_since=since)
+        )
         target.last_run = other.last_run or target.last_run
         target.records.arrange(list(other.records))
 

@@ -9,6 +9,7 @@ from pyroaring import BitMap, FrozenBitMap
 
 from redfirst.core.align import align
 from redfirst.core.model.code import NOTHING, FileVersion, Unit, pack
+from redfirst.core.model.environment import Environment
 from redfirst.core.model.findings import LastRun
 from redfirst.core.model.records import ChangingRecords
 from redfirst.core.model.steps import Step
@@ -25,6 +26,7 @@ MAX_PASSES = 8
 class ProjectState:
     runner: str = ""
     """The name of the runner that fills it."""
+    environment: Environment = field(default_factory=Environment)
     records: ChangingRecords = field(default_factory=ChangingRecords)
     file_versions: dict[int, FileVersion] = field(default_factory=dict)
     snapshots: dict[int, FrozenBitMap] = field(default_factory=dict)
@@ -156,7 +158,7 @@ class ProjectState:
             for number, stamp in [*summary.passed_at.items(), (summary.ran_at, max(summary.passed_at.values()))]:
                 last_used[number] = max(stamp, last_used.get(number, stamp))
         self.passes = dict(list(self.passes.items())[-MAX_PASSES:])
-        last_used.update(dict.fromkeys([*self.passes, self.latest], float("inf")))
+        last_used.update(dict.fromkeys([*self.passes, self.latest, self.notes.untested_since], float("inf")))
         used = sorted(self.snapshots.keys() & last_used, key=lambda n: (last_used[n], n), reverse=True)
         self.snapshots = {number: self.snapshots[number] for number in sorted(used[:MAX_SNAPSHOTS])}
         if last_used.keys() - self.snapshots.keys() - {None}:

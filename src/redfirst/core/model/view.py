@@ -6,6 +6,7 @@ from typing import NamedTuple, Protocol
 from pyroaring import FrozenBitMap
 
 from redfirst.core.model.code import FileVersion
+from redfirst.core.model.environment import Environment
 from redfirst.core.model.findings import LastRun
 from redfirst.core.model.records import Records
 from redfirst.core.model.steps import Step
@@ -52,6 +53,8 @@ class Notes(NamedTuple):
     """The kinds of place at which two imports of the same code were seen to leave other values."""
     steady: Mapping[str, int] = {}
     """For other kinds of place, how often a second import has left the same."""
+    untested_since: int | None = None
+    """While `--fail-untested` fails, the snapshot that it compares with, so that a second run fails too."""
     checked: int = 0
     missed: int = 0
     """How many new failures full runs have had, and how many of those `--affected` would have left out."""
@@ -62,6 +65,8 @@ class StateView(Protocol):
 
     @property
     def runner(self) -> str: ...
+    @property
+    def environment(self) -> Environment: ...
     @property
     def records(self) -> Records: ...
     @property

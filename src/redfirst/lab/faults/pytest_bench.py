@@ -13,7 +13,8 @@ from redfirst.git import apply_patch
 from redfirst.lab.faults.bench import SLOWDOWN, Bench, Job, Subject, TestEnding, ending_of
 from redfirst.lab.faults.fault import PATCH, Break, Fault, Trial
 from redfirst.lab.faults.python_mutants import excerpts, mutated
-from redfirst.runners.pytest.worker import BYTECODE_VARIABLES, PLUGIN, PytestWorker, Stop, Unswappable
+from redfirst.runners.pytest.commands import TRIALS
+from redfirst.runners.python.worker import BYTECODE_VARIABLES, Stop, TrialWorker, Unswappable
 
 # A loop that burns the processor is told from a slow test sooner than a wait can be.
 PROCESSOR_SHARE_OF_TIMEOUT = 0.05
@@ -36,7 +37,7 @@ class PytestBench(Bench):
 
     def __init__(self, subject: Subject) -> None:
         super().__init__(subject)
-        self._waiting: PytestWorker | None = None
+        self._waiting: TrialWorker | None = None
         self._can_fork = True
         self._swap: Sequence[str] = ()
 
@@ -88,16 +89,16 @@ class PytestBench(Bench):
         with closing(worker):
             yield from self._endings(worker, job, fork=False)
 
-    def _collected(self, swaps: bool) -> PytestWorker:
+    def _collected(self, swaps: bool) -> TrialWorker:
         subject, root = self.subject, self.sandbox.root
-        command, variables = [*subject.command, ROOT_OPTION, *PLUGIN], environment(root, subject.details["import_path"])
+        command, variables = [*subject.command, ROOT_OPTION, *TRIALS], environment(root, subject.details["import_path"])
         seconds = subject.limits.timeout + SLOWDOWN * subject.details["start_up"]
-        worker = PytestWorker(self.sandbox, command, root, root, variables)
+        worker = TrialWorker(self.sandbox, command, root, root, variables)
         worker.wait_until_ready(seconds)
         worker.collect((), worker.within(seconds), fork=False, swaps=swaps, memory=subject.limits.memory << 20)
         return worker
 
-    def _endings(self, worker: PytestWorker, job: Job, fork: bool) -> Iterator[TestEnding]:
+    def _endings(self, worker: TrialWorker, job: Job, fork: bool) -> Iterator[TestEnding]:
         assert worker.collected
         timeout, collected = self.subject.limits.timeout, worker.collected
         for test in (test for test in job.tests if test not in collected.tests):

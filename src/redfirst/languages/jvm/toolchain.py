@@ -2,11 +2,14 @@
 
 import hashlib
 import os
+import re
 import shutil
 import subprocess
+import sys
 import tempfile
 import zipfile
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -69,6 +72,15 @@ def jdk_program(name: str) -> str:
     if not found:
         raise UserError(f"there is no {name} in JAVA_HOME or on PATH; install a JDK, or point JAVA_HOME at one")
     return found
+
+
+def jdk_release() -> str:
+    """The version and platform of the JDK that a build would find, as far as its `release` file gives them."""
+    facts: list[str] = []
+    with suppress(UserError, OSError):
+        text = Path(jdk_program("java")).resolve().parent.parent.joinpath("release").read_text("utf-8", "replace")
+        facts = re.findall(r'^(?:JAVA_VERSION|OS_ARCH)="(.*)"', text, re.MULTILINE)
+    return " ".join([*facts, sys.platform])
 
 
 def agent(

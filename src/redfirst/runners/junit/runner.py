@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 from redfirst import settings
 from redfirst.collector import BulkLoading
+from redfirst.core.model.environment import Environment
 from redfirst.core.model.findings import Finding, LastRun, LikelyCause
 from redfirst.core.model.suite import NO_PLACEMENT
 from redfirst.core.planning.plan import Plan
@@ -69,7 +70,7 @@ def _opened(root: Path, chosen: settings.Settings, notify: Notify) -> Workspace:
     if not chosen.readonly:
         old_folders.clean(root, chosen.store_under(root))
     with BulkLoading():
-        return Workspace.for_run(root, chosen, KIND, notify)
+        return Workspace.for_run(root, chosen, KIND, notify, Environment(KIND.name, toolchain.jdk_release()))
 
 
 def build(
@@ -87,7 +88,8 @@ def build(
         if not found:
             if last:
                 last.causes += [cause for cause in earlier if set(cause.tests).isdisjoint(session.run.failed)]
-            return Built(status, last and _saved(session), session, jvms)
+            saved = last and _saved(session)
+            return Built(status or int(session.run.fails_gate), saved, session, jvms)
         session.run.give_up()
         # The pair is kept once. If that was not enough, or the order was asked for by name, the suite's own serves.
         keeps_pair = chosen.order == "smart" and not repeats

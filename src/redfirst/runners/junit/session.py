@@ -114,11 +114,9 @@ class Session:
 
     def applies_coverage_gate(self) -> bool:
         """A whole project's coverage cannot be judged from some of its tests."""
-        last = self.run.last
-        is_partial = bool(last.skipped or last.left_out or last.shards or self.run.sweeps)
-        if is_partial:
+        if self.run.is_partial:
             self.notice("JaCoCo's coverage gate was not applied, since this run left tests out")
-        return not is_partial
+        return not self.run.is_partial
 
     def compare_jdk(self, module: str, version: str) -> None:
         if earlier := self.workspace.note_environment(f"jdk:{module}", version):

@@ -1,11 +1,11 @@
 """The options under which the tests run. A pass holds only for those."""
 
-import sys
 from collections.abc import Mapping
 
 import pytest
 
 from redfirst.runners.pytest import compat
+from redfirst.runners.python.conditions import of_python
 
 # The options of these groups choose tests or shape reports, apart from those named below.
 NEUTRAL_GROUPS = (
@@ -16,16 +16,11 @@ TELLING = (
     *("pythonwarnings", "override_ini", "importmode", "runxfail", "assertmode", "noconftest"),
     *("log_level", "logger_disable"),
 )
-# Python and the C library read these without a sign.
-VARIABLES = ("TZ", "LANG", "LC_ALL", "LC_CTYPE", "PYTHONIOENCODING")
-FLAGS = ("optimize", "dev_mode", "utf8_mode", "bytes_warning", "warn_default_encoding")
 
 
 def conditions(config: pytest.Config, variables: Mapping[str, str]) -> dict[str, str]:
     """By name, those that are not at their default. Call it before plugins fill in the options that were not given."""
-    found = {f"variable:{name}": variables[name] for name in VARIABLES if name in variables}
-    found |= {f"python {name}": str(value) for name in FLAGS if (value := getattr(sys.flags, name))}
-    found |= {"python -W": " ".join(sys.warnoptions)} if sys.warnoptions else {}
+    found = of_python(variables)
     for group, flag, name, default in compat.options_by_group(config):
         given = getattr(config.option, name, default)
         if given != default and (group not in NEUTRAL_GROUPS or name in TELLING):

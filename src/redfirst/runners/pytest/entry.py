@@ -8,7 +8,7 @@ from typing import Any
 import pytest
 
 from redfirst import collector
-from redfirst.runners.pytest import without_rewriting
+from redfirst.runners.python import without_rewriting
 
 STARTED = pytest.StashKey[Any]()
 

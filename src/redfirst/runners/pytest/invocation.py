@@ -4,32 +4,22 @@ import os
 import sys
 from collections.abc import Iterable
 from pathlib import Path
-from typing import NamedTuple
 
 import pytest
 
-from redfirst.worker.inside import protocol
+from redfirst.runners.pytest.commands import FRAMEWORK
+from redfirst.runners.python.invocation import Invocation
 
 WATCH_PLUGIN = f"{__package__}.watch.plugin"
 
 
-class Invocation(NamedTuple):
-    command: list[str]
-    folder: Path
-    variables: dict[str, str]
-
-    @classmethod
-    def of(cls, config: pytest.Config) -> "Invocation":
-        words, folder = [str(word) for word in config.invocation_params.args], config.invocation_params.dir
-        if WATCH_PLUGIN in words:
-            del words[words.index(WATCH_PLUGIN) - 1 : words.index(WATCH_PLUGIN) + 1]
-        # `python -m pytest` can import from its folder, and `pytest` cannot.
-        options = [] if str(folder) in sys.path or "" in sys.path else ["-P"]
-        options += ["-" + "O" * sys.flags.optimize] if sys.flags.optimize else []
-        options += [f"-W{option}" for option in sys.warnoptions]
-        options += [f"-X{name}" if value is True else f"-X{name}={value}" for name, value in sys._xoptions.items()]
-        variables = {name: value for name, value in os.environ.items() if name != protocol.VARIABLE}
-        return cls([sys.executable, *options, "-m", "pytest", *words], folder, variables)
+def invocation_of(config: pytest.Config) -> Invocation:
+    words, folder = [str(word) for word in config.invocation_params.args], config.invocation_params.dir
+    if WATCH_PLUGIN in words:
+        del words[words.index(WATCH_PLUGIN) - 1 : words.index(WATCH_PLUGIN) + 1]
+    # `python -m pytest` can import from its folder, and `pytest` cannot.
+    options = [] if str(folder) in sys.path or "" in sys.path else ["-P"]
+    return Invocation.of_this_process(FRAMEWORK, [*options, "-m", "pytest", *words], folder)
 
 
 def among_arguments(config: pytest.Config, modules: Iterable[str]) -> set[str]:

@@ -14,24 +14,23 @@ import pytest
 from redfirst import collector
 from redfirst import settings as configuration
 from redfirst.core.model.signs import secret_digest
-from redfirst.engine import events, old_folders
+from redfirst.engine import events
 from redfirst.engine.secrets import Secrets
-from redfirst.engine.workspace import Workspace
 from redfirst.errors import UserError
 from redfirst.languages.python.values.loaded import Loaded
 from redfirst.options import OPTIONS
 from redfirst.report import terminal
-from redfirst.runners.pytest import without_rewriting
 from redfirst.runners.pytest.conditions import conditions
 from redfirst.runners.pytest.display import Display
-from redfirst.runners.pytest.invocation import Invocation
-from redfirst.runners.pytest.record.failures import Failures
-from redfirst.runners.pytest.record.recording import Recording
+from redfirst.runners.pytest.invocation import invocation_of
+from redfirst.runners.pytest.record.recording import PytestRecording
 from redfirst.runners.pytest.session import IS_AHEAD, SWEEPS, SessionPlugin
-from redfirst.runners.python import last_command
-from redfirst.runners.python.files import PYTEST, PythonFiles, open_project
+from redfirst.runners.python import without_rewriting
+from redfirst.runners.python.failures import Failures
+from redfirst.runners.python.files import open_project
 from redfirst.runners.python.guard import Guard
 from redfirst.runners.python.handler import MessageHandler
+from redfirst.runners.python.opening import Opening, needs_recording, takes_options
 
 RUNS_NO_TESTS = (
     "collectonly",
@@ -44,7 +43,6 @@ RUNS_NO_TESTS = (
     "version",
     "cacheshow",
 )
-BALLAST = 500
 SELECTING = ("file_or_dir", "keyword", "markexpr", "deselect", "ignore", "ignore_glob", "doctestmodules", "lf")
 
 
@@ -63,11 +61,11 @@ class Startup:
     def __init__(self, config: pytest.Config, options: argparse.Namespace, settings: configuration.Settings) -> None:
         self._config = config
         self._settings = settings
-        self._invocation = Invocation.of(config)
+        self._invocation = invocation_of(config)
         self._display = Display(config)
         self._display.fold = settings.fold
         self._guard = Guard(self._display.notify)
-        self._recording: Recording | None = None
+        self._recording: PytestRecording | None = None
         self._handler: MessageHandler | None = None
         here = str(config.invocation_params.dir)
         with suppress(ValueError):  # On Windows it may lie on another drive.
@@ -85,14 +83,26 @@ class Startup:
         with self._guard, collector.Paused():
             self._project, self._cache = open_project(config.rootpath, settings)
             self._cache.building = _building
+            self._opening = Opening(
+                config.rootpath,
+                settings,
+                self._invocation,
+                self._project,
+                self._cache,
+                self._display.notify,
+                config.inipath,
+                config.getini("addopts"),
+            )
             # An xdist worker hears from its controller only after conftest.py has been imported.
             is_helper = options.redfirst_values or "PYTEST_XDIST_WORKER" in os.environ
-            # The order of a set of objects follows their addresses, and a second import is to show that it varies.
-            self._ballast = [bytes(size * 4) for size in os.urandom(BALLAST if options.redfirst_values else 0)]
-            may_record = options.redfirst_values or not settings.readonly or settings.affected
+            if options.redfirst_values:
+                with without_rewriting():
+                    from redfirst.runners.python.values import ballast
+                self._ballast = ballast()
+            may_record = options.redfirst_values or not settings.readonly or settings.affected or settings.fail_untested
             should_record = may_record if is_helper else self._open_store()
             if should_record:
-                self._recording = Recording(config, self._project, self._cache, settings.level == "block")
+                self._recording = PytestRecording(config, self._project, self._cache, settings.level == "block")
             self._spare_the_collector()
 
     def _spare_the_collector(self) -> None:
@@ -139,10 +149,12 @@ class Startup:
                 self._stop_recording()
             worker.watch(self._recording)
             return
-        if self._handler is None and not self._open_store():
+        if self._handler and not takes_options(self._handler, self._conditions or {}):
+            self._handler.run.give_up()
+            self._open_store()
+        elif self._handler is None and not self._open_store():
             self._stop_recording()
         assert self._handler
-        self._handler.files.set_options(self._conditions or {})
         self._session = SessionPlugin(
             config, self._handler, self._display, self._guard, self._recording, self._stop_recording, self._invocation
         )
@@ -150,33 +162,24 @@ class Startup:
 
     def _open_store(self) -> bool:
         """Load the store and compare the files with it. Return whether this run must be recorded."""
-        if not self._settings.readonly:
-            old_folders.clean(self._config.rootpath, self._settings.store_under(self._config.rootpath))
-        workspace = Workspace.for_run(self._config.rootpath, self._settings, PYTEST, self._display.notify)
-        files = PythonFiles(workspace, self._project, self._cache)
-        files.refresh(self._config.inipath, is_under_test=True)
-        self._handler = MessageHandler(files, [*self._invocation.command, *self._config.getini("addopts")])
+        self._handler = self._opening.opened(self._conditions)
+        files, workspace = self._handler.files, self._handler.files.workspace
         self._display.known = {test.name for test in workspace.state.records.unpacked if test.is_failing}
         run, stash = self._handler.run, self._config.stash
         run.sweeps, run.is_discarded = stash.get(SWEEPS, ()), IS_AHEAD in stash
         if run.sweeps or run.is_discarded:
             files.is_settled(self._selection)
             return run.is_discarded
-        # Even a run that saves nothing must see what the imports do and what the tests alter, if it is to select.
-        return not self.begin() and (workspace.writable or self._settings.affected)
+        return self.begin()
 
     def begin(self) -> bool:
-        """Returns whether every test has a record of the present inputs."""
-        run, workspace = self.handler.run, self.handler.files.workspace
-        run.begin()
-        if workspace.writable:
-            last_command.save(workspace, run.last.stamp, self._invocation.folder, self._invocation.command)
-        return self.handler.files.is_settled(self._selection)
+        """Returns whether the run must be recorded."""
+        self._opening.begin(self.handler)
+        return needs_recording(self.handler, self._selection)
 
     def open_store_again(self) -> None:
         assert self._session
         self._open_store()
-        self.handler.files.set_options(self._conditions or {})
         self._session.take_store(self.handler)
 
     @property
@@ -190,7 +193,7 @@ class Startup:
         return self._handler.run.closest if self._handler else 0
 
     @property
-    def recording(self) -> Recording | None:
+    def recording(self) -> PytestRecording | None:
         """None if the run is not recorded, or if redfirst has switched itself off."""
         return None if self._guard.tripped else self._recording
 

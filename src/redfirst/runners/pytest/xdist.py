@@ -12,13 +12,13 @@ from redfirst.engine.workspace import Workspace
 from redfirst.languages.python.analysis.cache import Cache
 from redfirst.languages.python.project import Project
 from redfirst.runners.pytest.collect.ordering import Ordering
-from redfirst.runners.pytest.record.failures import Failures
-from redfirst.runners.pytest.record.observer import Observer
-from redfirst.runners.pytest.record.recording import Recording
+from redfirst.runners.pytest.record.observer import PytestObserver
+from redfirst.runners.python.failures import Failures
 from redfirst.runners.python.files import PYTEST, PythonFiles
 from redfirst.runners.python.guard import Guard
 from redfirst.runners.python.handler import MessageHandler
 from redfirst.runners.python.messages import ATTRIBUTE, VERSION, Collected, Message
+from redfirst.runners.python.recording import Recording
 
 DEALT_PER_WORKER = 25
 
@@ -101,7 +101,7 @@ class Worker:
 
     def watch(self, recording: Recording | None) -> None:
         files = self._handler.files
-        observer = Observer(recording, Failures(files.project, files.cache), self._guard, self._send)
+        observer = PytestObserver(recording, Failures(files.project, files.cache), self._guard, self._send)
 
         self._observer, observer.holders = observer, lambda: files.workspace.state.notes.holders
 

@@ -28,7 +28,8 @@ from redfirst.runners.python import configuration
 from redfirst.runners.python.disk import Disk
 from redfirst.settings import Settings
 
-PYTEST = RunnerKind("pytest", PYTHON)
+PYTEST = RunnerKind("pytest", PYTHON, beside=["unittest"])
+UNITTEST = RunnerKind("unittest", PYTHON, beside=["pytest"])
 MAX_NEW_MODULES = 200
 MAX_UNREAD_FILES = 20_000
 MAX_SETTLED = 16

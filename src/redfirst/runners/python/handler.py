@@ -46,8 +46,10 @@ class MessageHandler:
         self.scope = ""
         """A digest of the arguments that say which tests to collect, if those are not all that have a record."""
         self.has_new_lazy_imports = False
-        self._has_lost_a_step = False
+        self.has_lost_a_step = False
         self._test_classes, self._ran_in_loading = BitMap(), BitMap()
+        self.loaded: list[str] = []
+        """The modules that this run has loaded."""
         self._written: set[str] = set()
         self.warned: set[str] = set()
         """The tests that gave a warning. pytest says so only after the test's report."""
@@ -58,6 +60,7 @@ class MessageHandler:
         for path, digest, base, rows in message.get("files", ()):
             source = self.files.describe(path, digest, rows, path in kept)
             ids[base:] = source.ids
+            self.loaded += [path] if rows else []
             if self.files.workspace.settings.level == "method":
                 ids[base:] = [blocks[0] for _, blocks in source.numbered() for _ in blocks]
         for key, reader in message.get("readers", ()):
@@ -70,7 +73,7 @@ class MessageHandler:
             if kind in ("import", "collection", "start-up"):
                 self.run.handle(events.ImportRan(ran))
                 self._ran_in_loading |= ran
-                self._has_lost_a_step |= ran.intersect(self._trouble())
+                self.has_lost_a_step |= ran.intersect(self._trouble())
         self._note_process(message)
         for fixture, scope, hits, seconds in message.get("shared", ()):
             self._fixtures.setdefault(fixture, BitMap()).update(_translated(hits, ids) - self._others_classes(scope))
@@ -132,7 +135,7 @@ class MessageHandler:
                 ran = FrozenBitMap(
                     BitMap.union(BitMap(ran), *(self._fixtures.get(key, ran) for key in finished["fixtures"]))
                 )
-            is_incomplete = self._has_lost_a_step or (ran is not None and ran.intersect(trouble))
+            is_incomplete = self.has_lost_a_step or (ran is not None and ran.intersect(trouble))
             run.handle(_result(finished, ran)._replace(incomplete=is_incomplete))
         self._finished.clear()
         last = run.conclude()

@@ -42,25 +42,3 @@ class Tally:
     @property
     def xfailed(self) -> bool:
         return self._was_expected and self.outcome == "skipped"
-
-
-def message_of(error: BaseException) -> str:
-    try:
-        text = str(error)
-    except Exception:  # The fault may be in the exception's own __str__.
-        text = ""
-    return f"{type(error).__name__}: {text}" if text else type(error).__name__
-
-
-def is_assertion(error: BaseException) -> bool:
-    return isinstance(error, AssertionError | pytest.fail.Exception)
-
-
-def unwrapped(error: BaseException) -> BaseException:
-    """What a module or a conftest raised as pytest loaded it."""
-    inner = error.__cause__ if isinstance(error, pytest.Collector.CollectError) else getattr(error, "cause", None)
-    return (
-        inner
-        if isinstance(inner, BaseException) and type(error).__module__.startswith(("_pytest", "pytest"))
-        else error
-    )

@@ -1,29 +1,20 @@
-"""The pytest plugin that makes a worker of pytest, for trials. PYTEST_DONT_REWRITE
-
-It waits twice. First, with pytest loaded and the project not yet, it forks to `collect` each variant. Then, with the
-tests collected, it forks to `run` each choice of them.
-"""
+"""The pytest plugin that makes a worker of pytest, for trials. PYTEST_DONT_REWRITE"""
 
 import _imp
-import atexit
 import os
 import sys
 from collections.abc import Generator, Sequence
 from time import perf_counter
-from traceback import walk_tb
-from typing import Any, NoReturn
+from typing import Any
 
 import pytest
 
-from . import redirect
-from .forks import ForkServer
-from .limits import EndlessLoop, Phase, Stopped, Stopper, limit_memory
-from .outcomes import Tally, is_assertion, message_of, unwrapped
-from .protocol import STOP_FILE, VARIABLE, Pipe
-from .swap import LiveCode
-from .turns import Turns
+from .errors import failure_in_trial, first_line
+from .limits import EndlessLoop, Phase, Stopped
+from .outcomes import Tally
+from .protocol import VARIABLE
+from .trials import Trials
 
-MAX_MESSAGE = 300
 # Once a mutant has looped this often, its other tests get only a little more than their usual time.
 PROVEN_LOOPS = 2
 SHORT_GRACE = 0.03
@@ -51,8 +42,8 @@ def pytest_load_initial_conftests(early_config: pytest.Config) -> Generator[None
     if VARIABLE not in os.environ:  # A test has started this pytest with the same arguments.
         return (yield)
     _relocate_cached_tests()
-    trials = Trials()
-    files = trials.wait_to_collect(early_config)
+    trials = PytestTrials()
+    files = trials.wait_to_collect(str(early_config.rootpath), str(early_config.inipath))
     options = early_config.known_args_namespace
     vars(options).update(SWITCHED_OFF)
     # Their conftest.py files are then loaded first, as if they were named.
@@ -65,33 +56,11 @@ def pytest_load_initial_conftests(early_config: pytest.Config) -> Generator[None
         trials.leave()
 
 
-class Trials:
+class PytestTrials(Trials):
     def __init__(self) -> None:
-        self._pipe = Pipe()
-        self._forks = ForkServer(self._pipe)
-        self._turns = Turns(self._pipe)
-        self._stopper = Stopper(os.path.join(redirect.HOME, STOP_FILE))
-        self._request: dict[str, Any] = {}
+        super().__init__()
         self._deselected: list[pytest.Item] = []
-        self._loaded: list[str] = []
         self._tally = Tally()
-        self._root = ""
-        redirect.follow_children()
-
-    def wait_to_collect(self, config: pytest.Config) -> list[str]:
-        """Returns the files to collect, in the process that is to do so. None at all means the whole suite."""
-        self._root = os.path.join(config.rootpath, "")
-        loaded = [file for file in [*_module_files(), str(config.inipath)] if file.startswith(redirect.HOME)]
-        self._pipe.send("ready", can_fork=self._forks.can_fork, loaded=loaded)
-        for kind, request in self._pipe.messages():
-            if kind == "collect" and self._forks.begin(request["fork"]):
-                self._request = request
-                sys.path_importer_cache.clear()  # The finders remember which files each folder had.
-                limit_memory(4 * request["memory"])  # Libraries reserve much address space as they load.
-                self._forks.start_loading()
-                self._stopper.phase, self._turns.must_ask, self._turns.is_loading = "load", True, True
-                return list(request["files"])
-        os._exit(0)
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_cmdline_main(self, config: pytest.Config) -> Generator[None, object, object]:
@@ -104,9 +73,6 @@ class Trials:
         if isinstance(node, pytest.Collector) and call.excinfo:
             self.report_unloaded(node.nodeid, call.excinfo.value)
 
-    def report_unloaded(self, name: str, error: BaseException) -> None:
-        self._pipe.send("unloaded", name=name, message=_brief(message_of(unwrapped(error))))
-
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:
         if report.passed:
             self._loaded.append(report.nodeid)
@@ -118,26 +84,12 @@ class Trials:
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtestloop(self, session: pytest.Session) -> bool:
         items = {item.nodeid: item for item in [*self._deselected, *session.items]}
-        live = LiveCode() if self._request["swaps"] else None
-        limit_memory(self._request["memory"])
-        self._forks.stop_loading()
-        self._stopper.phase, self._turns.must_ask, self._turns.is_loading = "idle", False, False
-        self._pipe.send("collected", can_fork=self._forks.can_fork, tests=list(items))
-        for kind, request in () if self._stopper.is_stopping else self._pipe.messages():
-            if kind == "leave":
-                break
-            if kind == "run" and not request["fork"]:
+        try:
+            if request := self.wait_to_run(list(items)):
                 self._run(session, items, **request)
-                break
-            if kind == "run" and self._forks.begin(fork=True):
-                try:
-                    atexit._clear()  # What loading has set up is the parent's to take down.
-                    if live and request["swap"] and not live.swap(*request["swap"]):
-                        self._pipe.send("unswappable")
-                    else:
-                        self._run(session, items, **request)
-                finally:
-                    self.leave()
+        finally:
+            if self.is_fork:
+                self.leave()
         return True
 
     def _run(
@@ -149,11 +101,8 @@ class Trials:
         grace: float,
         **_: object,
     ) -> None:
-        for name in tests:
-            if name not in items and name in self._loaded:
-                self._pipe.send("test", name=name, outcome="passed")
         chosen = session.items = [items[name] for name in dict.fromkeys(tests) if name in items]
-        self._turns.must_ask, loops = True, 0
+        loops = 0
         try:
             for item, following in zip(chosen, [*chosen[1:], None], strict=False):
                 self._turns.before_test()
@@ -200,15 +149,8 @@ class Trials:
 
     def _failure(self, error: BaseException | None, report: pytest.TestReport | None) -> dict[str, object]:
         if error is None:
-            return {"message": _brief(report.longreprtext if report else "")}
-        site, frames = "", {}
-        for frame, line in walk_tb(error.__traceback__):
-            if (file := frame.f_code.co_filename).startswith(self._root):
-                path = file.removeprefix(self._root).replace(os.sep, "/")
-                site = f"{path}:{line}"
-                frames[f"{path}::{frame.f_code.co_qualname.partition('.<locals>')[0]}"] = True
-        message = _brief(message_of(error).replace(self._root, ""))
-        return {"message": message, "site": site, "frames": list(frames), "error": not is_assertion(error)}
+            return {"message": first_line(report.longreprtext if report else "")}
+        return failure_in_trial(error, self._root)
 
     def _phase(self, phase: Phase) -> Generator[None, None, None]:
         self._stopper.phase = phase
@@ -241,15 +183,6 @@ class Trials:
         yield
         self.leave()
 
-    def leave(self) -> NoReturn:
-        """Python's own exit would take long to free all that is loaded."""
-        try:
-            for relative in filter(None, map(redirect.in_working_tree, _module_files())):
-                redirect.report(f"read {relative}")
-            atexit._run_exitfuncs()
-        finally:
-            os._exit(0)
-
 
 def _relocate_cached_tests() -> None:
     """The copy has the working tree's bytecode, in which older releases of pytest would leave the old file names."""
@@ -262,12 +195,3 @@ def _relocate_cached_tests() -> None:
         return code
 
     rewriting._read_pyc = relocated
-
-
-def _module_files() -> list[str]:
-    files = (vars(module).get("__file__") for module in list(sys.modules.values()) if type(module) is type(sys))
-    return [file for file in files if isinstance(file, str)]
-
-
-def _brief(message: str) -> str:
-    return message.strip().partition("\n")[0][:MAX_MESSAGE].encode(errors="replace").decode()

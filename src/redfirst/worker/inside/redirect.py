@@ -17,12 +17,14 @@ if TYPE_CHECKING:
 PREFIX = "REDFIRST_TRIAL_"
 # The working tree, its copy, the project's root in the working tree, and the sandbox's folder.
 REAL, COPY, ROOT, HOME = (os.environ.get(PREFIX + name, "") for name in ("REAL", "COPY", "ROOT", "HOME"))
-# A launcher such as `uv run` starts in the user's folder. While this variable names another, pytest has not begun.
+# A launcher such as `uv run` starts in the user's folder. While this variable names another, the runner has not begun.
 FOLDER_VARIABLE = PREFIX + "FOLDER"
 ESCAPES = "escapes"
 """The file in the sandbox's folder that lists what still reached the working tree."""
 HERE = os.path.dirname(__file__)
 BOOT = os.path.join(HERE, "boot")
+START_VARIABLE = "REDFIRST_START"
+"""For a unittest command, the module whose `start` is called as Python starts."""
 INSTALLED = (f"{os.sep}site-packages", f"{os.sep}dist-packages")
 WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC
 # For each audit event that changes files: the places of the paths among its arguments, and whether it follows a link.
@@ -49,6 +51,12 @@ def install() -> None:
         sys.meta_path.insert(0, redirector)
         if FOLDER_VARIABLE not in os.environ:
             redirector.activate()
+
+
+def enter_copy() -> None:
+    """The runner begins in this process."""
+    os.chdir(os.environ.pop(FOLDER_VARIABLE))
+    next(finder for finder in sys.meta_path if isinstance(finder, Redirector)).activate()
 
 
 def in_working_tree(path: str) -> str | None:
@@ -84,8 +92,7 @@ class Redirector:
     def find_spec(self, name: str, path: Sequence[str] | None = None, target: Any = None) -> ModuleSpec | None:
         if not self.is_active:
             if name == "_pytest":
-                os.chdir(os.environ.pop(FOLDER_VARIABLE))
-                self.activate()
+                enter_copy()
             return None
         finders: list[Any] = sys.meta_path
         others = (finder for finder in finders[finders.index(self) + 1 :] if hasattr(finder, "find_spec"))

@@ -13,7 +13,7 @@ from redfirst.languages.python.digests import is_lasting_variable
 from redfirst.languages.python.project import Project
 from redfirst.languages.python.real import Real
 from redfirst.languages.python.record.left_files import LeftFiles
-from redfirst.languages.python.record.origins import RUNNER, Origin, beyond_import, module_of
+from redfirst.languages.python.record.origins import Origin, beyond_import, module_of
 from redfirst.languages.python.record.patches import RAISED, Patches
 from redfirst.languages.python.record.templates import Templates
 
@@ -155,8 +155,7 @@ class InputWatcher:
             return
         if module_of(importer) == "_pytest.config":
             self.readers[path, OUTSIDE] = None
-        elif not module_of(importer).startswith(RUNNER):
-            origin = Origin(importer, self._project)
+        elif not (origin := Origin(importer, self._project)).is_runner:
             self.readers[path, OUTSIDE] = None
             self._note_readers(path, origin)
             if origin.libraries:

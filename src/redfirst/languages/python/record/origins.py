@@ -11,7 +11,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from types import FrameType
 
-RUNNER = ("_pytest", "pluggy", "xdist", "execnet")
+RUNNER = ("_pytest", "pluggy", "xdist", "execnet", "django.test.runner", "redfirst.worker.inside.unittest_")
 # These read source and search the import path for their own ends.
 MACHINERY = ("importlib._", "_frozen_importlib", "importlib.meta", "importlib_meta", "zipimport", "coverage.")
 # The one part of the standard library that keeps what it has read from a project.
@@ -19,7 +19,7 @@ KEEPS_FILES = "gettext"
 STANDARD_FOLDER = os.path.dirname(os.__file__)
 
 _passed: dict[object, bool] = {}
-"""The files of pytest (True) and of the standard library (False) that have been on a stack."""
+"""The files of the runner (True) and of the standard library (False) that have been on a stack."""
 
 
 class Origin:
@@ -29,7 +29,7 @@ class Origin:
         self.libraries: list[FrameType] = []
         """The frames of installed packages on the way there, innermost first."""
         self.is_runner = False
-        """pytest did this by itself."""
+        """The runner did this by itself."""
         self.is_thread = False
         """The stack ended first, as in a pool of threads that was given a function of the standard library."""
         while frame:

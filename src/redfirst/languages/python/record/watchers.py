@@ -73,6 +73,11 @@ class Watchers:
         if self._meetings and self._has_begun:
             self._meetings.harvest()
 
+    def after_fork(self) -> None:
+        """This process must not take the events or the children of the one that it was forked from."""
+        self.children = Children(self.recorder)
+        self._kernel = Kernel.started(watched_folders(self.recorder.project), Real.read)
+
     def begin(self, holders: Iterable[str]) -> None:
         """A test is about to run. `holders` are the modules of libraries whose entering is to be recorded."""
         if not self._has_begun:

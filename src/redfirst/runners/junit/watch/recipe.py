@@ -17,7 +17,7 @@ BUILD_FILES = (
     *("gradle.properties", "libs.versions.toml"),
 )
 PRODUCTS = ("target", "build", "out", "bin")
-PYTHON_TESTS = ("pytest.ini", "pytest.toml", "pyproject.toml", "conftest.py")
+PYTHON_TESTS = ("pytest.ini", "pytest.toml", "pyproject.toml", "conftest.py", "manage.py")
 
 
 def usual_command(folder: Path) -> list[str]:
@@ -40,7 +40,7 @@ class JunitRecipe:
             raise UserError(f"cannot run {command[0]}: there is no such program, or it is not executable")
         self.root = commands.find_root(command, Path.cwd())
         self.command: Sequence[str] = ()
-        self.is_fresh = fresh
+        self.is_fresh, self.loads_ahead = fresh, not fresh
         self._compiles = commands.tool_of(command) != "java"
         self._job = json.dumps({"command": list(command), "options": options, "fresh": fresh})
 

@@ -10,6 +10,7 @@ import pytest
 from redfirst.core.model.suite import Placement
 from redfirst.languages.python.project import Project
 from redfirst.runners.pytest import compat
+from redfirst.runners.python.units import unit_of
 
 SCOPES = ("session", "package", "module", "class")
 KEEP_ORDER_MARKS = ("redfirst_keep_order", "incremental")
@@ -62,13 +63,8 @@ def _group(item: pytest.Item) -> str:
 
 def _unit(item: pytest.Item, project: Project) -> str:
     """The name that the analysis gives to the test's own code."""
-    if isinstance(item, pytest.Function):
-        function: Any = item.obj
-        for _ in range(10):
-            function = getattr(function, "__wrapped__", function)
-        code = getattr(function, "__code__", None)
-        if code and (path := project.path_of(code.co_filename)):
-            return f"{path}::{code.co_qualname.partition('.<locals>')[0]}"
+    if isinstance(item, pytest.Function) and (unit := unit_of(item.obj, project)):
+        return unit
     path = project.path_of(str(item.path)) or ""
     if isinstance(item, pytest.DoctestItem) and path.endswith(".py"):
         inside = item.name.removeprefix(item.dtest.globs.get("__name__", ""))

@@ -23,7 +23,9 @@ STOPS = (
 """From these one gets to all of pytest's own state."""
 
 
-def roots_of(config: pytest.Config, items: Sequence[pytest.Item], project: Project) -> dict[str, object]:
+def roots_of(
+    config: pytest.Config, items: Sequence[pytest.Item], project: Project
+) -> tuple[dict[str, object], tuple[type, ...]]:
     roots: dict[str, Any] = {}
     fixtures: dict[int, list[object]] = {}
     for item in items:
@@ -45,7 +47,7 @@ def roots_of(config: pytest.Config, items: Sequence[pytest.Item], project: Proje
     hooks = {name: hook for name, hook in vars(config.hook).items() if isinstance(hook, pluggy.HookCaller)}
     functions = {name: [found.function for found in hook.get_hookimpls()] for name, hook in sorted(hooks.items())}
     own_hooks = {name: [each for each in found if _is_own(each, project)] for name, found in functions.items()}
-    return roots | {SHARED_ROOT + "hooks": {name: found for name, found in own_hooks.items() if found}}
+    return roots | {SHARED_ROOT + "hooks": {name: found for name, found in own_hooks.items() if found}}, STOPS
 
 
 def _is_own(function: object, project: Project) -> bool:

@@ -22,7 +22,7 @@ from redfirst.languages.python import keys
 from redfirst.languages.python.live import LiveCode
 from redfirst.runners.pytest import compat
 from redfirst.runners.pytest.entry import STARTED
-from redfirst.runners.pytest.record.recording import Recording
+from redfirst.runners.pytest.record.recording import PytestRecording
 from redfirst.runners.pytest.watch import database
 from redfirst.runners.pytest.watch.hurrying import hurry
 from redfirst.runners.python import auditing
@@ -89,7 +89,7 @@ class Ahead:
     def _plugin(self, name: str) -> Any:
         return self._config.pluginmanager.get_plugin(f"redfirst-{name}")
 
-    def _load(self, recording: Recording, items: list[pytest.Item]) -> LiveCode:
+    def _load(self, recording: PytestRecording, items: list[pytest.Item]) -> LiveCode:
         recorder, observer = recording.recorder, self._plugin("observer")
         self._plugin("ordering").placed(items)
         self._tell(observer.outside_tests())
@@ -117,7 +117,7 @@ class Ahead:
         self._news.append(message)
         self._config.stash[STARTED].handler.receive(None, message)
 
-    def _find_clock_readers(self, recording: Recording, live: LiveCode, filenames: list[str]) -> set[str]:
+    def _find_clock_readers(self, recording: PytestRecording, live: LiveCode, filenames: list[str]) -> set[str]:
         recorder, found = recording.recorder, set()
         ran = {block for step in recorder.steps.every() for block in step[2]}
         ran.update(block for message in self._news for shared in message.get("shared", ()) for block in shared[2])
@@ -128,7 +128,7 @@ class Ahead:
                     found.add(file.path)
         return found
 
-    def _follow_store(self, recording: Recording) -> None:
+    def _follow_store(self, recording: PytestRecording) -> None:
         """A sweep, a proof or another run may have written it."""
         if self._workspace.is_outdated:
             recording.watchers.aside(self._open_store_again)
@@ -144,7 +144,7 @@ class Ahead:
         with collector.Paused():
             self._workspace.prepare_for_edits()
 
-    def _take_edits(self, recording: Recording, live: LiveCode) -> bool:
+    def _take_edits(self, recording: PytestRecording, live: LiveCode) -> bool:
         """Whether the process is now as it would be, had it been started after the edits."""
         self._follow_store(recording)
         recorder, workspace = recording.recorder, self._workspace

@@ -13,12 +13,12 @@ from pathlib import Path
 
 import pytest
 
-from redfirst.runners.pytest import without_rewriting
+from redfirst.runners.python import without_rewriting
 
 with without_rewriting():
     from redfirst.runners.pytest.session import IS_AHEAD, SWEEPS
     from redfirst.runners.pytest.watch.ahead import Ahead
-    from redfirst.runners.pytest.watch.reporter import Reporter
+    from redfirst.runners.pytest.watch.reporter import PytestReporter
     from redfirst.runners.pytest.watch.sweep import Sweep
     from redfirst.runners.python import configuration
     from redfirst.runners.python.gate import Gate
@@ -42,7 +42,7 @@ def pytest_load_initial_conftests(early_config: pytest.Config, args: list[str]) 
     options = {**_options(request, early_config), "redfirst_prove": False}  # Watch proves, once the run is over.
     for namespace in (early_config.known_args_namespace, early_config.option):
         vars(namespace).update(options)
-    reporter = Reporter(gate, request, early_config)
+    reporter = PytestReporter(gate, request, early_config)
     early_config.pluginmanager.register(reporter, "redfirst-watch")
     if request.scope == "ahead":
         early_config.stash[IS_AHEAD] = True

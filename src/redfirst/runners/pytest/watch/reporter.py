@@ -1,53 +1,38 @@
-"""Tells `redfirst watch` how one run is going."""
+"""Tells `redfirst watch` how one run of pytest is going."""
 
-import os
-import sys
 from collections.abc import Collection, Generator, Sequence
-from pathlib import Path
-from typing import Any
 
 import pytest
 
 from redfirst.engine import selection
 from redfirst.engine.planning import spared_by_affected, with_demands
 from redfirst.engine.workspace import Workspace
-from redfirst.languages.python.real import Real
 from redfirst.runners.pytest import compat
 from redfirst.runners.pytest.entry import STARTED
 from redfirst.runners.pytest.invocation import among_arguments
 from redfirst.runners.pytest.session import WANTS_EARLY
-from redfirst.runners.python import auditing
 from redfirst.runners.python.gate import Gate
 from redfirst.runners.python.hidden import top_of
-from redfirst.runners.python.preload import is_library, loaded_files
-from redfirst.worker.inside.redirect import CHANGES, WRITING
+from redfirst.runners.python.reporter import Reporter
 from redfirst.worker.recipe import Request, send_result
 
-MAX_MESSAGE = 4000
 LEAST_FILES_FOR_EARLY = 3
 LEAST_TESTS_FOR_EARLY = 100
 SYNTAX_ERRORS = ("SyntaxError", "IndentationError", "TabError")
-SQLITE_ENDINGS = ("", "-journal", "-wal", "-shm")
 
 
-class Reporter:
+class PytestReporter(Reporter):
     def __init__(self, gate: Gate, request: Request, config: pytest.Config) -> None:
-        self._gate = gate
-        self._send = gate.pipe.send
-        self._config, self._cancelled = config, request.cancelled
-        self._inherited = set(sys.modules)
+        super().__init__(gate, request, config.rootpath)
+        self._config = config
         self._marked_by_plugins = compat.marked_for_rewriting(self._config)
         self._session: pytest.Session | None = None
         self._has_started = self._is_skipped = False
-        self._failed: set[str] = set()
         self._load_errors: list[pytest.CollectReport] = []
-        self._written: set[str] = set()
-        self._root = os.path.join(os.path.realpath(config.rootpath), "")
         self._expected = 0
         self._collected: list[pytest.Item] = []
         self._is_selecting = request.scope == "affected"
         config.stash[WANTS_EARLY] = self._wants_early
-        auditing.listen(CHANGES, self._audit)
 
     @pytest.hookimpl(trylast=True)
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:
@@ -64,7 +49,7 @@ class Reporter:
         stops = self._load_errors and not self._config.option.continue_on_collection_errors
         if self._has_started:
             self._flush()
-            self._send("planned", tests=len(session.items))
+            self.send("planned", tests=len(session.items))
         self._start(0 if stops else len(session.items))
 
     @pytest.hookimpl(optionalhook=True)
@@ -73,14 +58,12 @@ class Reporter:
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_runtest_makereport(self) -> Generator[None, object, object]:
-        """A test that has swallowed the interrupt may fail through it, so its outcome must not count."""
-        if Real.access(self._cancelled, os.F_OK):
-            raise KeyboardInterrupt
+        self.stop_if_cancelled()
         return (yield)
 
     def pytest_runtest_logstart(self, nodeid: str) -> None:
         self._start(self._expected or len(self._collected))
-        self._send("running", test=nodeid)
+        self.send("running", test=nodeid)
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
@@ -88,7 +71,7 @@ class Reporter:
             self._fail(report)
         self._is_skipped = report.skipped or (self._is_skipped and report.when != "setup")
         if report.when == "teardown":
-            self._send("done", test=report.nodeid, is_skipped=self._is_skipped)
+            self.send("done", test=report.nodeid, is_skipped=self._is_skipped)
 
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
         self._session = session
@@ -103,12 +86,8 @@ class Reporter:
             send_result(self._gate.pipe, status, config.rootpath, config.option.redfirst_store, last)
 
     def remember_libraries(self) -> None:
-        self._send("imported", modules=self._libraries())
-
-    def check_preloaded(self) -> None:
-        """Start again if the project has changed something that a package used when it was imported ahead."""
-        if self._gate.hidden:
-            self._gate.hidden.check_visible()
+        # pytest rewrites the assertions of the helpers that a conftest names, but only as it imports them.
+        self.tell_libraries(but=set(map(top_of, compat.marked_for_rewriting(self._config) - self._marked_by_plugins)))
 
     def _wants_early(self, workspace: Workspace, unneeded: Collection[str]) -> bool:
         """With much to collect, the likeliest tests should not wait for it. The record then has to give the count."""
@@ -130,7 +109,7 @@ class Reporter:
             self.check_preloaded()
             self._flush()
             startup = self._config.stash.get(STARTED, None)
-            self._send("started", tests=tests, closest=startup.closest if startup else 0)
+            self.send("started", tests=tests, closest=startup.closest if startup else 0)
             for report in self._load_errors:
                 self._fail(report)
 
@@ -141,7 +120,6 @@ class Reporter:
 
     def _fail(self, report: pytest.TestReport | pytest.CollectReport) -> None:
         if report.nodeid not in self._failed:
-            self._failed.add(report.nodeid)
             trace = report.longreprtext
             crash = getattr(report.longrepr, "reprcrash", None)
             raised = [line[1:].strip() for line in trace.splitlines() if line.startswith("E ")]
@@ -149,27 +127,4 @@ class Reporter:
             if isinstance(report, pytest.CollectReport) and message.startswith(SYNTAX_ERRORS):
                 # The rest is the machinery of imports.
                 trace = "\n".join(line for line in trace.splitlines() if line.startswith("E "))
-            self._send("failure", test=report.nodeid, message=message[:MAX_MESSAGE], trace=trace[-MAX_MESSAGE:])
-
-    def _libraries(self) -> list[str]:
-        """What this run imported and the next need not."""
-        root = self._config.rootpath
-        names = [name for name, file in loaded_files().items() if name not in self._inherited and is_library(file)]
-        # An installed copy of the project must be recorded as it is imported.
-        packages = {top_of(name) for name in names}
-        own = {name for name in packages if any(Path(root, top, name, "__init__.py").exists() for top in (".", "src"))}
-        # pytest rewrites the assertions of the helpers that a conftest names, but only as it imports them.
-        helpers = {top_of(name) for name in compat.marked_for_rewriting(self._config) - self._marked_by_plugins}
-        return [name for name in names if top_of(name) not in own | helpers]
-
-    def _audit(self, event: str, arguments: tuple[Any, ...]) -> None:
-        if event != "open" or arguments[2] & WRITING:
-            for name in (arguments[place] for place in CHANGES[event][0]):
-                try:
-                    path = Real.normpath(os.path.join(Real.getcwd(), os.fsdecode(name)))
-                    if path.startswith(self._root) and path not in self._written:
-                        self._written.add(path)
-                        for ending in SQLITE_ENDINGS if event == "sqlite3.connect" else [""]:
-                            self._send("wrote", path=path + ending)
-                except Exception:  # It would surface in the test. The name may be a descriptor, for one.
-                    continue
+            self.fail(report.nodeid, message, trace)

@@ -1,16 +1,16 @@
-"""Has a pytest of its own collect the tests and take the values, for a process that cannot do so itself."""
+"""Has a process of its own collect the tests and take the values, for a process that cannot do so itself."""
 
 import marshal
 import subprocess
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
 from redfirst.engine import steadiness
 from redfirst.engine.workspace import Workspace
 from redfirst.languages.python import keys
-from redfirst.runners.pytest import commands
+from redfirst.runners.python.invocation import Invocation
 from redfirst.runners.python.messages import Message
 
 MAX_SECONDS = 600
@@ -21,14 +21,12 @@ def lazy_imports(workspace: Workspace) -> dict[str, str]:
     return {name: path for name, path in workspace.state.notes.lazy_imports.items() if path in workspace.files}
 
 
-def values(
-    command: Sequence[str], folder: Path, variables: Mapping[str, str], modules: Mapping[str, str]
-) -> Message | None:
-    """None if pytest did not get so far."""
+def values(invocation: Invocation, modules: Mapping[str, str]) -> Message | None:
+    """None if the process did not get so far."""
     with tempfile.TemporaryDirectory(prefix="redfirst-") as scratch, suppress(OSError, subprocess.TimeoutExpired):
         file = Path(scratch, "values")
         file.write_bytes(marshal.dumps(dict(modules)))
-        words = commands.with_flags(command, ["--redfirst", "--collect-only", f"--redfirst-values={file}"])
+        _, words, folder, variables = invocation.with_options({"values": file})
         quiet = subprocess.DEVNULL
         subprocess.run(words, cwd=folder, env=variables, stdin=quiet, stdout=quiet, stderr=quiet, timeout=MAX_SECONDS)
         message: Message = marshal.loads(file.read_bytes())
@@ -36,9 +34,9 @@ def values(
     return None
 
 
-def check_steadiness(workspace: Workspace, command: Sequence[str], folder: Path, variables: Mapping[str, str]) -> None:
+def check_steadiness(workspace: Workspace, invocation: Invocation) -> None:
     def take_again() -> bytes | None:
-        message, files = values(command, folder, variables, lazy_imports(workspace)), workspace.files
+        message, files = values(invocation, lazy_imports(workspace)), workspace.files
         is_edited = message and any(
             path in files and files[path].digest != digest
             for path, digest, *_ in message["files"]

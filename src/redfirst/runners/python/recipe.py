@@ -1,4 +1,4 @@
-"""How `redfirst watch` starts a pytest that stands by."""
+"""How `redfirst watch` starts a Python that stands by."""
 
 import os
 from collections.abc import Mapping, Sequence
@@ -6,26 +6,23 @@ from pathlib import Path
 from typing import Any
 
 from redfirst import tree
-from redfirst.runners.pytest import commands
 from redfirst.runners.python import configuration
-
-PLUGIN = f"{__package__}.plugin"
-# A plugin's package that was imported ahead keeps its plain assertions, which is no reason to fail.
-IMPORTED_AHEAD = "-Wignore::pytest.PytestAssertRewriteWarning"
+from redfirst.runners.python.invocation import Invocation
+from redfirst.worker.launcher import found
 
 
-class PytestRecipe:
-    def __init__(self, root: Path, command: Sequence[str], options: Mapping[str, object], fresh: bool) -> None:
+class PythonRecipe:
+    def __init__(self, root: Path, command: Sequence[str], worker: Invocation, fresh: bool, loads_ahead: bool) -> None:
         self.root = root
         self.command = command
         self.is_fresh = fresh
-        flags = ["-p", PLUGIN, IMPORTED_AHEAD, "--redfirst", *commands.flags_for(options)]
-        self._words = commands.found(commands.with_flags(command or commands.default(), flags))
+        self.loads_ahead = loads_ahead and not fresh
+        self._worker = worker
 
     def launch(self, memory: Mapping[str, Any]) -> tuple[list[str], dict[str, str]]:
         if direct := memory.get("direct"):
             return direct["command"], direct["environment"]
-        return self._words, dict(os.environ)
+        return found(self._worker.command), dict(self._worker.variables)
 
     def is_source(self, path: str) -> bool:
         return path.endswith(".py") or os.path.basename(path) in configuration.FILES

@@ -1,4 +1,4 @@
-"""What the plugin starts once the tests have run: the trials of the order check, and proofs."""
+"""What a run starts once its tests have run: the trials of the order check, and proofs."""
 
 import json
 import os
@@ -15,8 +15,8 @@ from redfirst.engine.doubts import Doubts
 from redfirst.engine.run import Run
 from redfirst.engine.workspace import Workspace
 from redfirst.languages.python.project import Project
-from redfirst.runners.pytest.invocation import Invocation
-from redfirst.runners.pytest.tester import PytestTester
+from redfirst.runners.python.invocation import Invocation
+from redfirst.runners.python.tester import PythonTester
 from redfirst.worker.sandbox import Sandbox
 from redfirst.worker.trials import SandboxTrials
 
@@ -26,8 +26,8 @@ CLOCK_TICK = 0.02
 def check_order(run: Run, doubts: Doubts, project: Project, invocation: Invocation) -> Sequence[Finding]:
     workspace = run.workspace
 
-    def tester_for(sandbox: Sandbox) -> PytestTester:
-        return PytestTester(sandbox, workspace.state.records, *invocation)
+    def tester_for(sandbox: Sandbox) -> PythonTester:
+        return PythonTester(sandbox, workspace.state.records, invocation)
 
     seconds, is_left_out = workspace.settings.order_check, _made_since(run.last.stamp, project)
     with SandboxTrials(workspace.root, workspace.store_path, tester_for, seconds, is_left_out=is_left_out) as trials:
@@ -55,9 +55,9 @@ def run_in_own_order(invocation: Invocation, tests: Sequence[str]) -> int:
     with tempfile.TemporaryDirectory(prefix="redfirst-") as scratch:
         file = Path(scratch, "tests.json")
         file.write_text(json.dumps(list(tests)), "utf-8")
-        flags = [f"--redfirst-replay={file}"] if tests else ["--redfirst-order=untreated", "--redfirst-order-check=0"]
-        command = [*invocation.command, *flags]
-        return _finished(subprocess.Popen(command, cwd=invocation.folder, env=invocation.variables))
+        options: dict[str, object] = {"replay": file} if tests else {"order": "untreated", "order-check": 0}
+        _, command, folder, variables = invocation.with_options(options)
+        return _finished(subprocess.Popen(command, cwd=folder, env=variables))
 
 
 def prove(workspace: Workspace, invocation: Invocation) -> None:

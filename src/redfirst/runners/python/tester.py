@@ -1,4 +1,4 @@
-"""The `Tester` for pytest: a fork of a waiting pytest where that is safe, and else a new process."""
+"""The `Tester` for Python: a fork of a waiting runner where that is safe, and else a new process."""
 
 import os
 from collections.abc import Callable, Mapping, Sequence
@@ -8,30 +8,24 @@ from pathlib import Path
 from redfirst.core.model.suite import Record, Result
 from redfirst.core.proof.trials import Attempt, Observation
 from redfirst.languages.python.real import Real
-from redfirst.runners.pytest import commands
-from redfirst.runners.pytest.worker import PLUGIN, Collected, PytestWorker, Stop
 from redfirst.runners.python import configuration
+from redfirst.runners.python.invocation import Invocation
+from redfirst.runners.python.worker import Collected, Stop, TrialWorker
 from redfirst.worker.inside import redirect
+from redfirst.worker.launcher import found
 from redfirst.worker.sandbox import Sandbox, State
 
 
-class PytestTester:
-    def __init__(
-        self,
-        sandbox: Sandbox,
-        records: Mapping[str, Record],
-        command: Sequence[str],
-        folder: Path,
-        variables: Mapping[str, str],
-    ) -> None:
-        """The trials start as `command` would in `folder`, with these variables."""
-        self._sandbox, self._records, self._variables = sandbox, records, variables
-        self._folder = folder.resolve()
-        self._command = commands.found(self._moved_command(command))
+class PythonTester:
+    def __init__(self, sandbox: Sandbox, records: Mapping[str, Record], invocation: Invocation) -> None:
+        self._sandbox, self._records, self._folder = sandbox, records, invocation.folder.resolve()
+        as_worker, first = invocation.framework.for_trials(invocation, sandbox.root)
+        self._variables = as_worker.variables
+        self._command = found([*as_worker.command[:first], *map(self._moved, as_worker.command[first:])])
         self._escapes = sandbox.home / redirect.ESCAPES
-        self._kept: tuple[PytestWorker, object, State] | None = None
+        self._kept: tuple[TrialWorker, object, State] | None = None
         """A worker that has collected, what it collected, and the sandbox as it was then."""
-        # This is the working tree's pytest, so it must have loaded before a variant takes that tree's place.
+        # This is the working tree's runner, so it must have loaded before a variant takes that tree's place.
         self._waiting = self._start()
         with suppress(Stop):  # The first trial reports it.
             self._waiting.wait_until_ready()
@@ -63,7 +57,7 @@ class PytestTester:
             seconds=Real.clock() - started - (worker.waited - waited if worker else 0),
         )
 
-    def _reused(self, key: object, attempt: Attempt) -> PytestWorker | None:
+    def _reused(self, key: object, attempt: Attempt) -> TrialWorker | None:
         if not self._kept:
             return None
         worker, kept_key, state = self._kept
@@ -73,7 +67,7 @@ class PytestTester:
         self._release(worker)
         return None
 
-    def _ready(self, attempt: Attempt) -> PytestWorker:
+    def _ready(self, attempt: Attempt) -> TrialWorker:
         """A worker that has loaded nothing which the attempt's variant changes, with that variant in place."""
         self._sandbox.show(attempt.variant, attempt.executable)
         paths = [Path(os.path.normpath(self._sandbox.root / path)) for path in attempt.variant]
@@ -84,7 +78,7 @@ class PytestTester:
         worker.wait_until_ready(attempt.seconds)
         return worker
 
-    def _collect(self, worker: PytestWorker, attempt: Attempt, patience: Callable[[], float]) -> Collected | None:
+    def _collect(self, worker: TrialWorker, attempt: Attempt, patience: Callable[[], float]) -> Collected | None:
         """None if the variant lacks all the files."""
         names = attempt.tests if attempt.load is None else attempt.load
         files = [str(path) for file in _files(names) if (path := self._sandbox.root / file).exists()]
@@ -96,7 +90,7 @@ class PytestTester:
 
     def _run(
         self,
-        worker: PytestWorker,
+        worker: TrialWorker,
         collected: Collected,
         key: object,
         attempt: Attempt,
@@ -113,7 +107,7 @@ class PytestTester:
                     result._replace(outcome="passed") if result.xfailed or result.outcome == "flaky" else result
                 )
 
-    def _release(self, worker: PytestWorker) -> None:
+    def _release(self, worker: TrialWorker) -> None:
         worker.leave()
         if worker is not self._waiting:
             worker.close()
@@ -131,30 +125,23 @@ class PytestTester:
                 return "the test starts Python with -I, -E or -S, and such a process may load the installed project"
         return ""
 
-    def _moved_command(self, command: Sequence[str]) -> list[str]:
-        """The launcher's words stay. Those of pytest's that lead into the working tree now lead into the copy."""
-        flags = [*PLUGIN, f"--rootdir={self._sandbox.root}"]
-        words = commands.with_flags(command, flags)
-        first = words.index(flags[-1]) + 1
+    def _moved(self, word: str) -> str:
+        """A word of the runner's that leads into the working tree now leads into the copy."""
+        flag, equals, value = word.partition("=") if word.startswith("-") else ("", "", word)
+        file, marks, test = value.partition("::")
         is_inside = self._in_copy(self._folder) is not None
-
-        def moved(word: str) -> str:
-            flag, equals, value = word.partition("=") if word.startswith("-") else ("", "", word)
-            file, marks, test = value.partition("::")
-            is_path = file and (os.path.isabs(file) or not is_inside) and os.path.exists(self._folder / file)
-            place = self._in_copy((self._folder / file).resolve()) if is_path else None
-            return f"{flag}{equals}{place}{marks}{test}" if place else word
-
-        return [*words[:first], *map(moved, words[first:])]
+        is_path = file and (os.path.isabs(file) or not is_inside) and os.path.exists(self._folder / file)
+        place = self._in_copy((self._folder / file).resolve()) if is_path else None
+        return f"{flag}{equals}{place}{marks}{test}" if place else word
 
     def _in_copy(self, path: Path) -> Path | None:
         top = self._sandbox.real_top
         return self._sandbox.top / path.relative_to(top) if path.is_relative_to(top) else None
 
-    def _start(self) -> PytestWorker:
+    def _start(self) -> TrialWorker:
         inside = self._in_copy(self._folder)
         inside = inside if inside and inside.is_dir() else self._sandbox.root
-        return PytestWorker(self._sandbox, self._command, self._folder, inside, self._variables)
+        return TrialWorker(self._sandbox, self._command, self._folder, inside, self._variables)
 
 
 def _files(names: Sequence[str]) -> list[str]:

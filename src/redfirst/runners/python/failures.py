@@ -8,7 +8,7 @@ from redfirst.languages.python.analysis.cache import Cache
 from redfirst.languages.python.analysis.outline import UNREADABLE, Outline
 from redfirst.languages.python.project import Project
 from redfirst.languages.python.real import Real, read
-from redfirst.worker.inside.outcomes import is_assertion, message_of, unwrapped
+from redfirst.worker.inside.errors import is_assertion, message_of, unwrapped
 
 MAX_FRAMES = 40
 

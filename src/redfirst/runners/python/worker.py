@@ -1,4 +1,4 @@
-"""Drives one pytest in a sandbox through its two steps: collect a variant, then run tests of it."""
+"""Drives one runner in a sandbox through its two steps: collect a variant, then run tests of it."""
 
 import os
 import sys
@@ -16,7 +16,6 @@ from redfirst.worker.launcher import last_words
 from redfirst.worker.process import Worker
 from redfirst.worker.sandbox import Sandbox
 
-PLUGIN = ("-p", "redfirst_worker.pytest_trials")
 MAX_SECONDS = 24 * 3600.0
 LEAVING_SECONDS = 10.0
 # The copy's bytecode spares each trial the compiling.
@@ -41,11 +40,11 @@ class Collected(NamedTuple):
     """The error of each file that did not load."""
 
 
-class PytestWorker:
+class TrialWorker:
     def __init__(
         self, sandbox: Sandbox, command: Sequence[str], folder: Path, inside: Path, variables: Mapping[str, str]
     ) -> None:
-        """The command, which must name `PLUGIN`, starts in `folder`. pytest itself then moves `inside` the copy."""
+        """The command, which must make a worker, starts in `folder`. The runner itself then moves `inside` the copy."""
         self.is_alive = True
         self.can_fork = False
         self.loaded: Sequence[str] = ()
@@ -54,7 +53,7 @@ class PytestWorker:
         self.waited = 0.0
         """The seconds spent waiting for turns, which count towards no limit."""
         self._sandbox = sandbox
-        self._log = sandbox.home / "pytest.log"
+        self._log = sandbox.home / "runner.log"
         self._inbox: SimpleQueue[Message] = SimpleQueue()
         self._depth = 0
         """How many forks lie between the worker and the process that has collected."""
@@ -135,7 +134,7 @@ class PytestWorker:
                 return
 
     def leave(self) -> None:
-        """Let what was collected end as pytest would."""
+        """Let what was collected end as the runner would."""
         if self.collected:
             self._worker.send("leave")
             try:
