@@ -5,8 +5,6 @@ import java.io.FileInputStream;
 import java.io.IOException;
 import java.io.InputStream;
 import java.lang.instrument.Instrumentation;
-import java.net.URL;
-import java.net.URLClassLoader;
 import java.nio.file.Files;
 import java.nio.file.LinkOption;
 import java.util.Properties;
@@ -31,8 +29,7 @@ public final class Agent {
             checkOwner(settings.getParentFile(), ownerAndFolder[0]);
             Properties properties = new Properties();
             properties.load(stream);
-            URL jar = new File(properties.getProperty("jar")).toURI().toURL();
-            inner = new URLClassLoader(new URL[] {jar}, ClassLoader.getSystemClassLoader().getParent());
+            inner = new MemoryLoader(properties.getProperty("jar"), ClassLoader.getSystemClassLoader().getParent());
             inner.loadClass("redfirst.junit.Installer")
                     .getMethod("install", Properties.class, Instrumentation.class)
                     .invoke(null, properties, instrumentation);
