@@ -29,7 +29,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def main(args: argparse.Namespace) -> int:
-    # Jinja and grandalf would slow --help down.
+    # Jinja would slow --help down.
     from redfirst.report.content import content
     from redfirst.report.html import render
 
