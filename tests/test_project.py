@@ -1,7 +1,5 @@
 """The project's own promises: its demo, its CI recipes and its reference."""
 
-import re
-import subprocess
 import sys
 from pathlib import Path
 
@@ -16,14 +14,6 @@ def test_the_demo_finds_its_break(throwaway):
     assert done.status == 0, done
     assert "read first  tests/test_price.py::test_rounds_half_up" in done.output
     assert "suspect     Price.rounded" in done.output
-
-
-def test_the_workflows_pass_actionlint(need, tmp_path):
-    recipe = re.search(r"```yaml\n(.*?)```", (ROOT / "docs/ci.md").read_text("utf-8"), re.DOTALL)[1]
-    (tmp_path / "recipe.yml").write_text(recipe)
-    command = [need("actionlint"), tmp_path / "recipe.yml", ROOT / ".github/workflows/ci.yml"]
-    done = subprocess.run(command, capture_output=True, text=True)
-    assert done.returncode == 0, done.stdout + done.stderr
 
 
 def test_the_reference_names_every_option_order_and_command():

@@ -300,6 +300,24 @@ def test_jacocos_gate_judges_only_a_whole_run(new_project):
     assert "Coverage checks have not been met" in project.redfirst("run", "--", *MAVEN, "test", status=1)
 
 
+@matrix
+def test_jacocos_gate_under_gradle_and_the_gate_on_untested_lines(new_project, gradle):
+    project = new_project()
+    grid(project, JUNIT4)
+    project.write("settings.gradle", "")
+    rule = "violationRules { rule { limit { counter = 'METHOD'; minimum = 0.8 } } }"
+    project.write(
+        "build.gradle", gradle_build(V4) + f"apply plugin: 'jacoco'\njacocoTestCoverageVerification {{ {rule} }}"
+    )
+    command = ["--", *gradle, "test", "jacocoTestCoverageVerification"]
+    assert "not applied" not in project.redfirst("run", "--affected", *command)
+    project.edit("Code.java", "Code {", "Code {\nvoid one() {\nMath.abs(1);\n}\nvoid two() {}\n")
+    output = project.redfirst("run", "--affected", "--fail-untested", *command, status=1)
+    assert "JaCoCo's coverage gate was not applied" in output
+    assert "--fail-untested fails this run" in output
+    assert "Rule violated" in project.redfirst("run", *command, status=1)
+
+
 def test_a_first_use_offline_says_to_run_once_online(new_project, tmp_path):
     project = new_project()
     project.write("pom.xml", pom(V4))

@@ -31,3 +31,19 @@ def test_maven_tests_the_edited_module_first_and_replays_with_the_present_pom(ne
     project.write("first/pom.xml", pom(V4, name="first", configuration="<argLine>-Dbroken=yes</argLine>"))
     assert "first/pom.xml" in project.redfirst("replay", "first:p.CodeTest#test1", status=1).partition("suspect")[2]
     assert project.ran == ["first"]
+
+
+def test_a_modules_own_pom_affects_only_its_tests_and_a_parent_affects_all(new_project):
+    project = new_project()
+    two_modules(project)
+    modules = "<packaging>pom</packaging><modules><module>first</module><module>second</module></modules>"
+    for name in ("top", "first", "second"):
+        extra, folder = (modules, ".") if name == "top" else ("", name)
+        project.write(f"{folder}/pom.xml", pom(V4, name=name, extra=extra))
+    project.redfirst("run", "--", *MAVEN)
+    project.write("second/pom.xml", pom(V4, name="second", configuration="<trimStackTrace>true</trimStackTrace>"))
+    project.redfirst("run", "--affected", "--", *MAVEN)
+    assert project.ran == ["second", "second"]
+    project.write("pom.xml", pom(V4, name="top", extra=modules, configuration="<trimStackTrace>true</trimStackTrace>"))
+    project.redfirst("run", "--affected", "--", *MAVEN)
+    assert len(project.ran) == 4

@@ -7,15 +7,18 @@ from redfirst.cli.common import add_json, add_options, notify, open_store, print
 from redfirst.core.model.merge import shard_trouble
 from redfirst.engine import untested
 from redfirst.engine.diagnosis import triage_again
-from redfirst.engine.merging import merge_into
+from redfirst.engine.merging import merge_into, take_along
 from redfirst.report.endings import unfinished
 from redfirst.report.text import counted
 from redfirst.runners import registry
+from redfirst.settings import DEFAULT_STORE
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.epilog = "The result goes into the project's store, or --store. Of each test, the latest record is kept."
-    parser.add_argument("stores", nargs="+", type=Path, metavar="STORE", help="a store file, or the folder of one")
+    parser.add_argument(
+        "stores", nargs="+", type=Path, metavar="STORE", help="a store file, its folder, or a folder of such folders"
+    )
     parser.add_argument(
         "--check", action="store_true", help="exit with 1 if shards are missing or unfinished, or their plans differ"
     )
@@ -24,7 +27,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def main(args: argparse.Namespace) -> int:
-    paths = [path / "store.db" if path.is_dir() else path for path in args.stores]
+    paths = [store for path in args.stores for store in _stores_at(path)]
     trouble: list[str] = []
     endings: list[str] = []
     environments, fails_gate = 0, False
@@ -36,6 +39,7 @@ def main(args: argparse.Namespace) -> int:
         environments += 1
         fails_gate |= bool(last and untested.fails_gate(workspace, last))
         workspace.save()
+        take_along(workspace, paths)
     state, last = workspace.state, workspace.state.last_run
     for line in dict.fromkeys([*trouble, *endings]):
         notify(line)
@@ -53,3 +57,13 @@ def main(args: argparse.Namespace) -> int:
         held = counted(len(state.records), "test") + f", in {environments} environments" * (environments > 1)
         print(f"merged {counted(len(paths), 'store')} into {workspace.store_path}: {held}")
     return 1 if fails_gate or ((trouble or endings) and args.check) else 0
+
+
+def _stores_at(path: Path) -> list[Path]:
+    """A CI service may unpack one shard's folder in place, and those of several side by side."""
+    if not path.is_dir():
+        return [path]
+    homes = {found.parent for found in path.glob(f"*/{DEFAULT_STORE.name}*")}
+    return [home / DEFAULT_STORE.name for home in sorted(homes) if not (path / DEFAULT_STORE.name).exists()] or [
+        path / DEFAULT_STORE.name
+    ]

@@ -40,7 +40,7 @@ def main(args: argparse.Namespace) -> int:
         ending = {"state": last.state, "ending": last.ending or None, "running": last.running}
         print_json({**ending, "causes": causes, "affected": {**selection, "because": because.as_json(last.because)}})
     elif args.format == "markdown":
-        print_lines(ci.markdown(last, details))
+        print_lines(ci.markdown(last, details, workspace.state.notes))
     elif args.format == "github":
         print_lines(ci.annotations(last, workspace.root, details))
     elif args.format == "brief":

@@ -7,7 +7,7 @@ from redfirst.core.model.environment import Environment
 from redfirst.core.model.findings import LastRun
 from redfirst.core.model.merge import merged, missing_shards
 from redfirst.core.model.state import ProjectState
-from redfirst.engine import folders
+from redfirst.engine import folders, kept_source, saved_proofs
 from redfirst.engine.recovery import recover
 from redfirst.engine.workspace import IMPORTED, RunnerKind, Workspace
 from redfirst.errors import UserError
@@ -39,6 +39,16 @@ def merge_into(
         _with(workspace, state.environment, [state], kind_named).save()
     for environment in sorted(groups, key=lambda key: (*_rank(groups[key]), key)):
         yield _with(workspace, environment, groups[environment], kind_named)
+
+
+def take_along(workspace: Workspace, paths: Sequence[Path]) -> None:
+    """Once a merged state is saved: keep its source, and the proofs that its shards have made."""
+    kept_source.keep(workspace)
+    if (last := workspace.state.last_run) and last.failures:
+        failing = {test for cause in last.failures for test in cause.tests}
+        proofs = [proof for path in paths for proof in saved_proofs.made_in(path, workspace) if proof.test in failing]
+        if proofs:
+            saved_proofs.save(workspace, last, proofs)
 
 
 def _recovered(workspace: Workspace, path: Path, kind_named: Callable[[str], RunnerKind]) -> ProjectState:

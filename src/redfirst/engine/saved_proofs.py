@@ -14,7 +14,8 @@ from redfirst.core.proof.patch import file_patches, for_subfolder
 from redfirst.engine import folders, source_history
 from redfirst.engine.folders import PROOFS
 from redfirst.engine.source_history import SHOWN, Standing
-from redfirst.engine.workspace import Workspace
+from redfirst.engine.workspace import Workspace, read_state
+from redfirst.errors import UserError
 
 
 def load(workspace: Workspace, run: LastRun) -> dict[str, Proof]:
@@ -26,6 +27,19 @@ def load(workspace: Workspace, run: LastRun) -> dict[str, Proof]:
                 proofs = [Proof(**row) for row in saved["proofs"]]
                 return {p.test: p for p in proofs if saved["run"] == run.stamp or p.verdict == "proven"}
     return {}
+
+
+def made_in(store: Path, workspace: Workspace) -> list[Proof]:
+    """Those beside another store, if they are of its last run and that had the workspace's environment."""
+    with suppress(OSError, ValueError, LookupError, TypeError, UserError):
+        saved, state = json.loads((folders.shared(store) / PROOFS).read_bytes()), read_state(store)
+        if (
+            state.last_run
+            and saved["run"] == state.last_run.stamp
+            and state.environment[:2] == workspace.state.environment[:2]
+        ):
+            return [Proof(**row) for row in saved["proofs"]]
+    return []
 
 
 def save(workspace: Workspace, run: LastRun, proofs: Iterable[Proof]) -> None:

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from redfirst.core.model.details import Details
 from redfirst.core.model.findings import LastRun, LikelyCause
+from redfirst.core.model.view import Notes
 from redfirst.report import proofs, terminal
 from redfirst.report.endings import unfinished
 from redfirst.report.jvm_names import readable
@@ -20,7 +21,8 @@ MAX_TESTS = 30
 LONGEST_TEXT = 500
 
 
-def markdown(run: LastRun, details: Details = terminal.NO_DETAILS) -> Iterator[str]:
+def markdown(run: LastRun, details: Details = terminal.NO_DETAILS, notes: Notes | None = None) -> Iterator[str]:
+    """With `notes`, it ends with the audit's count."""
     yield f"### {terminal.title(run)}"
     if run.ending:
         yield from ("", f"**{unfinished(replace(run, running=[])).capitalize()}.**")
@@ -46,6 +48,19 @@ def markdown(run: LastRun, details: Details = terminal.NO_DETAILS) -> Iterator[s
     for line in proofs.untested_lines(details.untested):
         count, _, places = line.partition(": ")
         yield from ("", f"{count}: {_code(places)}")
+    if notes:
+        yield from ("", " ".join(_audit(run, notes)))
+
+
+def _audit(run: LastRun, notes: Notes) -> Iterator[str]:
+    if run.edits and run.because and not (run.skipped or run.ending or run.left_out or run.shards):
+        selected = sum(each.tests for each in run.because)
+        yield f"`--affected` selects {selected} of these {counted(len(run.outcomes), 'test')}."
+    if notes.checked:
+        checked = counted(notes.checked, "new failure")
+        yield f"Audit: of {checked} in full runs on this record, `--affected` would have missed {notes.missed}."
+    else:
+        yield "Audit: no full run on this record has had a new failure yet, so the count of misses is 0."
 
 
 def _explanation(cause: LikelyCause, run: LastRun, details: Details) -> Iterator[str]:

@@ -162,6 +162,10 @@ class Mentions:
         """The shapes that list this unit. Whoever reflects on a class depends on its shape."""
         return ()
 
+    def configures(self, settings: Edit, test: str) -> bool:
+        """Whether an edited file of settings may concern this test."""
+        return True
+
     def are_lookups_recorded(self, path: str) -> bool:
         """Whether a test that looks for this file has that in its record, or else has the habit of unseen files."""
         return False

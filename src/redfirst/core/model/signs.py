@@ -27,6 +27,13 @@ KIND_OF_FUNCTION = "*kind"
 ALL_VARIABLES = "variable:*"
 """The input of a test that lists the environment variables, or passes them to a program."""
 
+# CI services, terminals and editors set these anew each time, so they count only for a test that asks for one by name.
+PASSING_PREFIXES = (
+    *("GITHUB_", "RUNNER_", "ACTIONS_", "CI_", "GITLAB_", "CIRCLE_", "BUILDKITE_", "BUILD_", "JENKINS_", "MAVEN_"),
+    *("SSH_", "XDG_SESSION_", "TERM_", "ITERM_", "VSCODE_", "TMUX"),
+)
+PASSING_NAMES = ("HOSTNAME", "WINDOWID", "INVOCATION_ID", "JOURNAL_STREAM", "SYSTEMD_EXEC_PID", "ImageVersion")
+
 OF_PROCESS = "process:"
 """Begins the name of an altered value that any test may read, such as the working folder."""
 
@@ -52,6 +59,10 @@ ENTERED = HABIT + "entered "
 """Followed by a library's module that has loaded a module or a file of the project."""
 ENTERED_HOLDER = HABIT + "entered holder "
 """Followed by a library's module that holds some of the project's values."""
+
+
+def is_passing_variable(name: str) -> bool:
+    return name in PASSING_NAMES or name.startswith(PASSING_PREFIXES)
 
 
 def text_mark(word: str) -> str:

@@ -41,7 +41,10 @@ def by_mentions(edits: Sequence[Edit], mentions: Mentions, readers: Readers, by_
         if is_unused and (owner := mentions.class_of(path, edit.name)):
             met = readers.running(BitMap([owner.id]))
         yield Selected(edit, Rule.CLASS, met)
-        if edit.kind == "config" or (edit.kind == "package" and (edit.named or edit.status == "added")):
+        if edit.kind == "config":
+            configured = BitMap(test.number for test in readers.records if mentions.configures(edit, test.name))
+            yield Selected(edit, Rule.SETTINGS, configured)
+        elif edit.kind == "package" and (edit.named or edit.status == "added"):
             yield Selected(edit, Rule.SETTINGS, readers.tests)
         elif edit.kind in CODE and (edit.acts or edit.unread):
             yield _found_by_scanning(edit, mentions, readers)

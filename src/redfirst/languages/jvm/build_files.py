@@ -1,6 +1,8 @@
 """The part of a build file that may change a test in ways that the test's JVM does not show."""
 
 import re
+from contextlib import suppress
+from pathlib import Path
 from xml.etree import ElementTree
 
 # What these do is nothing, or shows on the class path.
@@ -37,6 +39,13 @@ def without_libraries(name: str, text: bytes) -> bytes:
         except (ElementTree.ParseError, LookupError, ValueError):  # Maven also takes HTML's entities.
             return text
     return CATALOG_TABLES.sub(b"", text) if name.endswith(".toml") else COORDINATES.sub(rb"\1\2", text)
+
+
+def is_leaf_pom(file: Path) -> bool:
+    """Whether it builds a plain library or application, and so is no parent, and no plugin of the build."""
+    with suppress(OSError, ElementTree.ParseError, LookupError, ValueError):
+        return file.name == "pom.xml" and ElementTree.parse(file).findtext("{*}packaging", "jar") in ("jar", "war")
+    return False
 
 
 def _pom(project: ElementTree.Element) -> bytes:

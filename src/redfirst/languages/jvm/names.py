@@ -71,6 +71,11 @@ class JvmMentions(Mentions):
         shapes = (self._named_in(path, f"{owner}#*") for owner in owners)
         return () if own and TEST_MARK in own.unit.uses else filter(None, shapes)
 
+    def configures(self, settings: Edit, test: str) -> bool:
+        """The pom of a module that no other can inherit from names its folder. Others see only what it builds."""
+        module = test.partition("#")[0].rpartition(":")[0]
+        return not (settings.named and module) or f"{module}/".startswith(f"{settings.named[0][0]}/")
+
     def are_lookups_recorded(self, path: str) -> bool:
         return bool(RESOURCE.fullmatch(path))
 

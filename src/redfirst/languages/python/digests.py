@@ -1,6 +1,6 @@
 """The digest of each input that a test can be seen to use. Child processes load this module, so it imports little."""
 
-from redfirst.core.model.signs import HABIT, secret_digest
+from redfirst.core.model.signs import HABIT, is_passing_variable, secret_digest
 from redfirst.languages.python import keys
 from redfirst.languages.python.analysis.outline import digest
 from redfirst.languages.python.project import Project
@@ -31,7 +31,8 @@ def input_digest(project: Project, key: str) -> str:
     if key.startswith(HABIT):
         return digest(b"")
     if key == keys.ALL_VARIABLES:
-        return secret_digest(ascii(sorted(pair for pair in project.variables.items() if is_lasting_variable(pair[0]))))
+        lasting = (name for name in project.variables if is_lasting_variable(name) and not is_passing_variable(name))
+        return secret_digest(ascii(sorted((name, project.variables[name]) for name in lasting)))
     if key.startswith(keys.VARIABLE):
         value = project.variables.get(key.removeprefix(keys.VARIABLE))
         return "unset" if value is None else secret_digest(value)

@@ -154,7 +154,9 @@ class Jvm:
 
     def _order_classes(self, names: list[str], class_path: list[str], complete: bool, jdk: str) -> list[int]:
         ranks = self._session.ranks_for(names, class_path, self._session.visible(class_path), jdk)
-        return ranks.order_classes(names, complete)
+        answer = ranks.order_classes(names, complete)
+        self._session.tell_if_partial()
+        return answer
 
     def _rank_tests(
         self, names: list[str], whole: bool, parameters: dict[str, str] | None, owner: str
@@ -172,6 +174,7 @@ class Jvm:
         self._launch = self._launch.with_parameters(parameters)
         session.launches[tuple(self._launch.class_path)] = self._launch._replace(module=ranks.module)
         answer = ranks.rank_tests(names, whole, parameters or {}, owner)
+        session.tell_if_partial()
         return {"ranks": answer, "sort_classes": not ranks.keeps_class_order}
 
     def _stop(self, names: list[str]) -> bool:

@@ -9,6 +9,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from itertools import count, pairwise
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 from redfirst import settings
@@ -133,7 +134,8 @@ def _build_once(
             workspace.notify(f"{error}; the build runs unordered and unrecorded")
             return wait(_start(command, environment)), None, ()
         if chosen.affected or chosen.budget or chosen.shard or sweeps:
-            environment[commands.GRADLE_PARTIAL] = "1"
+            session.partial_sign = Path(stack.enter_context(TemporaryDirectory(prefix="redfirst-")), "partial")
+            environment[commands.GRADLE_PARTIAL] = str(session.partial_sign)
         attached = commands.attached(modules.for_gradle(workspace.root, command, first), environment, option)
         status = wait(_start(attached, environment), session)
     if not session.ranks and not any(jvm.events.tests for jvm in jvms):

@@ -48,6 +48,8 @@ class Session:
         self.interrupted = False
         self.did_not_compile = False
         self.records = not settings.readonly and not run.sweeps
+        self.partial_sign: Path | None = None
+        """The file that tells Gradle that tests were left out."""
         self._began = time.monotonic()
         self._notices: set[str] = set()
         self._checked_files = False
@@ -117,6 +119,10 @@ class Session:
         if self.run.is_partial:
             self.notice("JaCoCo's coverage gate was not applied, since this run left tests out")
         return not self.run.is_partial
+
+    def tell_if_partial(self) -> None:
+        if self.partial_sign and self.run.is_partial:
+            self.partial_sign.touch()
 
     def compare_jdk(self, module: str, version: str) -> None:
         if earlier := self.workspace.note_environment(f"jdk:{module}", version):

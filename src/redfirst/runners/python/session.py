@@ -140,7 +140,7 @@ class Session:
             self._taker.take()
         last = self._handler.finish()
         if not self._is_triaged:
-            if warning := worktrees.foreign_imports(workspace.root, self._handler.loaded):
+            if warning := worktrees.foreign_imports(workspace.root, self._handler.loaded or workspace.files):
                 workspace.notify(warning)
             elif self._handler.recorded_nothing():
                 workspace.notify(

@@ -1,11 +1,10 @@
 """The variables, system properties and options with which a test JVM was started, as inputs."""
 
-import re
 from collections.abc import Mapping
 from typing import Any
 
 from redfirst.core.model.code import Unit
-from redfirst.core.model.signs import secret_digest
+from redfirst.core.model.signs import is_passing_variable, secret_digest
 from redfirst.engine.workspace import Workspace
 from redfirst.languages.jvm import keys
 from redfirst.languages.jvm.layout import folders_of
@@ -22,11 +21,6 @@ IN_MODULE = " in module "
 OF_THE_JVM = tuple(f"-D{name}." for name in ("java", "sun", "jdk", "user", "file", "line", "path", "os", "native"))
 EARLY_VARIABLES = ("TZ", "LANG", "LC_ALL", "LC_CTYPE")
 # A CI service, a terminal or a build tool sets these anew each time. Spring copies all variables as it starts, so they
-# count only for a test that asks for one by name.
-PASSING_VARIABLES = re.compile(
-    r"(GITHUB|RUNNER|ACTIONS|CI|GITLAB|CIRCLE|BUILDKITE|BUILD|JENKINS|MAVEN|SSH|XDG_SESSION|TERM|ITERM|VSCODE)_.*"
-    r"|HOSTNAME|TMUX.*|WINDOWID|INVOCATION_ID|JOURNAL_STREAM|SYSTEMD_EXEC_PID"
-)
 # Surefire sets these anew for each machine, and a plugin those of git for each commit.
 PASSING_PROPERTIES = ("-DlocalRepository", "-Dbasedir", "-Duser.dir", "-Dgit.", "-Dredfirst.")
 
@@ -48,7 +42,7 @@ class Conditions:
             for name, value in sorted(seen["environment"].items())
             if name not in (*launch.OWN_VARIABLES, "CLASSPATH") and not name.startswith("REDFIRST_")
         }
-        listed = {name: value for name, value in variables.items() if not PASSING_VARIABLES.fullmatch(name)}
+        listed = {name: value for name, value in variables.items() if not is_passing_variable(name)}
         options = [
             [word for word in started.arguments if not word.startswith(PROPERTY)],
             [pair for pair in lasting.items() if pair[0].startswith(OF_THE_JVM)],

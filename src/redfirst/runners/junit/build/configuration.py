@@ -12,7 +12,7 @@ from redfirst import tree
 from redfirst.core.model.code import Unit
 from redfirst.engine.workspace import Workspace
 from redfirst.languages.jvm import commands, keys
-from redfirst.languages.jvm.build_files import without_libraries
+from redfirst.languages.jvm.build_files import is_leaf_pom, without_libraries
 from redfirst.languages.jvm.layout import OUTPUT_FOLDERS
 from redfirst.patterns import matcher
 
@@ -78,7 +78,9 @@ def _known(workspace: Workspace) -> list[str]:
 
 def _set(workspace: Workspace, name: str, digest: str, what_counts: Callable[[], str]) -> None:
     def units() -> list[Unit]:
-        return [Unit(name, "config", 0 if digest == DELETED else int(what_counts()[:8], 16), traits=["acts"])]
+        unit = Unit(name, "config", 0 if digest == DELETED else int(what_counts()[:8], 16), traits=["acts"])
+        folder = name.rpartition("/")[0]
+        return [unit._replace(target=folder, uses=[folder]) if folder and is_leaf_pom(workspace.root / name) else unit]
 
     workspace.set_file(keys.CONFIG + name, digest)
     workspace.set_units(keys.CONFIG + name, digest, units, False)
