@@ -36,7 +36,7 @@ class Row(NamedTuple):
     rules: Counter
 
 
-def choose(checkout):
+def choose(checkout, count=None):
     """The kinds take turns, inside bodies and outside them alike."""
     paths = checkout.git("ls-files", f"{checkout.subject.source}/*.py").split()
     texts = {path: (checkout.root / path).read_text() for path in paths if not any(w in path for w in NOT_THE_PRODUCT)}
@@ -44,7 +44,7 @@ def choose(checkout):
     for site in (site for path, text in texts.items() for site in statements.sites(path, text)):
         by_kind[site.is_in_body].setdefault(site.kind, []).append(site)
     turns = {side: cycle(rng.sample(sorted(kinds), len(kinds))) for side, kinds in by_kind.items()}
-    while len(chosen) < COUNTS[checkout.name]:
+    while len(chosen) < (count or COUNTS[checkout.name]):
         side = len(chosen) % 2 == 0
         site = rng.choice(by_kind[side][next(turns[side])])
         edit = Seeded(site.kind, side, site.path, site.node.lineno, statements.applied(site, texts[site.path]))

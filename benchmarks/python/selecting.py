@@ -54,8 +54,8 @@ class Outcomes(NamedTuple):
 class Checkout:
     """A private clone, in which one tool keeps its state from run to run."""
 
-    def __init__(self, clones, name, purpose):
-        self.name, self.subject = name, PROJECTS[name]
+    def __init__(self, clones, name, purpose, subject=None):
+        self.name, self.subject = name, subject or PROJECTS[name]
         self.kept_folder = clones / ".selection" / name
         self.root = self.kept_folder / purpose / name
         self._python = clones / ".envs" / name / "bin/python"

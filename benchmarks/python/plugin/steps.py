@@ -21,7 +21,7 @@ STEPS = {
     "SessionPlugin.needs_values": "selecting",
     "Ordering.order": "ordering",
     "measure": "ordering",
-    "SessionPlugin._conclude": "updating the records",
+    "Session._triage": "updating the records",
     "Run.save": "saving the store",
     "keep": "keeping the source, and the summary",
     "details_of": "keeping the source, and the summary",

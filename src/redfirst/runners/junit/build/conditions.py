@@ -20,7 +20,6 @@ IN_MODULE = " in module "
 # The JVM reads these as it starts, before any hook is in place.
 OF_THE_JVM = tuple(f"-D{name}." for name in ("java", "sun", "jdk", "user", "file", "line", "path", "os", "native"))
 EARLY_VARIABLES = ("TZ", "LANG", "LC_ALL", "LC_CTYPE")
-# A CI service, a terminal or a build tool sets these anew each time. Spring copies all variables as it starts, so they
 # Surefire sets these anew for each machine, and a plugin those of git for each commit.
 PASSING_PROPERTIES = ("-DlocalRepository", "-Dbasedir", "-Duser.dir", "-Dgit.", "-Dredfirst.")
 
