@@ -5,6 +5,7 @@ from pathlib import Path
 
 from subjects import MAVEN, REDFIRST, call
 
+from redfirst.core.model.environment import Environment
 from redfirst.engine.workspace import Workspace
 from redfirst.languages.jvm import toolchain
 from redfirst.languages.jvm.classes import Class
@@ -29,5 +30,5 @@ def recorded(project: Path, name: str, *maven_options: str) -> Path:
 
 def opened(project: Path, store: Path) -> tuple[Workspace, dict[str, Class]]:
     """A store, shown the classes that are now on disk, and those of them that are under test."""
-    run = Workspace.for_run(project, Settings(store=store, readonly=True), KIND, lambda _: None)
+    run = Workspace.for_run(project, Settings(store=store, readonly=True), KIND, lambda _: None, Environment("jvm"))
     return run, Classes(run, toolchain.agent()).visible([Folder(project, project / "target/classes")])

@@ -34,9 +34,10 @@ class Ran(NamedTuple):
 class OwnCheckout(Checkout):
     def __init__(self, clones, name, purpose):
         super().__init__(clones, name, purpose, SUBJECTS[name])
+        self.cache = self.kept_folder / ("cache of the jobs" if purpose.startswith(("main", "request")) else "cache")
 
     def _variables(self):
-        found = super()._variables() | {"XDG_CACHE_HOME": str(self.root.with_name("cache"))}
+        found = super()._variables() | {"XDG_CACHE_HOME": str(self.cache), "TIMELINE": "../timeline.json"}
         return found | {
             "PYTHONPATH": os.pathsep.join(str(HERE / part) for part in ("plugin", "plugin/unittest_timeline"))
         }
@@ -140,6 +141,7 @@ def requests(clones):
         request = OwnCheckout(clones, "linkding", f"request-{commit[:8]}")
         request.start_at(commit)
         shutil.copytree(main.root / ".redfirst", request.root / ".redfirst")
+        shutil.rmtree(request.cache)
         ran = request.own("--affected", "--prove")
         main.git("checkout", "-qf", commit)
         whole = main.own("--prove")._asdict()

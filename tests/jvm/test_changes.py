@@ -2,6 +2,7 @@
 
 import pytest
 
+from redfirst.core.model.environment import Environment
 from redfirst.engine.workspace import Workspace
 from redfirst.languages.jvm import toolchain
 from redfirst.languages.jvm.layout import Folder
@@ -57,7 +58,7 @@ CASES = {
 @pytest.fixture(scope="module")
 def edits(new_project, cache):
     project = new_project()
-    run = Workspace.for_run(project.root, Settings(readonly=True), KIND, print)
+    run = Workspace.for_run(project.root, Settings(readonly=True), KIND, print, Environment("jvm"))
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("XDG_CACHE_HOME", str(cache))
         agent = toolchain.agent()

@@ -7,6 +7,7 @@ from pathlib import Path
 from pyroaring import FrozenBitMap
 
 from redfirst.core.model.code import Unit
+from redfirst.core.model.environment import Environment
 from redfirst.core.model.suite import Placement, Result
 from redfirst.engine.run import Run
 from redfirst.engine.workspace import Workspace
@@ -18,7 +19,7 @@ FILES = 20
 
 def one_run(root, step, names):
     """Edit one file, run these tests and save. Any notice is an error."""
-    workspace = Workspace.for_run(Path(root), Settings(), PYTEST, sys.exit)
+    workspace = Workspace.for_run(Path(root), Settings(), PYTEST, sys.exit, Environment("pytest", "any"))
     run = Run(workspace)
     sources = []
     for file in range(FILES):

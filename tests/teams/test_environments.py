@@ -163,3 +163,11 @@ def test_watch_heeds_a_sibling_package_and_a_linked_file(throwaway):
         assert list(watch.cycle().failures) == ["tests/test_limit.py::test_it"]
     finally:
         watch.close()
+
+
+def test_watch_goes_on_from_a_plain_runs_record(recorded_shop):
+    watch = Watch(recorded_shop.root, recorded_shop.env | {"PYTEST_ADDOPTS": "-v -p redfirst"}, "--no-sweep")
+    try:
+        assert watch.cycle().tests == 0
+    finally:
+        watch.close()

@@ -43,7 +43,6 @@ NARROWED_BY = {
     Rule.SCANNED: "a class with no annotations affects only its users",
     Rule.PROCESS: "a fixture that does the same affects only its users",
     Rule.START_UP: "a fixture that does the same affects only its users",
-    Rule.SETTINGS: "keep a store for each way to run, with --store",
     Rule.NOT_COMPARED: "a run that collects the whole suite stores them",
     Rule.ENVIRONMENT: ONE_FULL_RUN,
     Rule.INCOMPLETE: ONE_FULL_RUN,

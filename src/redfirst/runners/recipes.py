@@ -18,8 +18,7 @@ from redfirst.runners.unittest import commands as unittest_commands
 from redfirst.worker.recipe import Recipe
 
 EXAMPLES = "`redfirst watch -- pytest tests`, `-- python manage.py test`, `-- mvn test` or `-- gradle test`"
-# A plugin's package that was imported ahead keeps its plain assertions, which is no reason to fail.
-PYTEST_FLAGS = ("-p", "redfirst.runners.pytest.watch.plugin", "-Wignore::pytest.PytestAssertRewriteWarning")
+PYTEST_FLAGS = ("-p", "redfirst.runners.pytest.watch.plugin", f"-W{pytest_commands.IMPORTED_AHEAD}")
 
 
 def usual() -> list[str]:

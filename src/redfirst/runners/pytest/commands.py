@@ -12,6 +12,8 @@ from redfirst.runners.python.files import PYTEST
 from redfirst.runners.python.invocation import Framework, Invocation
 
 TRIALS = ("-p", "redfirst_worker.pytest_trials")
+IMPORTED_AHEAD = "ignore::pytest.PytestAssertRewriteWarning"
+"""Under watch, a plugin that was imported ahead keeps its plain assertions, which is no reason to fail."""
 PROGRAM = re.compile(r"(.*[/\\])?(pytest|py\.test)(-3[.\d]*)?(\.exe|\.cmd|\.bat)?|-mpytest", re.IGNORECASE)
 # The launchers' options whose value may be the word pytest, as in `uv run --with pytest pytest`.
 TAKES_A_NAME = frozenset(
