@@ -2,11 +2,16 @@ import json
 import os
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
+from playwright.sync_api import sync_playwright
 
 from redfirst import cli
+from redfirst.cli import report as command
+from redfirst.core.model.details import Details
+from redfirst.report import content
 
 SHOP = {
     "pytest.ini": "[pytest]\npythonpath = .\n",
@@ -127,3 +132,41 @@ def awkward(redfirst, awkward_names):
     rows = [f"{test},{element}\n" for at, test in enumerate(cells) for element in cells[: at + 1]]
     redfirst("import", "matrix", redfirst.write("m.csv", "test,element\n" + "".join(rows)))
     return redfirst
+
+
+@pytest.fixture(scope="module")
+def browser(need):
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=need("chromium"))
+
+
+@pytest.fixture
+def opened(browser, redfirst):
+    context = browser.new_context(offline=True, color_scheme="light", permissions=["clipboard-read", "clipboard-write"])
+    page, problems, requests = context.new_page(), [], []
+    page.on("pageerror", problems.append)
+    page.on("console", lambda message: message.type == "error" and problems.append(message.text))
+    page.on("request", lambda request: requests.append(request.url))
+
+    def open_report(*options, at=""):
+        redfirst("report", *options)
+        page.goto("about:blank")
+        page.goto(Path("redfirst-report.html").absolute().as_uri() + at)
+        return page
+
+    yield open_report
+    context.close()
+    assert problems == []
+    assert all(url.startswith(("file:", "data:")) for url in requests)
+
+
+@pytest.fixture
+def supposing(monkeypatch):
+    """Gives the report findings that would take many real runs to produce."""
+    real = content.content
+
+    def suppose(details=None, **fields):
+        monkeypatch.setattr(command, "details_of", lambda *_: details or Details())
+        monkeypatch.setattr(content, "content", lambda state, last, *rest: real(state, replace(last, **fields), *rest))
+
+    return suppose

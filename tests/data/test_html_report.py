@@ -3,76 +3,17 @@
 import random
 import re
 import shlex
-from dataclasses import replace
 from pathlib import Path
-from xml.sax.saxutils import quoteattr
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from data.pages import PHONE, cause, fits_the_width, import_run
+from playwright.sync_api import expect
 
 from redfirst.cli import report as command
 from redfirst.core.model.details import Details, Proof
-from redfirst.core.model.findings import LikelyCause, Suspect
-from redfirst.formats.junit import xml_safe
-from redfirst.report import content
+from redfirst.core.model.findings import Suspect
 
 PREFIX = "tests/test_shop.py::"
-PHONE = {"width": 390, "height": 800}
-
-
-@pytest.fixture(scope="module")
-def browser(need):
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=need("chromium"))
-
-
-@pytest.fixture
-def opened(browser, redfirst):
-    context = browser.new_context(offline=True, color_scheme="light", permissions=["clipboard-read", "clipboard-write"])
-    page, problems, requests = context.new_page(), [], []
-    page.on("pageerror", problems.append)
-    page.on("console", lambda message: message.type == "error" and problems.append(message.text))
-    page.on("request", lambda request: requests.append(request.url))
-
-    def open_report(*options, at=""):
-        redfirst("report", *options)
-        page.goto("about:blank")
-        page.goto(Path("redfirst-report.html").absolute().as_uri() + at)
-        return page
-
-    yield open_report
-    context.close()
-    assert problems == []
-    assert all(url.startswith(("file:", "data:")) for url in requests)
-
-
-@pytest.fixture
-def supposing(monkeypatch):
-    """Gives the report findings that would take many real runs to produce."""
-    real = content.content
-
-    def suppose(details=None, **fields):
-        monkeypatch.setattr(command, "details_of", lambda *_: details or Details())
-        monkeypatch.setattr(content, "content", lambda state, last, *rest: real(state, replace(last, **fields), *rest))
-
-    return suppose
-
-
-def import_run(redfirst, seconds, failing=(), message=""):
-    failure = f"<failure message={quoteattr(message)}/>"
-    cases = "".join(
-        f'<testcase name={quoteattr(xml_safe(name))} time="{time}">{failure * (name in failing)}</testcase>'
-        for name, time in seconds.items()
-    )
-    redfirst("import", "junit", redfirst.write("r.xml", f"<testsuite>{cases}</testsuite>"))
-
-
-def cause(test, suspects=(), basis="change", **more):
-    return LikelyCause(test, [test], [test], suspects, f"{test} is wrong", basis, **more)
-
-
-def fits_the_width(page):
-    return page.evaluate("document.documentElement.scrollWidth <= innerWidth")
 
 
 def test_a_failing_run_by_keyboard(shop, opened):
@@ -93,7 +34,7 @@ def test_a_failing_run_by_keyboard(shop, opened):
         page.keyboard.press(key)
     expect(page.locator("h1")).to_have_text(PREFIX + "test_total")
     expect(page.locator(".message")).to_contain_text("assert 10 == 11")
-    expect(page.locator(".sentence")).to_contain_text(re.compile(r"\d of 7: .*shop.py::rounded"))
+    expect(page.locator(".sentence").first).to_contain_text(re.compile(r"\d of 7: .*shop.py::rounded"))
     expect(page.locator(".history li")).to_have_text(["✓", "✕"])
     page.get_by_text("Covers 4 tests").press("Enter")
     expect(page.locator("details tbody tr")).to_have_count(4)

@@ -106,3 +106,29 @@ def test_a_literal_that_changed_like_a_constant_is_its_own_suspect(throwaway):
     throwaway.edit("m.py", "10", "20")
     throwaway.pytest(status=1)
     assert throwaway.causes()[0]["suspects"] == ["m.py::limit"]
+
+
+def test_a_data_files_suspect_is_at_its_edited_line(throwaway):
+    test = "def test_it():\n    assert 'Keep off' in open('sign.html').read()\n"
+    throwaway.write({"sign.html": "<p>\n" * 9 + "Keep off\n", "tests/test_sign.py": test}).commit()
+    throwaway.pytest(status=0)
+    throwaway.edit("sign.html", "Keep off", "Come in")
+    assert "sign.html:10" in throwaway.pytest(status=1).output
+    assert "sign.html:10: suspect" in throwaway.redfirst("triage", "--format=brief").output
+
+
+def test_a_new_test_is_not_called_unlinked(recorded_shop):
+    recorded_shop.write({"tests/test_new.py": "import os\nclass TestIt:\n    def test_it(self):\n        assert os\n"})
+    assert "linked to no test" not in recorded_shop.pytest(status=0).output
+
+
+def test_a_half_finished_rename_is_put_down_to_the_file_that_lost_the_name(throwaway):
+    users = {f"{name}.py": "from tools import dig\ndef work():\n    return dig()\n" for name in ("beds", "wells")}
+    tests = {
+        f"tests/test_{name}": f"import {name[:-3]}\ndef test_it():\n    assert {name[:-3]}.work()\n" for name in users
+    }
+    throwaway.write({"tools.py": "def dig():\n    return 1\n"}, users, tests).pytest(status=0)
+    for name in ("tools.py", "beds.py"):
+        throwaway.edit(name, "dig", "delve")
+    throwaway.pytest(status=2)
+    assert throwaway.causes()[0]["suspects"][0] == "tools.py::dig"

@@ -122,7 +122,7 @@ def _reports(workspace: Workspace, args: argparse.Namespace) -> list[str]:
             if placement is NO_PLACEMENT and case.classname:
                 placement = Placement(case.classname, case.classname)
             workspace.set_record(record._replace(placement=placement))
-        run.handle(Result(name, case.outcome, case.duration, None, case.failure))
+        run.handle(Result(name, case.outcome, case.duration, None, case.failure, case.xfailed))
     workspace.assume_anything_changed()
     last = run.conclude()
     failed = sum(result.outcome == "failed" for result in run.results.values())

@@ -12,6 +12,7 @@ from redfirst.cli.common import (
     open_current,
     print_json,
 )
+from redfirst.report import because
 from redfirst.report.reasons import worded
 from redfirst.report.text import counted, gist, printable
 
@@ -39,14 +40,20 @@ def main(args: argparse.Namespace) -> int:
     if test.name in plan.reasons:
         position = plan.tests.index(test.name) + 1
         places["next_run"] = {"position": position, "of": len(plan.tests), "reason": worded(plan.reasons[test.name])}
+    is_left_out = bool(last and test.number in last.unaffected)
+    then = because.UNAFFECTED if is_left_out else because.by_test(last.because if last else ()).get(test.name)
+    now = because.by_test(plan.because).get(test.name)
     functions = test.ran.intersection_cardinality(workspace.state.suite(()).functions)
     if args.json:
-        facts = {"duration": test.duration, "functions": functions, "history": test.history}
+        facts = {"duration": test.duration, "functions": functions, "history": test.history, "affected": now}
         print_json({"test": test.name, "id": test.number, "last_run": None, "next_run": None, **places, **facts})
         return 0
     print(f"{printable(test.name)}  (id {test.number})")
     for moment, place in places.items():
         print(f"  {moment.replace('_', ' ')}  {place['position']} of {place['of']}: {printable(str(place['reason']))}")
+    if then:
+        print(f"  last run  {'left out' if is_left_out else 'affected'}: {then}")
+    print(f"  now       affected: {now}" if now else f"  now       {because.UNAFFECTED}")
     seconds = "" if test.duration is None else f" in {test.duration:.3g} s"
     print(f"  record    runs {counted(functions, 'function')} under test{seconds}")
     if test.history:

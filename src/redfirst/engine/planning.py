@@ -2,7 +2,9 @@
 
 from collections.abc import Sequence
 
+from redfirst.core.model.edit import Edit
 from redfirst.core.model.reasons import Reason, Why
+from redfirst.core.model.records import module_of
 from redfirst.core.model.rules import Rule
 from redfirst.core.model.suite import PASSED, Record
 from redfirst.core.planning.plan import CLOSE, Plan, arranged, closest
@@ -61,12 +63,19 @@ def plan_for(
     if settings.order != "smart":  # An order that was asked for by name stays exact.
         demanding = with_demands(workspace, records, with_pairs=False)
     plan = arranged(ranking, demanding, state.setup_seconds, settings.budget, settings.shard, _splits(workspace))
+    newcomers = [record.placement for record in records if record.ran_at is None]
+    new_units, homes = {place.unit for place in newcomers}, {module_of(place.unit) for place in newcomers}
+
+    def is_of_new_tests(edit: Edit) -> bool:
+        """No record can link a test to its own code before it has run."""
+        return edit.name in new_units or (edit.status == "added" and edit.path in homes)
+
     return plan._replace(
         edits=edits,
         reaching=[record.name for record in records if record.name in grounds and grounds[record.name].edit],
         linked=[record.name for record in records if record.name in grounds and change.is_linked(record)],
         because=selection.tallied(grounds, records),
-        unplaced=[edit for edit in change.edits() if change.is_unplaced(edit)],
+        unplaced=[edit for edit in change.edits() if change.is_unplaced(edit) and not is_of_new_tests(edit)],
         unaffected=[record.name for record in records if record.name in spared],
         unrecorded=selection.needing_no_record(workspace, records),
         cold=is_cold,

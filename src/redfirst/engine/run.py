@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
+from heapq import nlargest
 
 from pyroaring import BitMap, FrozenBitMap
 
@@ -20,6 +21,9 @@ from redfirst.engine.secrets import Secrets
 from redfirst.engine.workspace import LEVEL, Workspace
 from redfirst.errors import UserError
 from redfirst.languages.python.real import Real
+
+SLOWEST = 10
+"""A run keeps the times of so many tests, beside those of its failures."""
 
 
 class Run:
@@ -115,7 +119,8 @@ class Run:
         last.reaching += plan.reaching
         last.because += plan.because
         last.unplaced = list(dict.fromkeys([*last.unplaced, *(edit.name for edit in plan.unplaced)]))
-        last.skipped += len(spared) if self.workspace.settings.affected else 0
+        if self.workspace.settings.affected:
+            self._leave_out(FrozenBitMap(known[name].number for name in spared))
         self._unaffected.update(plan.unaffected)
         self._splits.update(plan.splits)
         if plan.digest:
@@ -164,7 +169,7 @@ class Run:
                 self._journal.note_plan(workspace, last)
             case events.NotImported(modules):
                 self._unimported = workspace.state.records.numbers_in(set(modules))
-                last.skipped += len(self._unimported)
+                self._leave_out(FrozenBitMap(self._unimported))
             case events.Stopped(ending):
                 last.ending = last.ending or ending
             case events.LeftOut(tests):
@@ -174,6 +179,10 @@ class Run:
                 self._placements.update(placements)
                 last.planned = [*self._results, *unreached]
                 last.left_out = [name for name in last.left_out if name not in self._results]
+
+    def _leave_out(self, numbers: FrozenBitMap) -> None:
+        self.last.unaffected |= numbers
+        self.last.skipped = len(self.last.unaffected)
 
     def readers_of_altered(self, ran: Sequence[str]) -> list[str]:
         """The tests that read a newly altered value, and were left out or came too early to see it.
@@ -209,7 +218,8 @@ class Run:
         last.reaching += grounds
         last.because += selection.tallied(grounds, [workspace.state.records[name] for name in grounds])
         if workspace.settings.affected:
-            last.skipped -= len(grounds)
+            last.unaffected -= FrozenBitMap(workspace.state.records[name].number for name in grounds)
+            last.skipped = len(last.unaffected)
             last.planned += grounds
             last.reasons.update(dict.fromkeys(grounds, Reason(Why.KEEPS_PLACE)))
 
@@ -248,6 +258,7 @@ class Run:
         self._update_records(present)
         still = set(earlier.waiting if earlier.waiting and present == self._latest_before else last.left_out)
         last.waiting = [name for name in last.left_out if name in still]
+        last.before, last.snapshot = (workspace.before, present) if last.ending else (None, None)
         last.running = list(self._running) if last.ending else []
         flaky = [test for test, (finding, _) in self.amended.items() if finding.kind == "flaky"]
         steady = replace(last, outcomes={name: letter for name, letter in last.outcomes.items() if name not in flaky})
@@ -345,11 +356,12 @@ class Run:
                 workspace.record(name)  # New tests are numbered in the suite's own order, not in the run's.
         records = [self.earlier.setdefault(name, workspace.record(name)) for name in results]
         recovered = [record for record in records if record.is_failing and results[record.name].outcome == "passed"]
-        flakes = set[str]()
+        timed = (name for name, result in results.items() if result.duration is not None)
+        slowest, flakes = nlargest(SLOWEST, timed, key=lambda name: results[name].duration or 0.0), set[str]()
         if not workspace.environment_changed and not workspace.change_override:
             flakes = outcomes.flakes(recovered, present, lambda old, new: workspace.change_since([old], new))
         for record, result in zip(records, results.values(), strict=True):
-            if result.outcome == "failed":
+            if result.outcome == "failed" or record.name in slowest:
                 last.seconds[record.name] = result.duration or 0.0
             record = outcomes.updated(record, result, present, workspace.before, record.name in flakes, last.stamp)
             workspace.set_record(record._replace(placement=self._placements.get(record.name, record.placement)))

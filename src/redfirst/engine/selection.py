@@ -98,15 +98,15 @@ def affected(workspace: Workspace, tests: Sequence[Record]) -> dict[str, Ground]
 
 def tallied(grounds: dict[str, Ground], tests: Sequence[Record]) -> list[Because]:
     """Each test counts once. The reasons with the most tests come first."""
-    groups: dict[tuple[Rule, str], tuple[Edit | None, list[float]]] = {}
+    groups: dict[tuple[Rule, str], tuple[Edit | None, list[Record]]] = {}
     for test in tests:
         if ground := grounds.get(test.name):
             rule, edit = ground
-            groups.setdefault((rule, edit.name if edit else ""), (edit, []))[1].append(test.duration or 0.0)
-    found = [
-        Because(rule, len(times), round(sum(times), 3), name, _place(edit) if edit else "")
-        for (rule, name), (edit, times) in groups.items()
-    ]
+            groups.setdefault((rule, edit.name if edit else ""), (edit, []))[1].append(test)
+    found = []
+    for (rule, name), (edit, members) in groups.items():
+        seconds, names = round(sum(test.duration or 0.0 for test in members), 3), [test.name for test in members]
+        found.append(Because(rule, len(names), seconds, name, _place(edit) if edit else "", names))
     return sorted(found, key=lambda because: (-because.tests, because.edit, because.rule))
 
 

@@ -2,6 +2,7 @@
 
 import math
 import re
+import textwrap
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -32,7 +33,18 @@ _GO_PANIC = re.compile(r"^(panic|fatal error): .*", re.MULTILINE | re.DOTALL)
 _OTHER_LIBRARY = re.compile(r"node_modules|^node:|^internal/|/src/(runtime|testing|reflect)/")
 _GO_PROGRESS = re.compile(r"^[ \t]*(=== (RUN|PAUSE|CONT|NAME)|--- FAIL:) .*\n?", re.MULTILINE)
 # Go's reporters, among others, give every failure one of these, and put what happened in the element's text.
-_STOCK_MESSAGE = re.compile(r"((test|build|runtime) )?(failed|failure|error)\.?|no test result found", re.IGNORECASE)
+_STOCK_MESSAGE = re.compile(
+    r"((test|build|runtime) )?(failed|failure|error)\.?|no test result found|exited with error code \d+", re.IGNORECASE
+)
+_PLAYWRIGHT_TITLE = re.compile(r"\s*(\[.*\] \u203a )?\S+:\d+:\d+ \u203a .*\n")
+_BAZEL_LOG = re.compile(r"\s*Generated test\.log.*\n")
+_TELLING_LINE = re.compile(
+    r"^(E +)?[ \t]*([\w.$]*(Error|Exception)\b.*|(?i:error|fatal|assertion failed)\b.*)", re.MULTILINE
+)
+LOG_LINES = 12
+ATTEMPT_MARKS = ("repetition", "attempt", "retry", "rerun")
+"""A property or an attribute of such a name says that a case is one of several tries."""
+BAZEL_ATTEMPTS = "test_attempts"
 UNTITLED = "(untitled)"
 
 
@@ -44,6 +56,8 @@ class ReportedCase:
     outcome: Outcome = "passed"
     duration: float | None = None
     failure: Failure | None = None
+    is_attempt: bool = False
+    xfailed: bool = False
 
 
 class NotAReportError(UserError):
@@ -55,7 +69,7 @@ def read_reports(paths: Sequence[Path], progress: Progress = silent) -> list[Rep
     cases: list[ReportedCase] = []
     seen = set()
     for path in paths:
-        for file in sorted(path.rglob("*.xml")) if path.is_dir() else [path]:
+        for file in sorted(path.rglob("*.xml"), key=_attempts_first) if path.is_dir() else [path]:
             try:
                 if file.resolve() not in seen:
                     seen.add(file.resolve())
@@ -65,7 +79,24 @@ def read_reports(paths: Sequence[Path], progress: Progress = silent) -> list[Rep
                     raise
     if not cases:
         raise UserError(f"no <testcase> in {', '.join(map(str, paths))}; give JUnit XML reports or their folder")
-    return cases
+    return _last_attempts(cases)
+
+
+def _attempts_first(file: Path) -> Path:
+    """Bazel keeps a test's earlier tries in a folder beside its last."""
+    return file.parent.with_name(f" {file.name}") if file.parent.name == BAZEL_ATTEMPTS else file
+
+
+def _last_attempts(cases: list[ReportedCase]) -> list[ReportedCase]:
+    """A case that passes on a marked retry is flaky. Namesakes with no such mark may be other tests, and all count."""
+    marked = {(case.classname, case.name) for case in cases if case.is_attempt}
+    found: dict[object, ReportedCase] = {}
+    for place, case in enumerate(cases):
+        key = (case.classname, case.name) if (case.classname, case.name) in marked else place
+        if key in found and found[key].outcome in ("failed", "flaky") and case.outcome == "passed":
+            case.outcome = "flaky"
+        found[key] = case
+    return list(found.values())
 
 
 def write_report(records: Iterable[Record], out: TextIO) -> None:
@@ -152,12 +183,14 @@ class _Reader:
             self.suite, self.suite_start = attributes.get("name", ""), len(self.cases)
         elif tag == "testcase":
             self._start_case(attributes, line)
+        elif tag == "property" and self.open_elements[-3:][0][0] == "testcase":
+            self.cases[-1].is_attempt |= attributes.get("name", "").lower() in ATTEMPT_MARKS
         elif (tag in ("failure", "error")) if in_case else (tag == "system-out" and self.unexplained):
             self.text = []
             self.parser.CharacterDataHandler = self.text.append
         elif in_case and self.cases[-1].outcome == "passed":
             if tag == "skipped":
-                self.cases[-1].outcome = "skipped"
+                self.cases[-1].outcome, self.cases[-1].xfailed = "skipped", attributes.get("type") == "pytest.xfail"
             elif tag in ("flakyfailure", "flakyerror"):
                 self.cases[-1].outcome = "flaky"
 
@@ -170,6 +203,7 @@ class _Reader:
         case = ReportedCase(classname.strip(), name, self.suite == "pytest")
         if attributes.get("status", "").lower() in ("notrun", "disabled", "skipped"):
             case.outcome = "skipped"
+        case.is_attempt = self.path.parent.name == BAZEL_ATTEMPTS or not attributes.keys().isdisjoint(ATTEMPT_MARKS)
         self.cases.append(case)
         if time := attributes.get("time", "").strip():
             self.times.append((case, time, line))
@@ -180,7 +214,9 @@ class _Reader:
             self.parser.CharacterDataHandler = None
             case, text = self.cases[-1], "".join(self.text).strip()
             message, kind = attributes.get("message", ""), attributes.get("type", "")
-            if not message or _STOCK_MESSAGE.fullmatch(message):
+            if title := _PLAYWRIGHT_TITLE.match(text):  # The attribute only repeats that title.
+                message, kind = textwrap.dedent(text[title.end() :]).strip() or message, ""
+            elif not message or _STOCK_MESSAGE.fullmatch(message):
                 message = _GO_PROGRESS.sub("", text).strip() or message
             if kind and kind.rpartition(".")[2] not in message:
                 message = f"{kind}: {message}" if message else kind
@@ -192,12 +228,22 @@ class _Reader:
             self.parser.CharacterDataHandler = None
             if panic := _GO_PANIC.search("".join(self.text)):  # It ends the whole package, so it is the suite's output.
                 self.unexplained.pop().failure = Failure(panic[0].strip(), next(_sites(panic[0]), ""))
+            elif head := _BAZEL_LOG.match("".join(self.text)):
+                case, log = self.unexplained.pop(), "".join(self.text)[head.end() :].strip()
+                case.failure = Failure(_error_in(log), next(_sites(log), ""), error=True) if log else case.failure
         elif tag == "testsuite" and self.unexplained:
             _explain_parents(self.unexplained, self.cases[self.suite_start :])
             self.unexplained = []
 
     def _in_case(self) -> bool:
         return bool(self.open_elements) and self.open_elements[-1][0] == "testcase"
+
+
+def _error_in(log: str) -> str:
+    """The last line that names an error, or else the very last, and then the end of the log."""
+    lines = log.splitlines()
+    telling = [found[2] for found in _TELLING_LINE.finditer(log)] or lines
+    return "\n".join([telling[-1].strip(), "", *lines[-LOG_LINES:]] if len(lines) > 1 else lines)
 
 
 def _explain_parents(unexplained: list[ReportedCase], cases: list[ReportedCase]) -> None:

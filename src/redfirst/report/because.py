@@ -7,6 +7,7 @@ from redfirst.core.model.rules import Because, Rule
 from redfirst.report.text import counted, printable, short_name
 
 MAX_LINES = 6
+UNAFFECTED = "no edit affects it, since it has passed and all that it used is the same"
 # After a number of tests.
 WORDS = {
     Rule.EDITED: "edited: {edit}",
@@ -53,13 +54,25 @@ def lines(because: Sequence[Because]) -> Iterator[str]:
     """One line for each of the largest reasons."""
     shown = because if len(because) <= MAX_LINES else because[: MAX_LINES - 1]
     for reason in shown:
-        rule, place = Rule(reason.rule), f" ({printable(reason.place)})" if reason.place else ""
-        narrower = NARROWED_BY.get(rule)
-        words = WORDS[rule].format(edit=short_name(reason.edit) + place)
-        yield f"{reason.tests:>6}  {words}" + (f"; {narrower}" if narrower else "")
+        narrower = NARROWED_BY.get(Rule(reason.rule))
+        yield f"{reason.tests:>6}  {_words(reason)}" + (f"; {narrower}" if narrower else "")
     if rest := because[len(shown) :]:
         tests = sum(reason.tests for reason in rest)
         yield f"{tests:>6}  for {counted(len(rest), 'other reason')}: redfirst triage --json"
+
+
+def _words(reason: Because) -> str:
+    place = f" ({printable(reason.place)})" if reason.place else ""
+    return WORDS[Rule(reason.rule)].format(edit=short_name(reason.edit) + place)
+
+
+def by_test(because: Sequence[Because]) -> dict[str, str]:
+    """Why each test is affected."""
+    found: dict[str, str] = {}
+    for reason in because:
+        sentence = "it was edited" if reason.rule == Rule.EDITED else f"it is among the tests that {_words(reason)}"
+        found |= dict.fromkeys(reason.names, sentence)
+    return found
 
 
 def as_json(because: Sequence[Because]) -> list[dict[str, object]]:

@@ -7,8 +7,9 @@ from typing import NamedTuple
 from redfirst.core.model.code import IMPORTED_PATHS
 from redfirst.core.model.details import Details, Proof
 from redfirst.core.model.findings import LastRun, LikelyCause, Suspect
+from redfirst.report.diffs import excerpt
 from redfirst.report.endings import unfinished
-from redfirst.report.proofs import changed_lines
+from redfirst.report.proofs import DIFF_WIDTH, changed_lines
 from redfirst.report.text import counted, first_line, printable, short_name
 
 MAX_LINES = 30
@@ -23,6 +24,8 @@ class _Passage(NamedTuple):
 
     lines: Sequence[str]
     least: int
+    is_diff: bool = False
+    """All lines but the first are changed lines."""
 
 
 def lines(run: LastRun, details: Details) -> list[str]:
@@ -57,6 +60,8 @@ def _fitted(passages: Sequence[_Passage], room: int) -> Iterator[str]:
             spare -= 1
     for passage, count in zip(passages, shown, strict=True):
         kept, cut = list(passage.lines[:count]), len(passage.lines) - count
+        if passage.is_diff:
+            kept[1:] = map(_diff_line, excerpt(passage.lines[1:], count - 1, DIFF_WIDTH))
         if kept and cut:
             kept[-1] += f"  [and {counted(cut, 'more line')}]"
         yield from kept
@@ -93,7 +98,7 @@ def _proven(proof: Proof, cause: LikelyCause) -> _Passage:
     suspect = next((suspect for suspect in cause.suspects if suspect.name in proof.edits), None)
     place = f"{printable(proof.place)}: " if proof.place else _place(suspect) if suspect else ""
     head = f"{place}proven: it passes with this edit to {first_line(names)} undone"
-    return _Passage([head, *map(_diff_line, changed_lines(proof.patch))], 3)
+    return _Passage([head, *changed_lines(proof.patch)], 3, is_diff=True)
 
 
 def _suspicion(cause: LikelyCause, details: Details) -> Iterator[_Passage]:
@@ -103,11 +108,11 @@ def _suspicion(cause: LikelyCause, details: Details) -> Iterator[_Passage]:
     elif cause.unexplained:
         yield _Passage([f"{INDENT}unexplained: no change was linked to it; try redfirst recheck"], 1)
     elif cause.suspects:
-        suspect = cause.suspects[0]
+        suspect = details.placed(cause.suspects[0])
         label = "suspect" if suspect.placed else "a guess, as no change is linked to it"
         label = "a place to look" if suspect.status == "unchanged" else label
         head = f"{_place(suspect)}{label}: {first_line(short_name(suspect.name))}, {suspect.status}"
-        yield _Passage([head, *map(_diff_line, details.diffs.get(suspect.name, ()))], 3)
+        yield _Passage([head, *details.diffs.get(suspect.name, ())], 3, is_diff=True)
 
 
 def _place(suspect: Suspect) -> str:

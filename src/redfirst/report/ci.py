@@ -72,7 +72,7 @@ def _explanation(cause: LikelyCause, run: LastRun, details: Details) -> Iterator
     if cause.basis == "order":
         yield f"- The order: {_code(terminal.order_sentence(cause))}"
     elif not proof or proof.verdict == "undecided":
-        for rank, suspect in enumerate(cause.suspects[: terminal.MAX_SUSPECTS]):
+        for rank, suspect in enumerate(map(details.placed, cause.suspects[: terminal.MAX_SUSPECTS])):
             label = "Or" if rank else "Look at" if suspect.status == "unchanged" else "Suspect"
             line = f", line {suspect.line}" if suspect.line else ""
             told = terminal.evidence(suspect, cause, run)
@@ -111,7 +111,7 @@ def annotations(run: LastRun, root: Path, details: Details = terminal.NO_DETAILS
             title = f"cleared: {printable(cause.read_first)}"
             yield annotation("notice", path, line, title, f"The order: {terminal.order_sentence(cause)}")
             continue
-        suspect = cause.suspects[0] if cause.suspects and cause.basis == "change" else None
+        suspect = details.placed(cause.suspects[0]) if cause.suspects and cause.basis == "change" else None
         proof = details.proofs.get(cause.read_first)
         lines = [gist(cause.message), f"{counted(len(cause.tests), 'failing test')} with this likely cause."]
         if proof and proof.verdict != "undecided":

@@ -1,6 +1,6 @@
 """What the HTML report shows, as JSON for its script. A number that stands for a test is an index into `names`."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 from itertools import accumulate
 from typing import Any
 
@@ -8,12 +8,13 @@ from redfirst.core.model.code import IMPORTED_PATHS
 from redfirst.core.model.details import Details, Proof
 from redfirst.core.model.edit import Edit
 from redfirst.core.model.findings import LastRun, LikelyCause, Suspect
-from redfirst.core.model.suite import FAILED, Record
+from redfirst.core.model.suite import FAILED, SKIPPED, Record
 from redfirst.core.model.view import StateView
 from redfirst.core.planning.plan import Plan
 from redfirst.core.rank.ranking import OVERHEAD, costs
 from redfirst.core.triage.outcomes import LONGEST_MESSAGE
-from redfirst.report import drawings, endings, proofs
+from redfirst.report import because, drawings, endings, proofs
+from redfirst.report.diffs import excerpt
 from redfirst.report.headline import changed
 from redfirst.report.reasons import worded
 from redfirst.report.survey import Survey, figures
@@ -22,6 +23,8 @@ from redfirst.report.text import short_name
 MAX_DRAWN_CAUSES = 50
 MAX_DIFF_LINES = 400
 MAX_LINE_LENGTH = 400
+BRIEF_DIFF_LINES, BRIEF_LINE_LENGTH = 6, 160
+EXPECTED_FAILURE = "x"
 # Each message gets an equal share of this, so that a run in which everything fails still opens quickly.
 MAX_MESSAGE_TEXT = 10_000_000
 MIN_MESSAGE_LENGTH = 100
@@ -34,7 +37,8 @@ def content(state: StateView, last: LastRun, details: Details, survey: Survey, p
     names = list(dict.fromkeys([*survey.names, *planned, *last.left_out]))
     index_of = {name: index for index, name in enumerate(names)}
     records = [state.records.get(name) or Record(name) for name in names]
-    outcomes = "".join(last.outcomes.get(name) or "-" for name in names)
+    outcomes = "".join(_letter(record, last) for record in records)
+    affected, in_order, over_budget = because.by_test(last.because), set(last.planned), set(last.left_out)
     failures = {test: record.failure for test, record in enumerate(records) if record.failure}
     share = max(MAX_MESSAGE_TEXT // (len(failures) + len(last.causes) + 1), MIN_MESSAGE_LENGTH)
     causes = sorted(last.causes, key=lambda cause: not cause.new)
@@ -60,8 +64,10 @@ def content(state: StateView, last: LastRun, details: Details, survey: Survey, p
         "untested": [[path, proofs.stretches(lines)] for path, lines in details.untested.items() if lines],
         "order": {"name": last.order, "next": plan is not None, "tests": [index_of[name] for name in planned]},
         "reasons": _pooled(worded(reasons[name]) if name in reasons else "" for name in names),
-        "leftOut": [index_of[name] for name in last.left_out],
-        "unaffected": last.skipped,
+        "affected": _pooled(affected.get(name, "") for name in names),
+        "absences": _pooled(_absence(record, last, in_order, over_budget) for record in records),
+        "whyUnaffected": because.UNAFFECTED,
+        "slowest": [[index_of[name], round(last.seconds[name], 5)] for name in last.seconds if name in index_of],
         "shards": list(last.shards),
         "timeline": _timeline(state, last),
         "level": survey.level,
@@ -71,6 +77,29 @@ def content(state: StateView, last: LastRun, details: Details, survey: Survey, p
         "below": survey.hierarchy.below,
         "map": drawings.comparable_part(survey, {test for test, letter in enumerate(outcomes) if letter == FAILED}),
     }
+
+
+def _letter(record: Record, last: LastRun) -> str:
+    letter = last.outcomes.get(record.name) or "-"
+    return (
+        EXPECTED_FAILURE
+        if letter == SKIPPED and record.history.endswith(SKIPPED) and not record.was_skipped
+        else letter
+    )
+
+
+def _absence(record: Record, last: LastRun, in_order: Container[str], over_budget: Container[str]) -> str:
+    """Why a test has no outcome, as the name of the page's filter."""
+    if record.name in last.outcomes:
+        return ""
+    if record.name in over_budget:
+        return "over-budget"
+    if record.number in last.unaffected:
+        return "unaffected"
+    if record.name in in_order or last.ending in ("start-up", "collection", "build") or (last.ending and not in_order):
+        return "not-reached"
+    # A run of an earlier release knows only how many tests it left out.
+    return "deselected" if (in_order or last.skipped) and last.skipped == len(last.unaffected) else "not-run"
 
 
 def _can_be_typed(name: str) -> bool:
@@ -122,7 +151,7 @@ def _proof(proof: Proof) -> dict[str, Any]:
 
 
 def _suspect(suspect: Suspect, details: Details) -> dict[str, Any]:
-    return _change(suspect) | {
+    return _change(details.placed(suspect)) | {
         "failing": suspect.failing,
         "passing": suspect.passing,
         "direct": suspect.direct and bool(suspect.line),
@@ -138,8 +167,8 @@ def _change(unit: Edit | Suspect) -> dict[str, Any]:
 
 
 def _diff(lines: Sequence[str]) -> dict[str, Any] | None:
-    kept = [line if len(line) <= MAX_LINE_LENGTH else f"{line[:MAX_LINE_LENGTH]}…" for line in lines[:MAX_DIFF_LINES]]
-    return {"lines": kept, "omitted": len(lines) - len(kept)} if lines else None
+    kept, brief = excerpt(lines, MAX_DIFF_LINES, MAX_LINE_LENGTH), excerpt(lines, BRIEF_DIFF_LINES, BRIEF_LINE_LENGTH)
+    return {"lines": kept, "brief": brief, "omitted": len(lines) - len(kept)} if lines else None
 
 
 def _timeline(state: StateView, last: LastRun) -> dict[str, Any] | None:

@@ -6,9 +6,12 @@ from itertools import groupby, takewhile
 
 from redfirst.core.model.details import Proof
 from redfirst.core.proof.patch import file_patches
+from redfirst.report.diffs import excerpt
 from redfirst.report.text import counted, first_line, printable, short_name
 
 MAX_DIFF_LINES = 8
+MAX_WHOLE_DIFF_LINES = 400
+DIFF_WIDTH = 180
 MAX_NAMES = 4
 MAX_PLACES = 6
 INDENT = " " * 12
@@ -77,7 +80,8 @@ def _hunks(patch: str) -> list[tuple[str, list[str]]]:
 
 def diff_lines(changed: Sequence[str], whole: bool = False) -> list[str]:
     """Changed lines, indented to stand under a suspect or a proof."""
-    shown = changed if whole or len(changed) <= MAX_DIFF_LINES + 1 else changed[:MAX_DIFF_LINES]
+    most = MAX_WHOLE_DIFF_LINES if whole else MAX_DIFF_LINES
+    shown = excerpt(changed, most + (len(changed) == most + 1), DIFF_WIDTH)
     told = [INDENT + line[0] + first_line(f"|{line[1:].expandtabs(4)}")[1:] for line in shown]
     return told + [f"{INDENT}and {counted(len(changed) - len(shown), 'more line')}"] * (len(shown) < len(changed))
 

@@ -99,7 +99,7 @@ def _explanation(cause: LikelyCause, run: LastRun, whole: bool, details: Details
         yield f"the order   {order_sentence(cause)}"
         return
     suspects = cause.suspects if whole else cause.suspects[: MAX_SUSPECTS if cause.basis == "change" else 1]
-    for rank, suspect in enumerate(suspects):
+    for rank, suspect in enumerate(map(details.placed, suspects)):
         path = short_path(suspect.name, suspect.path)
         where = printable(f"{path}:{suspect.line}" if suspect.line else path)
         name = short_name(suspect.name)

@@ -7,6 +7,8 @@ change only its right-hand side. A field that is added needs a default, which ol
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Generic, TypeVar
 
+from pyroaring import FrozenBitMap
+
 from redfirst.core.model.edit import Edit
 from redfirst.core.model.environment import Environment
 from redfirst.core.model.findings import LastRun, LikelyCause, Suspect
@@ -70,8 +72,8 @@ REASON = Codec(
 RUN = Codec(
     LastRun,
     _same("stamp order planned outcomes left_out edits causes shards waiting")
-    | _same("ending ended seconds reaching unplaced skipped missed running because"),
-    {"edits": EDIT, "causes": CAUSE, "because": Codec(Because, _same("rule tests seconds edit place"))},
+    | _same("ending ended seconds reaching unplaced skipped missed running because before snapshot"),
+    {"edits": EDIT, "causes": CAUSE, "because": Codec(Because, _same("rule tests seconds edit place names"))},
 )
 
 
@@ -79,12 +81,19 @@ def encode_run(run: LastRun) -> dict[str, Any]:
     """Many tests share a reason, so each reason is stored once, and each test has its index."""
     indexes: dict[Reason, int] = {}
     reason_of = {test: indexes.setdefault(reason, len(indexes)) for test, reason in run.reasons.items()}
-    return RUN.encode(run) | {"reason_of": reason_of, "reasons": [REASON.encode(reason) for reason in indexes]}
+    reasons = [REASON.encode(reason) for reason in indexes]
+    return RUN.encode(run) | {
+        "reason_of": reason_of,
+        "reasons": reasons,
+        "unaffected": run.unaffected.serialize().hex(),
+    }
 
 
 def decode_run(stored: Mapping[str, Any]) -> LastRun:
     run, reasons = RUN.decode(stored), [REASON.decode(reason) for reason in stored["reasons"]]
     run.reasons = {test: reasons[index] for test, index in stored["reason_of"].items()}
+    if "unaffected" in stored:
+        run.unaffected = FrozenBitMap.deserialize(bytes.fromhex(stored["unaffected"]))
     return run
 
 

@@ -3,6 +3,8 @@
 from collections.abc import Mapping, Sequence
 from typing import Literal, NamedTuple
 
+from redfirst.core.model.findings import Suspect
+
 
 class Proof(NamedTuple):
     test: str
@@ -31,3 +33,10 @@ class Details(NamedTuple):
     """By the name of a suspect: its few changed lines, each beginning with `-` or `+`."""
     untested: Mapping[str, Sequence[int]] = {}
     """By path: the changed lines that no test ran. A partial run has none."""
+    first_lines: Mapping[str, int] = {}
+    """By the name of a suspect that is a whole file, such as a template: its first changed line."""
+
+    def placed(self, suspect: Suspect) -> Suspect:
+        """With its changed line, if only the source tells that."""
+        line = self.first_lines.get(suspect.name)
+        return suspect._replace(line=line, direct=suspect.direct and bool(suspect.line)) if line else suspect

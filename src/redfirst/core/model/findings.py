@@ -4,6 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
+from pyroaring import FrozenBitMap
+
+from redfirst.core.model.code import NOTHING
 from redfirst.core.model.edit import Edit
 from redfirst.core.model.reasons import Reason
 from redfirst.core.model.rules import Because
@@ -85,19 +88,24 @@ class LastRun:
     ended: float = 0.0
     """When it ended, in seconds since the epoch."""
     seconds: dict[str, float] = field(default_factory=dict)
-    """How long each failed test took. A record keeps the time of the last pass."""
+    """How long each failed test took, and each of the slowest. A record keeps an average of the passes."""
     reaching: list[str] = field(default_factory=list)
     """The tests that the edits affect."""
     unplaced: list[str] = field(default_factory=list)
     """The names of the edits that are linked to no test."""
     skipped: int = 0
     """How many tests `--affected` left out."""
+    unaffected: FrozenBitMap = NOTHING
+    """Their numbers."""
     missed: list[str] = field(default_factory=list)
     """The new failures that no edit affects, though one was made or `--affected` has left them out."""
     because: list[Because] = field(default_factory=list)
     """Why the affected tests are so."""
     running: list[str] = field(default_factory=list)
     """The tests that had begun and not ended when the run was cut short."""
+    before: int | None = None
+    snapshot: int | None = None
+    """For a run that did not finish, the snapshot that came before it, and its own."""
 
     @property
     def failures(self) -> list[LikelyCause]:

@@ -17,7 +17,7 @@ FOUND_BY_USE = ("data", "folder", "path", "variable", "habit")
 def merged(target: ProjectState, others: Sequence[ProjectState]) -> ProjectState:
     """Absorb the others into `target`, in an order that depends only on what they hold."""
     ordered = sorted(others, key=lambda state: (_last_stamp(state), sorted(map(_identity, state.records.values()))))
-    runs = sorted(filter(None, (state.last_run for state in [target, *ordered])), key=lambda run: run.stamp)
+    runs = [target.last_run] if target.last_run else []
     for other in ordered:
         # Tests keep their numbers where they can: all shards of one store agree on them.
         taken = {record.number for record in target.records.values()}
@@ -25,9 +25,9 @@ def merged(target: ProjectState, others: Sequence[ProjectState]) -> ProjectState
             if name not in target.records and record.number not in taken:
                 target.records.put(Record(name, record.number, stamp=-1))
         target.counters["test"] = max(target.counters["test"], other.counters["test"])
-        absorb(target, other)
+        runs += filter(None, [absorb(target, other)])
     target.notes = target.notes._replace(splits={})
-    target.last_run = _one_run(runs) if runs else None
+    target.last_run = _one_run(sorted(runs, key=lambda run: run.stamp)) if runs else None
     return target
 
 
@@ -77,8 +77,11 @@ def _one_run(runs: Sequence[LastRun]) -> LastRun:
     return whole
 
 
-def absorb(target: ProjectState, other: ProjectState, names: Iterable[str] | None = None) -> None:
-    """Take these tests, or all, wherever `other` ran them later. The later state says what is present."""
+def absorb(target: ProjectState, other: ProjectState, names: Iterable[str] | None = None) -> LastRun | None:
+    """Take these tests, or all, wherever `other` ran them later. The later state says what is present.
+
+    Returns the last run of `other`, with the numbers that `target` uses.
+    """
     is_later = _last_stamp(other) >= _last_stamp(target) or target.latest is None
     twins = {number: _adopt(target, source) for number, source in other.file_versions.items()}
     snapshots = {number: target.snapshot(twins[n] for n in members) for number, members in other.snapshots.items()}
@@ -121,14 +124,21 @@ def absorb(target: ProjectState, other: ProjectState, names: Iterable[str] | Non
     target.latest = _joined(target, *(ends if is_later else ends[::-1]))
     if not target.environment.interpreter:
         target.environment = other.environment
+    if run := other.last_run:
+        left = (target.records.get(name) for name, test in other.records.items() if test.number in run.unaffected)
+        unaffected = FrozenBitMap(test.number for test in left if test)
+        run = replace(
+            run, unaffected=unaffected, before=snapshots.get(run.before or 0), snapshot=snapshots.get(run.snapshot or 0)
+        )
     if is_later:
         partial = [snapshots[number] for number in other.notes.partial_snapshots if number in snapshots]
         since = snapshots.get(other.notes.untested_since or 0)
         target.notes = _joined_notes(
             target.notes, other.notes._replace(partial_snapshots=partial, untested_since=since)
         )
-        target.last_run = other.last_run or target.last_run
+        target.last_run = run or target.last_run
         target.records.arrange(list(other.records))
+    return run
 
 
 def _joined(state: ProjectState, earlier: int | None, later: int | None) -> int | None:

@@ -1,5 +1,6 @@
 """The rules by which a test is affected. `report/because.py` puts them into words."""
 
+from collections.abc import Sequence
 from enum import StrEnum
 from typing import NamedTuple
 
@@ -58,3 +59,5 @@ class Because(NamedTuple):
     """Empty where the reason lies with the tests themselves."""
     place: str = ""
     """The edit's `path:line`, if it has one."""
+    names: Sequence[str] = ()
+    """The tests."""

@@ -158,7 +158,12 @@ class ProjectState:
             for number, stamp in [*summary.passed_at.items(), (summary.ran_at, max(summary.passed_at.values()))]:
                 last_used[number] = max(stamp, last_used.get(number, stamp))
         self.passes = dict(list(self.passes.items())[-MAX_PASSES:])
-        last_used.update(dict.fromkeys([*self.passes, self.latest, self.notes.untested_since], float("inf")))
+        run = self.last_run or LastRun()
+        last_used.update(
+            dict.fromkeys(
+                [*self.passes, self.latest, self.notes.untested_since, run.before, run.snapshot], float("inf")
+            )
+        )
         used = sorted(self.snapshots.keys() & last_used, key=lambda n: (last_used[n], n), reverse=True)
         self.snapshots = {number: self.snapshots[number] for number in sorted(used[:MAX_SNAPSHOTS])}
         if last_used.keys() - self.snapshots.keys() - {None}:

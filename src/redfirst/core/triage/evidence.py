@@ -14,6 +14,7 @@ from redfirst.core.model.findings import Suspect
 from redfirst.core.model.suite import Failure, Record
 from redfirst.core.model.words import unit_words, words
 from redfirst.core.rank.impact import Change
+from redfirst.core.select.loads import module_word
 
 # How far each kind of evidence is trusted, beside running a changed block.
 # tests/core/test_quality.py shows what each one earns.
@@ -172,7 +173,9 @@ class Scorer:
                     if block in now or _counts_from_before(candidate.edit):
                         evidence.failing.add(index)
                         touched.add(candidate)
-            for candidate in {candidate for name in _names_in(test) for candidate in by_name.get(name, ())}:
+            for candidate in {
+                candidate for name in _names_in(test) for candidate in _meant(by_name.get(name, []), test)
+            }:
                 candidate.in_traceback.add(index)
                 candidate.unit.failing.add(index)
                 touched.add(candidate)
@@ -235,14 +238,24 @@ def _rings(edit: Edit, change: Change) -> Iterator[Evidence]:
 def _names_of(edit: Edit) -> Iterator[str]:
     """How a traceback or a message would name the edit."""
     yield edit.name
+    if edit.kind == "definition" and edit.status != "deleted":
+        yield f"{edit.path}:{edit.line}"  # One line may define several names, and a traceback names only the first.
     if edit.kind == "function" and edit.symbol:
         yield f"{edit.symbol}()"  # A call that no longer fits a signature fails before the function starts.
     if edit.status == "deleted" and edit.symbol:
         yield f"'{edit.symbol.rpartition('.')[2]}'"
 
 
+def _meant(namesakes: list[Candidate], test: Record) -> list[Candidate]:
+    """A name may have gone from several files, as in a rename. The failure tells in which it is missed."""
+    failure = test.failure or Failure()
+    told, raised_in = set(re.findall(r"\w+", failure.message.partition("\n")[0])), failure.site.rpartition(":")[0]
+    named = [each for each in namesakes if module_word(each.edit.path) in told]
+    return named or [each for each in namesakes if each.edit.path == raised_in] or namesakes
+
+
 def _names_in(test: Record) -> Iterator[str]:
     failure = test.failure or Failure()
-    yield from (*failure.frames, test.placement.unit, failure.site.rpartition(":")[0])
+    yield from (*failure.frames, test.placement.unit, failure.site, failure.site.rpartition(":")[0])
     for quoted, called in NAMED_AS_CODE.findall(failure.message.partition("\n")[0]):
         yield f"'{quoted}'" if quoted else f"{called}()"

@@ -1,7 +1,7 @@
 // A cause: its card on the summary, and its own page.
 
-const BRIEF = { messageLines: 3, diffLines: 6, suspects: 1, others: 3 };
-const WHOLE = { messageLines: Infinity, diffLines: Infinity, suspects: Infinity, others: 20 };
+const BRIEF = { messageLines: 3, suspects: 1, others: 3 };
+const WHOLE = { messageLines: Infinity, suspects: Infinity, others: 20 };
 const TIES = {
   change: "reach the same change",
   fixture: "fail in the same set-up",
@@ -103,7 +103,7 @@ function evidenceBars(cause, entry) {
 
 function diffBlock(diff, limits) {
   const line = (text) => html("div", { class: text.startsWith("-") ? "removed" : "added" }, visible(text));
-  return diff && [excerpt("diff", diff.lines, limits.diffLines, line),
+  return diff && [excerpt("diff", diff.lines, limits === BRIEF && diff.brief, line),
     diff.omitted > 0 && note(`The diff is cut: it has ${counted(diff.omitted, "more line")}.`)];
 }
 

@@ -4,7 +4,16 @@
 // Users' text reaches the page only as text nodes and attribute values, never as markup.
 
 const data = JSON.parse(document.getElementById("data").textContent);
-const OUTCOMES = { p: "passed", f: "failed", s: "skipped", k: "flaky", "-": "not run" };
+const OUTCOMES = { p: "passed", f: "failed", s: "skipped", k: "flaky", x: "failed as expected", "-": "not run" };
+// For each way of having no outcome: its label, and its reason.
+const ABSENCES = {
+  unaffected: ["left out as unaffected", data.whyUnaffected],
+  "over-budget": ["left out by the budget", "the budget ran out before it"],
+  "not-reached": ["not reached", "the run ended before it"],
+  deselected: data.shards.length ? ["elsewhere", "another shard has it, or the command did not ask for it"]
+    : ["deselected", "the command's own paths or filters did not ask for it"],
+  "not-run": ["not run", ""],
+};
 const MAX_NAME_LENGTH = 160;
 
 /** A value that is computed when it is first asked for, so that a large report opens quickly. */
@@ -17,11 +26,11 @@ function lazy(compute) {
 const indexes = lazy(() => new Map(data.names.map((name, test) => [name.toWellFormed(), test])));
 const testNamed = (name) => indexes().get(name.toWellFormed());
 const allTests = () => [...data.names.keys()];
-const leftOut = new Set(data.leftOut);
 const reaching = new Set(data.reaching);
-const reasonOf = (test) => data.reasons.texts[data.reasons.of[test]];
-const historyOf = (test) => data.histories.texts[data.histories.of[test]];
-const tally = { p: 0, f: 0, s: 0, k: 0, "-": 0 };
+const pooled = ({ texts, of }) => (test) => texts[of[test]];
+const [placeReasonOf, historyOf, whyAffected, absenceOf] = [data.reasons, data.histories, data.affected, data.absences].map(pooled);
+const reasonOf = (test) => (!data.order.next && ABSENCES[absenceOf(test)]?.[1]) || placeReasonOf(test);
+const tally = { p: 0, f: 0, s: 0, k: 0, x: 0, "-": 0 };
 for (const letter of data.outcomes) tally[letter] += 1;
 
 /** Children may be nested in arrays, and those that are false, null or empty are dropped. */
@@ -67,6 +76,19 @@ function shortened(text, length = MAX_NAME_LENGTH) {
   return `${start.join("")}…${end.join("")}`;
 }
 
+const namesAlike = lazy(() => Map.groupBy(data.names.filter((name) => name.length > MAX_NAME_LENGTH).sort(), (name) => shortened(name)));
+
+/** A long id also keeps the part of its middle that tells it from the ids which begin and end as it does. */
+function shortenedName(name) {
+  const alike = namesAlike().get(shortened(name)) ?? [];
+  const place = alike.indexOf(name);
+  if (alike.length < 2 || place < 0) return shortened(name);
+  const quarter = MAX_NAME_LENGTH / 4;
+  const differsAt = (other = "") => [...Array(name.length).keys()].find((at) => name[at] !== other[at]) ?? name.length;
+  const start = Math.max(differsAt(alike[place - 1]), differsAt(alike[place + 1])) - quarter;
+  return [name.slice(0, quarter), name.slice(start, start + 2 * quarter), name.slice(-quarter)].join("…").toWellFormed();
+}
+
 function duration(seconds) {
   if (seconds === null) return "";
   if (seconds < 0.9995) return `${Number((seconds * 1000).toPrecision(3))} ms`;
@@ -76,7 +98,7 @@ function duration(seconds) {
 function outcome(test) {
   if (!data.stamp) return null;
   const letter = data.outcomes[test];
-  return html("span", { class: `outcome ${letter}` }, leftOut.has(test) ? "left out" : OUTCOMES[letter]);
+  return html("span", { class: `outcome ${letter}` }, ABSENCES[absenceOf(test)]?.[0] ?? OUTCOMES[letter]);
 }
 
 /** Lets a line break after the separators in an id, so that it need not break inside a word. */
@@ -84,7 +106,7 @@ const breakable = (name) => visible(name).split(/(?<=::|[/#])/).map((part, at) =
 
 /** A file that failed to load is among the failures, but is no test and so leads nowhere. */
 function testLink(name, style = "name") {
-  const text = breakable(shortened(name));
+  const text = breakable(shortenedName(name));
   return testNamed(name) === undefined
     ? html("span", { class: style }, text)
     : html("a", { class: style, href: address("test", { name }) }, text);
@@ -151,14 +173,12 @@ function command(purpose, line) {
 
 const runCommand = (name) => command("Run it", `redfirst replay ${testArgument(name)}`);
 
-/** A block that shows the start of a text, at most `most` lines of it, and the rest on request. */
-function excerpt(style, lines, most, render) {
+/** A block that shows a brief form of a text, if it is given one, and the whole on request. */
+function excerpt(style, lines, brief, render) {
   const block = html("pre", { class: style });
   const show = (shown) => block.replaceChildren(...shown.map(render));
-  const written = lines.filter((line) => line.trim());
-  const start = written.slice(0, most).map((line) => shortened(line));
-  const isLong = most < Infinity && written.some((line, at) => line !== start[at]);
-  show(most < Infinity ? start : lines);
+  const isLong = brief && lines.filter((line) => line.trim()).some((line, at) => line !== brief[at]);
+  show(brief || lines);
   const onclick = (event) => {
     show(lines);
     event.target.remove();
@@ -169,6 +189,7 @@ function excerpt(style, lines, most, render) {
 function messageBlock({ message, cut }, most = Infinity) {
   if (!message) return null;
   const lines = `${message.trimEnd()}${cut ? "…" : ""}`.split(/\r?\n/);
-  return [excerpt("message", lines, most, (line) => html("div", {}, visible(line))),
+  const brief = most < Infinity && lines.filter((line) => line.trim()).slice(0, most).map((line) => shortened(line));
+  return [excerpt("message", lines, brief, (line) => html("div", {}, visible(line))),
     cut && note(`The message is cut after ${counted([...message].length, "character")}. The test's own output has the rest.`)];
 }

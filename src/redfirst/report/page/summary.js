@@ -12,7 +12,7 @@ function verdict() {
   if (causes.length) return { title: failuresTitle(), style: "failed" };
   if (tally.f) return { title: counted(tally.f, "failure"), style: "failed" };
   if (!tally.p && !tally.k) return { title: "No test passed or failed", style: "" };
-  const isWhole = tally.p === data.names.length && tally.p > 1 && !data.shards.length && !data.unaffected;
+  const isWhole = tally.p === data.names.length && tally.p > 1 && !data.shards.length;
   return { title: isWhole ? `All ${number(tally.p)} tests passed` : `${counted(tally.p + tally.k, "test")} passed, none failed`, style: "passed" };
 }
 
@@ -23,13 +23,21 @@ function failuresTitle() {
   return fresh === causes.length ? all : `${all}: ${fresh ? number(fresh) : "none"} new`;
 }
 
+/** What an unfinished run found itself, apart from the failures that stand from earlier runs. */
+function soFar() {
+  const failing = failingCauses().flatMap((cause) => cause.tests);
+  const unloaded = failing.filter((name) => testNamed(name) === undefined).length;
+  const earlier = failing.filter((name) => data.outcomes[testNamed(name)] === "-").length;
+  const own = [tally.f && counted(tally.f, "failure"), unloaded && `${counted(unloaded, "file")} failed to load`].filter(Boolean);
+  return [own.length > 0 && ` So far: ${own.join(", ")}.`, earlier > 0 && ` From earlier runs: ${counted(earlier, "failure")}.`];
+}
+
 function runFacts() {
   const link = (count, text, show) => count > 0 && html("a", { href: address("tests", { show }) }, `${number(count)} ${text}`);
   return facts(new Date(data.stamp * 1000).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "short" }),
     link(tally.f, "failed", "failed"), link(tally.p, "passed", "passed"), link(tally.k, "flaky", "flaky"),
-    link(tally.s, "skipped", "skipped"), link(leftOut.size, "left out", "left-out"),
-    link(allTests().filter(FILTERS["not-run"].admits).length, "not run", "not-run"),
-    data.unaffected > 0 && `--affected left out ${number(data.unaffected)}`,
+    link(tally.s, "skipped", "skipped"), link(tally.x, OUTCOMES.x, "xfailed"),
+    ...Object.entries(ABSENCES).map(([kind, [label]]) => link(allTests().filter(FILTERS[kind].admits).length, label, kind)),
     data.shards.length > 0 && `shard ${data.shards.join(", ")}`, data.changed, data.sourceLeftOut && "source left out");
 }
 
@@ -43,7 +51,7 @@ function summaryView() {
   return [
     heading(title, style), runFacts(),
     data.unfinished && html("p", { class: "card banner" }, html("b", {}, `${capitalized(data.unfinished)}.`),
-      failingCauses().length > 0 && ` So far: ${failuresTitle()}.`, " Tests that did not run may fail; the run's own output says why it ended."),
+      soFar(), " Tests that did not run may fail; the run's own output says why it ended."),
     causes.length > 1 && causeIndex(),
     pagedList(causes, causeCard, 10, html("div")),
     causes.length === 1 && causeTestsCard(causes[0]),
@@ -59,7 +67,7 @@ function causeIndex() {
   const index = card("All causes", table([
     { title: "Status", style: "age", key: (cause) => Number(!cause.new), cell: ageTag },
     { ...textColumn("Read first", "id", (cause) => cause.first),
-      cell: (cause) => html("a", { class: "name", href: causeAddress(cause) }, breakable(shortened(cause.first))) },
+      cell: (cause) => html("a", { class: "name", href: causeAddress(cause) }, breakable(shortenedName(cause.first))) },
     textColumn("Message", "why", (cause) => cause.failure.message, firstLine),
     textColumn("Cause", "grounds", grounds, (text) => visible(shortened(text))),
     { title: "Failures", style: "count", largestFirst: true, key: (cause) => cause.tests.length, cell: (cause) => number(cause.tests.length) },
@@ -98,6 +106,7 @@ function untestedCard() {
 }
 
 function slowestCard() {
-  const timed = allTests().filter((test) => data.outcomes[test] !== "-" && data.seconds[test] !== null);
-  return timed.length > 0 && card("The slowest tests", table([COLUMN.test, COLUMN.time], timed, { sort: "-time", size: 5 }));
+  const seconds = new Map(data.slowest);
+  const time = { ...COLUMN.time, key: (test) => seconds.get(test), cell: (test) => duration(seconds.get(test)) };
+  return seconds.size > 0 && card("The slowest tests", table([COLUMN.test, time], [...seconds.keys()], { sort: "-time", size: 5 }));
 }

@@ -63,7 +63,7 @@ const COLUMN = {
   time: data.seconds.some((seconds) => seconds !== null) && {
     title: "Time", style: "time", largestFirst: true, key: (test) => data.seconds[test], cell: (test) => duration(data.seconds[test]),
   },
-  outcome: data.stamp && { title: "Outcome", style: "result", key: (test) => "fk-sp".indexOf(data.outcomes[test]), cell: outcome },
+  outcome: data.stamp && { title: "Outcome", style: "result", key: (test) => "fk-sxp".indexOf(data.outcomes[test]), cell: outcome },
 };
 
 const testTable = (tests, options) => table([COLUMN.test, COLUMN.time, COLUMN.outcome], tests, options);

@@ -31,10 +31,12 @@ function failureCard(test) {
 
 function placeCard(test) {
   const place = placeOf(test);
-  const absent = leftOut.has(test) ? "It was left out of this run." : "It was not part of this run.";
+  const [label, why] = ABSENCES[absenceOf(test)] ?? [];
   return card(data.order.next ? "Place in the next run" : "Place in the run",
     html("p", { class: "sentence" }, place ? [html("b", {}, `${number(place)} of ${number(data.order.tests.length)}`),
-      reasonOf(test) && `: ${visible(reasonOf(test))}`] : absent),
+      placeReasonOf(test) && `: ${visible(placeReasonOf(test))}`] : !why && "It was not part of this run."),
+    why && html("p", { class: "sentence" }, html("b", {}, capitalized(label)), `: ${why}.`),
+    whyAffected(test) && html("p", { class: "sentence" }, html("b", {}, "Affected"), `: ${visible(whyAffected(test))}.`),
     runCommand(data.names[test]));
 }
 
@@ -42,10 +44,11 @@ function historyCard(test) {
   const letters = [...historyOf(test)];
   if (!letters.length) return card("History", note("No run of it is recorded."));
   const marks = { p: "✓", f: "✕", k: "~", s: "–" };
-  const counts = Object.keys(marks).map((letter) => [letters.filter((other) => other === letter).length, OUTCOMES[letter]]);
+  const words = { ...OUTCOMES, s: data.outcomes[test] === "x" ? "skipped or failed as expected" : OUTCOMES.s }; // They share a letter.
+  const counts = Object.keys(marks).map((letter) => [letters.filter((other) => other === letter).length, words[letter]]);
   return card("History",
     html("ol", { class: "history" }, letters.map((letter) =>
-      html("li", { class: letter, title: OUTCOMES[letter], "aria-label": OUTCOMES[letter] }, marks[letter]))),
+      html("li", { class: letter, title: words[letter], "aria-label": words[letter] }, marks[letter]))),
     note(`Its last ${letters.length === 1 ? "run" : `${letters.length} runs, oldest first`}: `,
       counts.filter(([count]) => count).map((pair) => pair.join(" ")).join(", "), "."));
 }

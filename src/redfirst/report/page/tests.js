@@ -7,14 +7,16 @@ const FILTERS = {
   passed: { label: "Passed", admits: withOutcome("p") },
   flaky: { label: "Flaky", admits: withOutcome("k") },
   skipped: { label: "Skipped", admits: withOutcome("s") },
-  "left-out": { label: "Left out", admits: (test) => leftOut.has(test) },
-  "not-run": { label: "Not run", admits: (test) => data.outcomes[test] === "-" && !leftOut.has(test) },
+  xfailed: { label: "Failed as expected", admits: withOutcome("x") },
+  "left-out": { label: "Left out", admits: (test) => ["unaffected", "over-budget"].includes(absenceOf(test)) },
+  ...Object.fromEntries(Object.entries(ABSENCES).map(([kind, [label]]) =>
+    [kind, { label: capitalized(label), admits: (test) => absenceOf(test) === kind }])),
   reaching: { label: "Reached the change", admits: (test) => reaching.has(test) },
   equivalent: { label: "Equivalent to another", admits: (test) => data.nodes[nodeOf(test)]?.length > 1 },
   empty: { label: "Run no code under test", admits: (test) => nodeOf(test) === undefined },
 };
 
-const searchedTexts = lazy(() => data.names.map((name, test) => `${name} ${reasonOf(test)}`.toLowerCase()));
+const searchedTexts = lazy(() => data.names.map((name, test) => `${name} ${reasonOf(test)} ${whyAffected(test)}`.toLowerCase()));
 
 /** The search box is in the header. It sends a `search` event to this view's `.searched` element. */
 function testsView({ show = "all", sort = "place" }) {
@@ -24,8 +26,18 @@ function testsView({ show = "all", sort = "place" }) {
   const update = () => {
     const words = (currentAddress().parameters.q ?? "").toLowerCase().split(/\s+/).filter(Boolean);
     const { admits } = FILTERS[choice.value];
-    const count = narrow((test) => admits(test) && words.every((word) => searchedTexts()[test].includes(word)));
-    status.textContent = count ? counted(count, "test") : "No test matches.";
+    const matches = (test) => words.every((word) => searchedTexts()[test].includes(word));
+    const count = narrow((test) => admits(test) && matches(test));
+    const hidden = words.length ? allTests().filter(matches).length - count : 0;
+    const showAll = () => {
+      choice.value = "all";
+      onchange();
+    };
+    status.replaceChildren(count ? counted(count, "test") : hidden ? "" : "No test matches.");
+    if (hidden) {
+      status.append(`${count ? ". " : ""}The filter hides ${counted(hidden, "matching test")}. `,
+        html("button", { type: "button", onclick: showAll }, "Show all tests"));
+    }
   };
   const onchange = () => {
     setParameters({ show: choice.value });

@@ -244,7 +244,7 @@ class SessionPlugin(Session):
     @pytest.hookimpl(wrapper=True, trylast=True)
     def pytest_sessionfinish(self, session: pytest.Session, exitstatus: int) -> Generator[None, None, None]:
         self._has_concluded &= not self._ending(session, exitstatus)
-        is_interrupted = exitstatus == pytest.ExitCode.INTERRUPTED and self._observer
+        is_interrupted = (self._was_interrupted or exitstatus == pytest.ExitCode.INTERRUPTED) and self._observer
         if not is_interrupted:
             self._conclude(session, exitstatus)
         try:
@@ -304,7 +304,7 @@ class SessionPlugin(Session):
         has_had_its_fill = (
             session.shouldstop or session.shouldfail or self._config.option.maxfail
         ) and session.testsfailed
-        if exitstatus == pytest.ExitCode.INTERRUPTED and (self._was_interrupted or not has_had_its_fill):
+        if self._was_interrupted or (exitstatus == pytest.ExitCode.INTERRUPTED and not has_had_its_fill):
             return "interrupt"
         endings: dict[int, Ending] = {pytest.ExitCode.INTERNAL_ERROR: "crash", pytest.ExitCode.USAGE_ERROR: "start-up"}
         return endings.get(exitstatus, "")
