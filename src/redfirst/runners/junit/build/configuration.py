@@ -80,7 +80,8 @@ def _set(workspace: Workspace, name: str, digest: str, what_counts: Callable[[],
     def units() -> list[Unit]:
         unit = Unit(name, "config", 0 if digest == DELETED else int(what_counts()[:8], 16), traits=["acts"])
         folder = name.rpartition("/")[0]
-        return [unit._replace(target=folder, uses=[folder]) if folder and is_leaf_pom(workspace.root / name) else unit]
+        is_of_one_module = folder and is_leaf_pom(workspace.root / name)
+        return [unit._replace(parts=[(unit.version, [folder])]) if is_of_one_module else unit]
 
     workspace.set_file(keys.CONFIG + name, digest)
     workspace.set_units(keys.CONFIG + name, digest, units, False)
