@@ -62,10 +62,10 @@ class InputRead(NamedTuple):
 
 
 class TestsGone(NamedTuple):
-    """These tests no longer exist. A `born` case of the same function inherits the record."""
+    """These tests no longer exist. An `added` case of the same function takes over the record."""
 
-    dead: Sequence[str]
-    born: Sequence[str] = ()
+    removed: Sequence[str]
+    added: Sequence[str] = ()
 
 
 class RanAhead(NamedTuple):

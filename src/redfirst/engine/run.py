@@ -160,8 +160,8 @@ class Run:
                 self.newly_altered.update(set(names).difference(workspace.state.notes.altered))
             case events.InputRead(path, readers):
                 workspace.add_readers(path, readers)
-            case events.TestsGone(dead, born):
-                workspace.retire(dead, born)
+            case events.TestsGone(removed, added):
+                workspace.retire(removed, added)
             case events.RanAhead(reasons, is_collected):
                 last.planned += reasons
                 last.reasons.update(reasons)

@@ -7,7 +7,7 @@ from itertools import islice
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
-from redfirst.core.model.code import FileVersion
+from redfirst.core.model.code import BEHAVIOUR_KIND, FileVersion
 from redfirst.core.model.edit import Edit
 from redfirst.core.proof.hunks import FileChange, Section, SectionChange, Variant, lines_of, section_changes
 from redfirst.core.proof.undo import Undo, Undoable, undos_of
@@ -106,7 +106,7 @@ def within_moved(workspace: Workspace, undoable: Undoable, gone: Collection[str]
 
 def _edited_paths(workspace: Workspace, before: Mapping[str, FileVersion], edits: Sequence[Edit]) -> list[str]:
     """Comments are no edit to the store, but a test may read them, so every file whose text differs counts."""
-    keys = {edit.path for edit in edits if edit.kind != "habit"}
+    keys = {edit.path for edit in edits if edit.kind != BEHAVIOUR_KIND}
     keys |= {key for key, old in before.items() if old.digest and workspace.files.get(key, old).digest != old.digest}
     # An empty module has no unit to edit.
     keys |= {key for key in before.keys() ^ workspace.files.keys() if PurePosixPath(key).suffix in SECTIONS}

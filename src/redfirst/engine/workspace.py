@@ -312,14 +312,14 @@ class Workspace:
     def set_notes(self, notes: Notes) -> None:
         self._state.notes = notes
 
-    def retire(self, dead: Collection[str], born: Collection[str] = ()) -> None:
-        """Forget tests that no longer exist. A `born` case of the same function inherits the record."""
-        estates: dict[str, list[Record]] = {}
-        for name in reversed(list(dead)):
-            estates.setdefault(name.partition("[")[0], []).append(self._state.records.pop(name))
-        for name in born:
-            if estate := estates.get(name.partition("[")[0]):
-                self._state.put(estate.pop()._replace(name=name))
+    def retire(self, removed: Collection[str], added: Collection[str] = ()) -> None:
+        """Forget tests that no longer exist. An `added` case of the same function takes over the record."""
+        by_function: dict[str, list[Record]] = {}
+        for name in reversed(list(removed)):
+            by_function.setdefault(name.partition("[")[0], []).append(self._state.records.pop(name))
+        for name in added:
+            if records := by_function.get(name.partition("[")[0]):
+                self._state.put(records.pop()._replace(name=name))
 
     def record(self, name: str) -> Record:
         """The test's record. A new test gets an empty one with the next number."""

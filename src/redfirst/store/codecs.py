@@ -49,9 +49,10 @@ FAILURE = Codec(Failure, _same("message site frames fixture error"))
 PLACEMENT = Codec(Placement, _same("module unit scopes together tier after floats") | {"class": "cls"})
 NOTES = Codec(
     Notes,
-    _same("source environment settled splits dormant pairs whole_modules whole_under_filter checked missed")
+    _same("source environment splits pairs whole_modules whole_under_filter checked missed")
     | _same("partial_snapshots real_failures fail_alone pass_alone lazy_imports libraries holders altered")
-    | _same("unsteady steady untested_since"),
+    | _same("unsteady steady untested_since")
+    | {"settled": "fully_recorded", "dormant": "filtered_out"},
 )
 EDIT = Codec(
     Edit,

@@ -30,7 +30,7 @@ from redfirst.worker.recipe import Recipe, Request, Scope, installed
 from redfirst.worker.turns import Turn
 
 SLOW_TEST_SECONDS = 10.0
-ECHO_SECONDS = 2.0
+PAUSE_SECONDS = 2.0
 TICK_SECONDS = 1.0
 SWEEP_TICK_SECONDS = 0.05
 """How often a sweep looks whether another run has begun."""
@@ -195,7 +195,7 @@ class Loop:
         if not run.is_cancelled:
             self._sweeper.after_run(run)
         self._prove_new(run)
-        self._silence_echoes()
+        self._find_test_outputs()
 
     def _prove_new(self, run: WatchedRun) -> None:
         if run.state == "failed" and run.run and any(cause.new for cause in run.run.failures):
@@ -315,12 +315,12 @@ class Loop:
             self._proving.cancel()
             self._proving, self._cancelled_proving = None, self._proving
 
-    def _silence_echoes(self) -> None:
+    def _find_test_outputs(self) -> None:
         """A file that changes in run after run, but not in a pause between them, is written by the tests."""
-        until = time.monotonic() + ECHO_SECONDS
-        while self._saves.echoing() and time.monotonic() < until and not self._should_quit:
+        until = time.monotonic() + PAUSE_SECONDS
+        while self._saves.written_by_tests() and time.monotonic() < until and not self._should_quit:
             self._step(until)
-        for path in self._saves.echoing():
+        for path in self._saves.written_by_tests():
             self._saves.take_as_output(path)
             name = os.path.relpath(path, self._recipe.root)
             self._notify(f"the tests seem to write {name}, so it starts a run only if it changes between runs")

@@ -13,13 +13,13 @@ QUIET_SECONDS = 0.008
 BURST_QUIET_SECONDS = 0.2
 """For several files, or for one that is missing or empty, as it is in the middle of a save."""
 MAX_WAIT_SECONDS = 5.0
-MAX_ECHOES = 3
-MAX_ECHOES_AFTER_A_SAVE = 25
+MAX_REPEATS = 3
+MAX_REPEATS_AFTER_A_SAVE = 25
 """For a file that has changed while no test ran, which shows that someone edits it."""
 MAX_COMPARED_BYTES = 1 << 24
 
 
-class _Echo(NamedTuple):
+class _RepeatedChange(NamedTuple):
     """A file that changed during run after run, each time about as long after the start."""
 
     runs: int
@@ -54,7 +54,7 @@ class Saves:
         self._written_while_idle: set[str] = set()
         self._busy_until = 0.0
         self._edited: set[str] = set()
-        self._echoes: dict[str, _Echo] = {}
+        self._repeated: dict[str, _RepeatedChange] = {}
         self._first = self._latest = 0.0
         self._began = self._ended = 0.0
         self._is_running = False
@@ -114,17 +114,17 @@ class Saves:
         pending, self._pending = self._pending, {}
         return sorted(path for path, in_run in pending.items() if self._counts(path, in_run))
 
-    def echoing(self) -> list[str]:
+    def written_by_tests(self) -> list[str]:
         """The files that have changed in so many runs that the tests seem to write them."""
         return [
             path
-            for path, echo in self._echoes.items()
-            if echo.runs >= (MAX_ECHOES_AFTER_A_SAVE if path in self._edited else MAX_ECHOES)
+            for path, change in self._repeated.items()
+            if change.runs >= (MAX_REPEATS_AFTER_A_SAVE if path in self._edited else MAX_REPEATS)
         ]
 
     def take_as_output(self, path: str) -> None:
         self.outputs.add(path)
-        del self._echoes[path]
+        del self._repeated[path]
 
     def _cancels(self, path: str) -> bool:
         is_edited = self._is_source(path) or (path in self._edited and path in self.inputs)
@@ -153,7 +153,7 @@ class Saves:
         if not in_run and is_of_tests and _changed_at(path) <= self._busy_until:
             return False
         if not in_run:
-            self._echoes.pop(path, None)
+            self._repeated.pop(path, None)
             self.outputs.discard(path)
             if is_input:
                 self._edited.add(path)
@@ -171,12 +171,12 @@ class Saves:
         return self._is_news(path)
 
     def _is_news(self, path: str) -> bool:
-        earlier = self._echoes.get(path)
+        earlier = self._repeated.get(path)
         seconds, digest = _changed_at(path) - self._began, _digest(path)
         if earlier and earlier.digest == digest:
             return False
         is_regular = earlier and abs(seconds - earlier.seconds) < 0.25 + 0.2 * seconds
-        self._echoes[path] = _Echo(earlier.runs + 1 if earlier and is_regular else 1, seconds, digest)
+        self._repeated[path] = _RepeatedChange(earlier.runs + 1 if earlier and is_regular else 1, seconds, digest)
         return True
 
     def _is_burst(self) -> bool:

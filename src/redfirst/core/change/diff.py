@@ -8,6 +8,7 @@ from redfirst.core.align import align
 from redfirst.core.change.language import Language
 from redfirst.core.model.code import WHOLE_FILE, FileVersion, Kind, Unit
 from redfirst.core.model.edit import Edit, Status
+from redfirst.core.model.signs import SIDE_EFFECTS
 from redfirst.core.model.view import StateView
 
 
@@ -48,7 +49,7 @@ def containers_of(edit: Edit) -> list[tuple[str, str]]:
 def _counts(edit: Edit, new: FileVersion | None) -> bool:
     """Some inputs enter a snapshot only when a test first uses them, and that is no change."""
     if edit.status == "changed" or edit.kind in ("function", "definition"):
-        return edit.symbol != WHOLE_FILE or edit.status == "changed" or edit.acts
+        return edit.symbol != WHOLE_FILE or edit.status == "changed" or edit.has_side_effects
     if edit.kind == "data":
         return edit.status == "deleted" or bool(new and "found late" not in new.units[0].traits)
     return edit.kind in ("config", "package")
@@ -82,7 +83,7 @@ def _diff(old: FileVersion | None, new: FileVersion | None) -> list[Edit]:
             earlier = before.pop(unit.name, None)
             if earlier and _differs(earlier[0], unit):
                 edit = _changed(new, *earlier, unit, ids)
-                edits.append(edit._replace(acts=True) if unit.name in reordered else edit)
+                edits.append(edit._replace(has_side_effects=True) if unit.name in reordered else edit)
             elif unit.name in reordered:
                 edits.append(_whole(new, unit, ids)._replace(lines=0, steps=0, old_blocks=list(ids[:1])))
             elif earlier and earlier[0].header != unit.header and earlier[0].loads:
@@ -114,7 +115,7 @@ def _reordered(old: Sequence[Unit], new: Sequence[Unit]) -> set[str]:
     places = {
         unit.name: place
         for place, unit in enumerate(old)
-        if ("acts" in unit.traits and unit.parts) or "ordered" in unit.traits
+        if (SIDE_EFFECTS in unit.traits and unit.parts) or "ordered" in unit.traits
     }
     now = [places[unit.name] for unit in new if unit.name in places]
     return {old[now[i]].name for equal, _, stretch in align(sorted(now), now) if not equal for i in stretch}
@@ -165,7 +166,7 @@ def _whole(source: FileVersion, unit: Unit, ids: Sequence[int]) -> Edit:
         symbol=unit.symbol,
         version=unit.version,
         named=[uses for _, uses in unit.parts] or ([unit.uses] if unit.target else []),
-        acts="acts" in unit.traits,
+        has_side_effects=SIDE_EFFECTS in unit.traits,
         turnover=sorted(unit.bare_uses()),
         is_outside=unit.kind in ("function", "definition"),
     )
@@ -198,7 +199,7 @@ def _changed(source: FileVersion, old: Unit, old_ids: Sequence[int], new: Unit, 
         or _is_redeclared(old, new),
         is_quiet=new.kind == "shape",
         copy_of=new.inlined[1] if new.inlined and old.inlined and new.inlined[0] == old.inlined[0] else (),
-        acts="acts" in {*old.traits, *new.traits} and (bool(named) or new.kind != "function"),
+        has_side_effects=SIDE_EFFECTS in {*old.traits, *new.traits} and (bool(named) or new.kind != "function"),
         swaps=sorted({pair for pair in pairs if pair[0] != pair[1]}),
         kept_blocks=sorted(set(old_ids[1:]).intersection(new_ids)),
         first_line=next(filter(None, places), 0),

@@ -167,7 +167,7 @@ class Mentions:
         return True
 
     def are_lookups_recorded(self, path: str) -> bool:
-        """Whether a test that looks for this file has that in its record, or else has the habit of unseen files."""
+        """Whether a test that looks for this file has that in its record, or else has the behaviour of unseen files."""
         return False
 
     def loaders(self, path: str) -> Collection[str] | None:

@@ -12,12 +12,14 @@ from pyroaring import FrozenBitMap
 Kind = Literal["function", "definition", "shape", "data", "folder", "path", "config", "package", "variable", "habit"]
 """Besides code: all that reflection can list of a compiled class, a file's content, a folder's list of names, whether a
 path exists, the runner's configuration or one of its options, an installed package, an environment variable, and a
-habit of some tests, such as giving warnings. A habit never changes, but inputs lead to it."""
+behaviour. Stores hold these words and those of `Trait`, so they never change."""
+BEHAVIOUR_KIND: Kind = "habit"
+"""Something that only some tests do, such as giving a warning. Their records have it, so a setting can find them."""
 
 Trait = Literal[
     "acts", "keeps", "wrapped by a cache", "injected", "class", "dispatches", "found late", "has lambdas", "ordered"
 ]
-"""acts: loading it may have effects that no name leads to, as when a decorator or an annotation registers it.
+"""The first is `signs.SIDE_EFFECTS`.
 keeps: it stores a result for later calls. wrapped by a cache: later calls do not even enter it.
 injected: the runner hands it to whoever has a parameter of its name. dispatches: it calls methods by computed names.
 found late: a file that was not compared until a test read it, so that its first appearance is no change.

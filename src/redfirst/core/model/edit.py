@@ -44,7 +44,7 @@ class Edit(NamedTuple):
     """The edited constants or inline functions that explain all of this edit, because a compiler copied them here."""
     named: Sequence[Sequence[str]] = ()
     """What each changed decorator or table entry mentions, in its old and its new form."""
-    acts: bool = False
+    has_side_effects: bool = False
     """The edit changes what loading the unit does beyond defining its name."""
     versions: Sequence[str] = ()
     """For a package, its old and its new version. One is empty if it was added or removed."""

@@ -5,13 +5,13 @@ from dataclasses import replace
 
 from pyroaring import BitMap, FrozenBitMap
 
-from redfirst.core.model.code import NOTHING, FileVersion
+from redfirst.core.model.code import BEHAVIOUR_KIND, NOTHING, FileVersion
 from redfirst.core.model.findings import LastRun
 from redfirst.core.model.state import ProjectState
 from redfirst.core.model.suite import Record
 from redfirst.core.model.view import Notes
 
-FOUND_BY_USE = ("data", "folder", "path", "variable", "habit")
+FOUND_BY_USE = ("data", "folder", "path", "variable", BEHAVIOUR_KIND)
 
 
 def merged(target: ProjectState, others: Sequence[ProjectState]) -> ProjectState:
@@ -156,7 +156,7 @@ def _joined_notes(earlier: Notes, later: Notes) -> Notes:
         splits=later.splits or earlier.splits,
         partial_snapshots=[*earlier.partial_snapshots, *later.partial_snapshots],
         pairs=list(dict.fromkeys(map(tuple, [*earlier.pairs, *later.pairs]))),
-        dormant={**earlier.dormant, **later.dormant},
+        filtered_out={**earlier.filtered_out, **later.filtered_out},
         lazy_imports={**earlier.lazy_imports, **later.lazy_imports},
         libraries=sorted({*earlier.libraries, *later.libraries}),
         altered=sorted({*earlier.altered, *later.altered}),

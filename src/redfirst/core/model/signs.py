@@ -13,6 +13,13 @@ What a block *loads* has these forms:
 
 import zlib
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Final
+
+SIDE_EFFECTS: "Final" = "acts"
+"""A unit's trait: loading it may do more than define its name, as when a decorator or an annotation registers it."""
+
 ANY_NAME = "*"
 """Loaded by code that reads a whole namespace, as through `__dict__`."""
 COMPUTED_NAME = "*computed"
@@ -37,27 +44,28 @@ PASSING_NAMES = ("HOSTNAME", "WINDOWID", "INVOCATION_ID", "JOURNAL_STREAM", "SYS
 OF_PROCESS = "process:"
 """Begins the name of an altered value that any test may read, such as the working folder."""
 
-HABIT = "habit:"
-CHILD_PROCESS = HABIT + "child process"
+BEHAVIOUR = "habit:"
+"""Begins the key of something that only some tests do. Stores hold these keys, so they never change."""
+CHILD_PROCESS = BEHAVIOUR + "child process"
 """It starts a program or loads native code, which may look for any file."""
-UNSEEN_FILES = HABIT + "may open files unseen"
-UNWATCHED = HABIT + "unwatched"
+UNSEEN_FILES = BEHAVIOUR + "may open files unseen"
+UNWATCHED = BEHAVIOUR + "unwatched"
 """Its record does not show which classes it met, or which parts of libraries it entered."""
-INCOMPLETE = HABIT + "incomplete"
+INCOMPLETE = BEHAVIOUR + "incomplete"
 """The recorder had trouble, and may have missed an input."""
-LISTS = HABIT + "lists the names of "
-DESCRIBES = HABIT + "reads the docstring or signature of "
+LISTS = BEHAVIOUR + "lists the names of "
+DESCRIBES = BEHAVIOUR + "reads the docstring or signature of "
 """Each is followed by a module's path, by the qualified name of a class or function, or by `ANYTHING`."""
 ANYTHING = "anything"
-ADDS = HABIT + "adds to "
+ADDS = BEHAVIOUR + "adds to "
 """Followed by the names of a container or an attribute that outlasts the test."""
-READS_LEFT_FILE = HABIT + "reads a file that an earlier test wrote"
-UNPICKLES = HABIT + "unpickles "
+READS_LEFT_FILE = BEHAVIOUR + "reads a file that an earlier test wrote"
+UNPICKLES = BEHAVIOUR + "unpickles "
 """Followed by a module's path, a space and one of its globals."""
-FINDS_SUBCLASSES = HABIT + "has a library find subclasses"
-ENTERED = HABIT + "entered "
+FINDS_SUBCLASSES = BEHAVIOUR + "has a library find subclasses"
+ENTERED = BEHAVIOUR + "entered "
 """Followed by a library's module that has loaded a module or a file of the project."""
-ENTERED_HOLDER = HABIT + "entered holder "
+ENTERED_HOLDER = BEHAVIOUR + "entered holder "
 """Followed by a library's module that holds some of the project's values."""
 
 

@@ -18,7 +18,7 @@ unwatched: tests may have met a class with no sign of that in their records."""
 class Step(NamedTuple):
     kind: StepKind
     name: str
-    """The path of the module or file, the unit that fills, or the habit of the tests that add to a state."""
+    """The path of the module or file, the unit that fills, or the behaviour of the tests that add to a state."""
     ran: FrozenBitMap = NOTHING
     users: FrozenBitMap = NOTHING
     """A test that runs one of these blocks may live on the result."""

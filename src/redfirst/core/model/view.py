@@ -21,11 +21,11 @@ class Notes(NamedTuple):
     """The paths that the last run named as the code under test."""
     environment: Mapping[str, str] = {}
     """A fingerprint for each part of the environment that a runner watches, such as the JDK of a module."""
-    settled: Sequence[str] = ()
+    fully_recorded: Sequence[str] = ()
     """Digests of the selections whose tests all have a record of the latest snapshot."""
     splits: Mapping[str, Sequence[int]] = {}
     """How suites were split into shards. See `Plan.splits`."""
-    dormant: Mapping[str, Sequence[str]] = {}
+    filtered_out: Mapping[str, Sequence[str]] = {}
     """For each module, the tests that exist but that the build's filters keep out."""
     pairs: Sequence[Sequence[str]] = ()
     """Two tests each, of which the first was found to have to run before the second."""

@@ -21,8 +21,8 @@ GRACE_SECONDS = 3.0
 BRIEFER = 3
 AMPLE_TRIALS = 15
 """With time for fewer, only those are made that a verdict needs."""
-MAX_ECHOES = 4
-ECHO_SECONDS = 0.1
+MAX_RERUNS = 4
+RERUN_SECONDS = 0.1
 MAX_LISTED = 3
 LOOK_AT_THE_TEST = "look at the test and at the new code that it calls"
 
@@ -145,20 +145,20 @@ class _Prover:
         if present.seconds >= SLOW_SECONDS:
             return self._agree([*variants] * (2 if self._has_time_for(present) else 1))[0]
         in_tests = sum(result.duration or 0 for seen in variants for result in self._seen[seen].results.values())
-        holds, echoed = self._agree([*variants] * 2, echoes=min(MAX_ECHOES, int(ECHO_SECONDS / (in_tests or 1))))
-        # An echo that differs may only have met what the run before it left on disk, so real repeats must decide.
-        more = 1 if not echoed else 0 if all(echoed) else 2 * REPEATS
+        holds, agreements = self._agree([*variants] * 2, reruns=min(MAX_RERUNS, int(RERUN_SECONDS / (in_tests or 1))))
+        # A rerun that differs may only have met what the run before it left on disk, so real repeats must decide.
+        more = 1 if not agreements else 0 if all(agreements) else 2 * REPEATS
         return holds and self._agree([*variants] * more)[0]
 
-    def _agree(self, variants: Sequence[Hunks], fresh: bool = False, echoes: int = 0) -> tuple[bool, list[bool]]:
-        """Whether each variant has the outcome that it had before, and whether each echo has that of its trial."""
-        pending, echoed = iter(variants), list[bool]()
+    def _agree(self, variants: Sequence[Hunks], fresh: bool = False, reruns: int = 0) -> tuple[bool, list[bool]]:
+        """Whether each variant has the outcome that it had before, and whether each rerun has that of its trial."""
+        pending, agreements = iter(variants), list[bool]()
         while batch := list(islice(pending, self._width)):
-            for hunks, seen in zip(batch, self._observe(batch, fresh=fresh, echoes=echoes), strict=True):
+            for hunks, seen in zip(batch, self._observe(batch, fresh=fresh, reruns=reruns), strict=True):
                 if self._passes(seen) != self._passes(self._seen[hunks]):
-                    return False, echoed
-                echoed += [echo.outcome == seen.results[echo.name].outcome for echo in seen.echoed]
-        return True, echoed
+                    return False, agreements
+                agreements += [rerun.outcome == seen.results[rerun.name].outcome for rerun in seen.rerun_results]
+        return True, agreements
 
     def _proven(self) -> Answer:
         others, notes = self._question.others, []
@@ -245,7 +245,7 @@ class _Prover:
         variants: Sequence[Hunks],
         tests: Sequence[str] = (),
         fresh: bool = False,
-        echoes: int = 0,
+        reruns: int = 0,
         brief: bool = False,
     ) -> list[Observation]:
         tests = tests or [*self._needed, *self._question.targets]
@@ -257,7 +257,7 @@ class _Prover:
         changes, edited = self._undoable.changes, self._undoable.edited
         programs = [path for path, change in changes.items() if change.was_program]
         attempts = [
-            Attempt(tests, undone(changes, hunks), edited, limit, fresh, echoes, programs) for hunks in variants
+            Attempt(tests, undone(changes, hunks), edited, limit, fresh, reruns, programs) for hunks in variants
         ]
         self._has_overlapped |= len(attempts) > 1
         observations = self._trials.run(attempts)

@@ -19,7 +19,7 @@ class Attempt(NamedTuple):
     seconds: float | None = None
     fresh: bool = False
     """Start a new process, where a fork of a waiting one would do."""
-    echoes: int = 0
+    reruns: int = 0
     """How often to run the tests again once they have loaded, if the runner can do so from the same state in memory."""
     executable: Collection[str] = ()
     """Those of the variant's files that were programs before they were deleted."""
@@ -39,8 +39,8 @@ class Observation(NamedTuple):
     escape: str = ""
     """Why the variant may not have been all that ran, if there is a doubt. Then a failure clears no edit."""
     seconds: float = 0.0
-    echoed: Sequence[Result] = ()
-    """The results of the echoes. They ran on the files that the first run left."""
+    rerun_results: Sequence[Result] = ()
+    """The results of the reruns. They ran on the files that the first run left."""
 
 
 class TrialsEnded(Exception):

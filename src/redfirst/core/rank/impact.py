@@ -14,7 +14,7 @@ from redfirst.core.model.edit import Edit
 from redfirst.core.model.rules import DIRECT, UNOBSERVED, Rule
 from redfirst.core.model.suite import Record
 from redfirst.core.model.view import StateView, readers_of
-from redfirst.core.rank.reach import Company, Link, Reach, Walk
+from redfirst.core.rank.reach import Coverage, Link, Reach, Walk
 from redfirst.core.select.selected import Declared, Selected
 
 # Finding caches exactly takes a pass over all records for each edit. A larger change gets one pass for all its edits.
@@ -165,19 +165,19 @@ class LinkFinder:
         return {key: [k for k in links if k.id in self.covered or k.name in tests] for key, links in found.items()}
 
     def _links(self, edit: Edit) -> list[Link]:
-        if edit.is_quiet or (edit.moved and not edit.acts):
+        if edit.is_quiet or (edit.moved and not edit.has_side_effects):
             return []
         steps = min(max(MAX_STEPS // len(self._edits), LEAST_STEPS), MOST_STEPS_OF_ONE)
-        company = self._company if self._cached is None or edit.key in self._cached else None
-        return self._walk.links(edit, self._mentions.key_of(edit), steps, company)
+        coverage = self._coverage_around if self._cached is None or edit.key in self._cached else None
+        return self._walk.links(edit, self._mentions.key_of(edit), steps, coverage)
 
-    def _company(self, units: BitMap) -> Company:
+    def _coverage_around(self, units: BitMap) -> Coverage:
         if len(self._edits) * len(self._records) > MAX_CACHE_WORK:
-            return Company(self._run_by_the_unedited, None)
+            return Coverage(self._run_by_the_unedited, None)
         runners = _union([record for record in self._records if units.intersect(record.ran)])
         if units.intersect(self._state.imported):
             runners |= self._state.imported
-        return Company(_union([record for record in self._records if not units.intersect(record.ran)]), runners)
+        return Coverage(_union([record for record in self._records if not units.intersect(record.ran)]), runners)
 
     @cached_property
     def _run_by_the_unedited(self) -> BitMap:

@@ -28,12 +28,12 @@ class Link(NamedTuple):
     """False for a mere caller of edited code. A test that runs it and not the edit most likely took another path."""
 
 
-class Company(NamedTuple):
-    """What else the tests run, given some units."""
+class Coverage(NamedTuple):
+    """What runs with some units, and what runs without them."""
 
-    of_others: AbstractBitMap
+    without_them: AbstractBitMap
     """All that the tests which run none of them run."""
-    of_runners: AbstractBitMap | None
+    with_them: AbstractBitMap | None
     """All that ran in the same test or import as one of them, if that is known."""
 
 
@@ -62,10 +62,10 @@ class Walk:
         self._imported = imported
         self._readers = mentions.readers
 
-    def links(self, edit: Edit, key: str, steps: int, company: Callable[[BitMap], Company] | None) -> list[Link]:
+    def links(self, edit: Edit, key: str, steps: int, coverage: Callable[[BitMap], Coverage] | None) -> list[Link]:
         """`key` is the edited input's. After this many `steps` the nearest links have been found, and it stops.
 
-        With no `company`, it does not search for caches.
+        With no `coverage`, it does not search for caches.
         """
         self._steps = steps
         self._heap: list[tuple[float, int, Node, bool]] = []
@@ -76,8 +76,8 @@ class Walk:
         own = self._mentions.at(key, edit.symbol) if edit.status != "deleted" and not edit.unread else None
         self._start(edit, key, own)
         self._spread()
-        if self._ends and company:
-            self._find_caches(company(BitMap(node.id for node, _ in self._ends)))
+        if self._ends and coverage:
+            self._find_caches(coverage(BitMap(node.id for node, _ in self._ends)))
             self._spread()
         self._links.pop(edit.id, None)
         return list(self._links.values())
@@ -99,7 +99,7 @@ class Walk:
             if any(block in self._imported for block in edit.old_blocks or [edit.id]):
                 self._results_of(own, 1.0)
         is_import = own is not None and bool(own.unit.target)
-        if edit.acts or (edit.kind != "function" and (edit.status == "changed" or not is_import)):
+        if edit.has_side_effects or (edit.kind != "function" and (edit.status == "changed" or not is_import)):
             smallest = min(map(len, edit.named), default=0) or 1
             for uses in edit.named:
                 for node, weight in mentions.named_by(key, uses):
@@ -137,7 +137,7 @@ class Walk:
                 home = (user for user in filled if user.source is node.source and user.unit.kind == "definition")
                 self._push_all((user for user in home if user.unit.symbol != WHOLE_FILE), weight * DECAY)
         else:
-            self._push(node, weight * DECAY, acts=False)
+            self._push(node, weight * DECAY, is_changed=False)
 
     def _spread(self) -> None:
         mentions = self._mentions
@@ -190,7 +190,7 @@ class Walk:
                 elif user.unit.kind != "function" and not user.unit.target:
                     self._push(user, weight)
                 elif user.unit.parts and self._through_entries(user, called, weight):
-                    self._push(user, weight, acts=False)
+                    self._push(user, weight, is_changed=False)
                 elif user.id not in visited and (user.unit.target or user.id in self._imported) and self._steps >= 0:
                     visited.add(user.id)
                     queue.append((user, weight if user.unit.target else weight * DECAY))
@@ -213,19 +213,21 @@ class Walk:
                 for neighbour in mentions.nodes(reader.source.path):
                     self._link(neighbour, weight * DECAY**2)
 
-    def _find_caches(self, company: Company) -> None:
+    def _find_caches(self, coverage: Coverage) -> None:
         """Search upward from the functions reached so far for code that keeps their results for later tests."""
         mentions = self._mentions
         queue = [(node, weight, 0) for node, weight in self._ends]
         visited = BitMap(node.id for node, _ in self._ends)
         for node, weight, depth in queue:
-            if node.id in company.of_others or depth >= MAX_CACHE_DEPTH or self._steps < 0:
+            if node.id in coverage.without_them or depth >= MAX_CACHE_DEPTH or self._steps < 0:
                 continue
             is_cached = "wrapped by a cache" in node.unit.traits or (depth > 0 and mentions.keeps(node.unit))
             for user in mentions.users(node.source.path, node.unit.symbol):
                 self._steps -= 1
-                is_stranger = company.of_runners and user.unit.kind == "function" and user.id not in company.of_runners
-                if is_stranger and not mentions.surely_uses(user, node.source.path, node.unit.symbol):
+                never_ran_with_it = (
+                    coverage.with_them and user.unit.kind == "function" and user.id not in coverage.with_them
+                )
+                if never_ran_with_it and not mentions.surely_uses(user, node.source.path, node.unit.symbol):
                     continue  # It calls something else of the same name.
                 if is_cached:
                     self._push(user, weight * DECAY)
@@ -239,11 +241,11 @@ class Walk:
         for node in nodes:
             self._push(node, weight)
 
-    def _push(self, node: Node, weight: float, acts: bool = True) -> None:
-        """`acts` is false where the unit is only named by the edit, and has not changed through it."""
+    def _push(self, node: Node, weight: float, is_changed: bool = True) -> None:
+        """`is_changed` is false where the unit is only named by the edit, and has not changed through it."""
         self._steps -= 1
-        if node.id not in self._followed and (acts or weight > 4 * LEAST_WEIGHT):
-            heapq.heappush(self._heap, (-max(weight, LEAST_WEIGHT), next(self._order), node, acts))
+        if node.id not in self._followed and (is_changed or weight > 4 * LEAST_WEIGHT):
+            heapq.heappush(self._heap, (-max(weight, LEAST_WEIGHT), next(self._order), node, is_changed))
 
     def _link(self, node: Node, weight: float, firm: bool = True) -> None:
         known = self._links.get(node.id)

@@ -68,13 +68,15 @@ class Flow:
         self._steps = BitMap(readers.steps)
         self._imports = readers.of_kind("import")
         self._fills = readers.of_kind("fill")
-        self._unwatched = readers.with_habit(signs.UNWATCHED) | self._imports
+        self._unwatched = readers.with_behaviour(signs.UNWATCHED) | self._imports
         # Where no recorder saw what they reflect on, it may be anything.
         self._inspecting = self._unwatched & loads.of_sign(signs.INSPECTION)
         inspecting = self._unwatched if any(map(libraries.is_installed, used)) else self._inspecting
         self._computing = loads.of_sign(signs.ANY_NAME) | (loads.of_sign(signs.COMPUTED_NAME) & self._unwatched)
-        self._listers = self._computing | readers.with_habit(signs.LISTS + signs.ANYTHING) | inspecting
-        self._seen_describing = readers.with_habit(signs.DESCRIBES + signs.ANYTHING) | self._inspecting | self._imports
+        self._listers = self._computing | readers.with_behaviour(signs.LISTS + signs.ANYTHING) | inspecting
+        self._seen_describing = (
+            readers.with_behaviour(signs.DESCRIBES + signs.ANYTHING) | self._inspecting | self._imports
+        )
         self._asking_kind = self._unwatched & loads.of_sign(signs.KIND_OF_FUNCTION)
         self._describers = self._seen_describing | inspecting
         for index in self._edges:
@@ -141,10 +143,10 @@ class Flow:
             yield TAKEN, self._readers_of_root(label)
         elif label == SUBCLASSES:
             yield from self._loads.of_attribute(label).items()
-            yield TAKEN, took & self._readers.with_habit(signs.FINDS_SUBCLASSES)
+            yield TAKEN, took & self._readers.with_behaviour(signs.FINDS_SUBCLASSES)
         elif node.sort == Sort.MODULE:
             yield from self._loads.of_global(node.name, label).items()
-            yield TAKEN, self._readers.with_habit(f"{signs.UNPICKLES}{node.name} {label}")
+            yield TAKEN, self._readers.with_behaviour(f"{signs.UNPICKLES}{node.name} {label}")
             yield from self._by_name(took | passed | self._importers[index], label)
             if is_import:  # To import a module is not yet to use it.
                 yield TAKEN, took & self._unwatched & (self._computing | (self._inspecting - self._imports))
@@ -180,9 +182,9 @@ class Flow:
         if label in DESCRIPTIONS or label == "__defaults__":
             parts = name.partition(".<locals>")[0].split(".")
             owners = [path, *(".".join(parts[:length]) for length in range(1, len(parts) + 1))]
-            return BitMap().union(*(self._readers.with_habit(signs.DESCRIBES + owner) for owner in owners))
+            return BitMap().union(*(self._readers.with_behaviour(signs.DESCRIBES + owner) for owner in owners))
         is_namespace = node.sort == Sort.MODULE or node.sort in CLASSES
-        return self._readers.with_habit(signs.LISTS + (name or path)) if is_namespace else NOTHING
+        return self._readers.with_behaviour(signs.LISTS + (name or path)) if is_namespace else NOTHING
 
     def _by_name(self, holders: AbstractBitMap, label: str) -> Crossing:
         if holders:

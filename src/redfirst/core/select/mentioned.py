@@ -46,10 +46,10 @@ def by_mentions(edits: Sequence[Edit], mentions: Mentions, readers: Readers, by_
             yield Selected(edit, Rule.SETTINGS, configured)
         elif edit.kind == "package" and (edit.named or edit.status == "added"):
             yield Selected(edit, Rule.SETTINGS, readers.tests)
-        elif edit.kind in CODE and (edit.acts or edit.unread):
+        elif edit.kind in CODE and (edit.has_side_effects or edit.unread):
             yield _found_by_scanning(edit, mentions, readers)
         elif edit.kind == "data" and edit.is_of_whole_file and mentions.are_lookups_recorded(edit.path):
-            yield Selected(edit, Rule.UNSEEN_FILE, readers.with_habit(UNSEEN_FILES))
+            yield Selected(edit, Rule.UNSEEN_FILE, readers.with_behaviour(UNSEEN_FILES))
         elif edit.unread and keys.isdisjoint(containers_of(edit)):
             yield Selected(edit, Rule.UNSEEN_FILE, readers.tests)
     for edit in (edit for edit in edits if edit.kind == "shape" and edit.id not in explained):
@@ -63,7 +63,7 @@ def _dependents(edit: Edit, path: str, mentions: Mentions) -> list[Node]:
     if edit.unread:
         return []
     found = list(mentions.dependents(path, edit)) if edit.is_outside else []
-    if edit.acts or (edit.status == "changed" and edit.kind == "definition"):
+    if edit.has_side_effects or (edit.status == "changed" and edit.kind == "definition"):
         found += (node for uses in edit.named for node, _ in mentions.named_by(path, uses))
     return found
 

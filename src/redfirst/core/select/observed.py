@@ -115,9 +115,9 @@ class Observed:
             elif edit.status == "deleted" and edit.is_of_whole_file:
                 self._add(edit, Rule.IMPORTS, BitMap.union(*self._loads.importing(module_word(edit.path))))
         if edit.is_of_whole_file:
-            self._add(edit, Rule.PROGRAM, readers.with_habit(signs.CHILD_PROCESS))
+            self._add(edit, Rule.PROGRAM, readers.with_behaviour(signs.CHILD_PROCESS))
         if edit.kind == "data" or edit.unread:
-            self._add(edit, Rule.UNSEEN_FILE, readers.with_habit(signs.UNSEEN_FILES))
+            self._add(edit, Rule.UNSEEN_FILE, readers.with_behaviour(signs.UNSEEN_FILES))
 
     def _is_run(self, definition: Edit) -> bool:
         """Whether tests may run code of a definition. That a class is in a record means only that it was met."""
@@ -127,7 +127,7 @@ class Observed:
     def _follow_package(self, edit: Edit) -> None:
         versions = filter(None, (files.get(edit.name) for files in (self._before, self._files)))
         own = {module for version in versions for unit in version.units for module in unit.target.split()}
-        modules = None if edit.acts else self._libraries.resting_on(edit.name, own)
+        modules = None if edit.has_side_effects else self._libraries.resting_on(edit.name, own)
         importers = self._readers.running(self._loads.blocks_importing(modules or ()))
         for file in self._files.values():
             imported = (use[1:].partition(".")[0] for unit in file.units for use in unit.uses if use[0] == "@")

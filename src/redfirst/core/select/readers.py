@@ -31,7 +31,7 @@ class Readers:
         batches = (ran[start : start + BATCH] for start in range(0, len(ran), BATCH))
         self._batches = [(NOTHING.union(*(blocks for _, blocks in batch)), batch) for batch in batches]
         self._running: dict[FrozenBitMap, BitMap] = {}
-        self._habits: dict[str, BitMap] = {}
+        self._behaviours: dict[str, BitMap] = {}
 
     def running(self, blocks: AbstractBitMap) -> BitMap:
         key = FrozenBitMap(blocks)
@@ -45,14 +45,16 @@ class Readers:
         """For ruling tests out. If one test of a file runs these blocks, that says nothing of the others."""
         return self.running(blocks) - self.tests if self._are_files else self.running(blocks)
 
-    def with_habit(self, habit: str) -> BitMap:
-        if habit not in self._habits:
-            self._habits[habit] = self.running(BitMap(self._files[habit].ids) if habit in self._files else NOTHING)
-        return self._habits[habit]
+    def with_behaviour(self, behaviour: str) -> BitMap:
+        if behaviour not in self._behaviours:
+            self._behaviours[behaviour] = self.running(
+                BitMap(self._files[behaviour].ids) if behaviour in self._files else NOTHING
+            )
+        return self._behaviours[behaviour]
 
     def entering(self, parts: AbstractBitMap) -> BitMap:
         """Those that entered these parts of libraries, or of which we cannot tell."""
-        return self.running(parts) | self.with_habit(UNWATCHED)
+        return self.running(parts) | self.with_behaviour(UNWATCHED)
 
     def step(self, kind: str, name: str) -> BitMap:
         return BitMap([self._numbers[kind, name]] if (kind, name) in self._numbers else ())

@@ -211,7 +211,7 @@ class Scorer:
 
 def _counts_from_before(edit: Edit) -> bool:
     """Whether it is enough that the test reached this when it passed. An edit to a table can keep it from its code."""
-    return edit.kind != "function" or edit.status == "deleted" or edit.acts
+    return edit.kind != "function" or edit.status == "deleted" or edit.has_side_effects
 
 
 def _compare_paths(candidate: Candidate, index: int, test: Record, now: FrozenBitMap) -> None:
@@ -229,7 +229,7 @@ def _compare_paths(candidate: Candidate, index: int, test: Record, now: FrozenBi
 def _rings(edit: Edit, change: Change) -> Iterator[Evidence]:
     """The firm links, by halves of their weight. Each ring includes those inside it."""
     links = [link for link in change.reach_of(edit).links if link.firm]
-    is_body = edit.kind == "function" and edit.status == "changed" and not edit.acts
+    is_body = edit.kind == "function" and edit.status == "changed" and not edit.has_side_effects
     for weight in sorted({2.0 ** math.floor(math.log2(min(link.weight, 1))) for link in links}, reverse=True):
         ids = [edit.id, *(link.id for link in links if link.weight >= weight)]
         yield Evidence(FrozenBitMap(ids), LINKED * weight**0.25 * (FUNCTION_ONLY if is_body else 1))

@@ -87,7 +87,9 @@ class BaselineRecording:
         shutil.copyfile(self._store, store)
         workspace = Workspace.for_query(top, Settings(), registry.kind_named, say)
         forward = workspace.state
-        workspace.set_notes(forward.notes._replace(settled=()))  # Or nothing would be recorded, as nothing changed.
+        workspace.set_notes(
+            forward.notes._replace(fully_recorded=())
+        )  # Or nothing would be recorded, as nothing changed.
         workspace.save()
         passed = list(filter(_passed(forward).__contains__, reversed(list(forward.records))))
         try:

@@ -1,5 +1,7 @@
 """How the inputs that are not a file's content stand among a project's files. A folder's key ends in a slash."""
 
+from redfirst.core.model.signs import BEHAVIOUR
+
 TEXT = "text:"
 """The text of a source file, which a test read as data."""
 EXISTS = "exists:"
@@ -11,6 +13,6 @@ CONFIG = "config:"
 PACKAGE = "package:"
 """A jar, by its artifact's name."""
 JDK = PACKAGE + "jdk"
-CLASS_PATH = "habit:class path "
+CLASS_PATH = BEHAVIOUR + "class path "
 """Lists the jars of one set of tests."""
-SCANS = "habit:finds classes by their annotations"
+SCANS = BEHAVIOUR + "finds classes by their annotations"

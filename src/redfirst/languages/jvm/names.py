@@ -93,7 +93,7 @@ class JvmMentions(Mentions):
         uses = own.unit.uses if own else edit.turnover
         if "(" not in edit.name:
             is_only_redeclared = edit.status == "changed" and not edit.steps
-            return is_only_redeclared or edit.acts or CALLS_MARK in uses or CALLS_MARK in edit.dropped
+            return is_only_redeclared or edit.has_side_effects or CALLS_MARK in uses or CALLS_MARK in edit.dropped
         if own is None or TEST_MARK in uses:
             return False
         if "#<clinit>" in edit.name:

@@ -5,8 +5,8 @@ import zlib
 from collections.abc import Iterator
 from contextlib import suppress
 
-from redfirst.core.model.code import Kind, Part, Unit
-from redfirst.core.model.signs import HABIT, text_mark
+from redfirst.core.model.code import BEHAVIOUR_KIND, Kind, Part, Unit
+from redfirst.core.model.signs import BEHAVIOUR, text_mark
 from redfirst.languages.python import keys
 from redfirst.languages.python.project import Project
 from redfirst.languages.python.real import read
@@ -14,7 +14,7 @@ from redfirst.languages.python.real import read
 MAX_TEXT_BYTES = 1 << 16
 MAX_TEMPLATE_BYTES = 1 << 20
 MAX_ENTRIES = 1000
-KINDS: dict[str, Kind] = {HABIT: "habit", keys.EXISTS: "path", keys.VARIABLE: "variable"}
+KINDS: dict[str, Kind] = {BEHAVIOUR: BEHAVIOUR_KIND, keys.EXISTS: "path", keys.VARIABLE: "variable"}
 # The expressions of a template, and the examples of a doctest.
 EXPRESSION = re.compile(rb"(?:\{\{|\{%|\$\{|<%)[^{}]{1,2000}[}>]|^[ \t]*(?:>>>|\.\.\.) .*", re.MULTILINE)
 DOTTED_NAME = re.compile(rb"(?<![\w./@-])[A-Za-z_]\w*+(?:[.:][A-Za-z_]\w*+)+(?![/@-])")

@@ -1,6 +1,6 @@
 """The digest of each input that a test can be seen to use. Child processes load this module, so it imports little."""
 
-from redfirst.core.model.signs import HABIT, is_passing_variable, secret_digest
+from redfirst.core.model.signs import BEHAVIOUR, is_passing_variable, secret_digest
 from redfirst.languages.python import keys
 from redfirst.languages.python.analysis.outline import digest
 from redfirst.languages.python.project import Project
@@ -28,7 +28,7 @@ def is_lasting_variable(name: str) -> bool:
 
 def input_digest(project: Project, key: str) -> str:
     """For any key but a module's. Folders, paths and variables are as they were before any test could change them."""
-    if key.startswith(HABIT):
+    if key.startswith(BEHAVIOUR):
         return digest(b"")
     if key == keys.ALL_VARIABLES:
         lasting = (name for name in project.variables if is_lasting_variable(name) and not is_passing_variable(name))

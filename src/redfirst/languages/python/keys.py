@@ -1,7 +1,7 @@
 """How the inputs that are not a file's content stand among a project's files. A folder's key ends in a slash."""
 
 from redfirst.core.model.signs import ALL_VARIABLES as ALL_VARIABLES
-from redfirst.core.model.signs import HABIT as HABIT
+from redfirst.core.model.signs import BEHAVIOUR as BEHAVIOUR
 
 EXISTS = "exists:"
 """Whether a path exists that a test looked for."""
@@ -14,7 +14,7 @@ OPTION = "option:"
 """An option of the command line or of the interpreter."""
 VARIABLE = "variable:"
 INTERPRETER = PACKAGE + "python"
-PREFIXES = (EXISTS, TEXT, CONFIG, OPTION, VARIABLE, PACKAGE, HABIT)
+PREFIXES = (EXISTS, TEXT, CONFIG, OPTION, VARIABLE, PACKAGE, BEHAVIOUR)
 
 
 def is_module(key: str) -> bool:

@@ -12,6 +12,7 @@ from typing import NamedTuple
 from redfirst import tree
 from redfirst.core.model.code import FileVersion
 from redfirst.core.model.libraries import Libraries
+from redfirst.core.model.signs import SIDE_EFFECTS
 from redfirst.languages.python import keys
 from redfirst.languages.python.analysis.cache import Cache
 from redfirst.languages.python.values.loaded import TOOLS
@@ -69,7 +70,7 @@ class PythonLibraries(Libraries):
             if module not in found
             and not (names.isdisjoint(version.units[0].uses) and found.isdisjoint(self._source(module).imports.split()))
         ]:
-            if any("acts" in others[module].units[0].traits for module in more):
+            if any(SIDE_EFFECTS in others[module].units[0].traits for module in more):
                 return None
             found.update(more)
             names.update(others[module].path for module in more)

@@ -8,7 +8,7 @@ from itertools import islice
 from redfirst.core.change.mentions import Node, Readers
 from redfirst.core.model.code import FileVersion
 from redfirst.core.model.edit import Edit
-from redfirst.core.model.signs import text_mark
+from redfirst.core.model.signs import SIDE_EFFECTS, text_mark
 from redfirst.languages.python import keys
 from redfirst.languages.python.modules import ImportGraph
 
@@ -144,7 +144,7 @@ class PythonMentions(ImportGraph):
 
     def named_by(self, path: str, uses: Sequence[str]) -> Iterator[tuple[Node, float]]:
         if path.startswith(keys.CONFIG):
-            yield from self._habits_named(uses)
+            yield from self._behaviours_named(uses)
         for use in uses:
             if use.startswith("#"):
                 namesakes = self._by_mark.get(use, ())
@@ -155,15 +155,17 @@ class PythonMentions(ImportGraph):
                 yield from ((node, 1.0) for node in nodes[-1:])
                 if not found.steps:
                     inside = (node for module in found.modules[-1:] for node in self.nodes(module))
-                    yield from ((node, 1.0) for node in inside if "acts" in node.unit.traits)
+                    yield from ((node, 1.0) for node in inside if SIDE_EFFECTS in node.unit.traits)
             elif (node := self.at(path, use)) and not node.unit.target:
                 yield node, 1.0
         yield from self.sharing_strings(uses)
 
-    def _habits_named(self, settings: Sequence[str]) -> Iterator[tuple[Node, float]]:
-        """A setting such as `filterwarnings` or `asyncio_mode` concerns the tests whose habit it names."""
+    def _behaviours_named(self, settings: Sequence[str]) -> Iterator[tuple[Node, float]]:
+        """A setting such as `filterwarnings` or `asyncio_mode` concerns the tests whose behaviour it names."""
         for key in self.files:
-            if key.startswith(keys.HABIT) and any(key.removeprefix(keys.HABIT) in setting for setting in settings):
+            if key.startswith(keys.BEHAVIOUR) and any(
+                key.removeprefix(keys.BEHAVIOUR) in setting for setting in settings
+            ):
                 yield from ((node, 2.0) for node in self.nodes(key))
 
     def sharing_strings(self, uses: Sequence[str]) -> list[tuple[Node, float]]:

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from redfirst.core.model.code import Unit
+from redfirst.core.model.signs import SIDE_EFFECTS
 from redfirst.languages.python import keys
 
 METADATA_FOLDER = re.compile(r"([^-]+)-([^-]+)(?:-py[\d.]+)?\.(?:dist|egg)-info")
@@ -47,16 +48,16 @@ def record_digest(filename: str) -> str:
 def package_unit(key: str, digest: str, metadata: Path | None = None) -> Unit:
     """With no `metadata` it is the interpreter. That, pytest and pytest's plugins can touch every test."""
     number = zlib.crc32(digest.encode())
-    unit = Unit(key, "package", number, blocks=[number], traits=["acts"])
+    unit = Unit(key, "package", number, blocks=[number], traits=[SIDE_EFFECTS])
     if metadata is None:
         return unit
     own_name = key.removeprefix(keys.PACKAGE).replace("-", "_")
     modules = _text(metadata / "top_level.txt").split() or MODULE.findall(_text(metadata / "RECORD")) or [own_name]
-    acts = own_name == "pytest" or "[pytest11]" in _text(metadata / "entry_points.txt")
+    is_of_pytest = own_name == "pytest" or "[pytest11]" in _text(metadata / "entry_points.txt")
     return unit._replace(
         uses=sorted(set(map(_key, REQUIREMENT.findall(_text(metadata / "METADATA"))))),
         target=" ".join(sorted(set(modules) - {"__pycache__"})),
-        traits=["acts"] if acts else [],
+        traits=[SIDE_EFFECTS] if is_of_pytest else [],
     )
 
 

@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 
 from pyroaring import BitMap, FrozenBitMap
 
-from redfirst.core.model.code import OUTSIDE, Unit
+from redfirst.core.model.code import BEHAVIOUR_KIND, OUTSIDE, Unit
 from redfirst.engine.events import InputRead
 from redfirst.languages.jvm import keys
 from redfirst.languages.jvm.classes import Class
@@ -91,9 +91,11 @@ class Inputs:
                 # What a library has learnt of a class is of use only to a test that has the class.
                 self.kept.add(keepers, self._reflected(use.name, is_kept=True), found.source.ids[found.header])
 
-    def habit(self, key: str) -> BitMap:
-        self._session.workspace.set_file(key, "habit")
-        return BitMap(self._session.workspace.set_units(key, "habit", lambda: [Unit(key, "habit")], False).ids)
+    def behaviour(self, key: str) -> BitMap:
+        self._session.workspace.set_file(key, BEHAVIOUR_KIND)
+        return BitMap(
+            self._session.workspace.set_units(key, BEHAVIOUR_KIND, lambda: [Unit(key, BEHAVIOUR_KIND)], False).ids
+        )
 
     def _ids_of(self, use: Use) -> BitMap:
         match use.kind:
@@ -125,7 +127,7 @@ class Inputs:
             looked_for = session.resources.looked_for(path, self.folders)
             return BitMap(looked_for.ids if looked_for else ())
         if is_on_class_path and use.lister.startswith(SCANNERS) and use.lister not in self._classes:
-            return self.habit(keys.SCANS)
+            return self.behaviour(keys.SCANS)
         source = session.resources.used(use.name, use.entry, self.folders, self.testing_since)
         if source:
             readers = list(islice(units_in(use.stack, self._classes), 1))

@@ -132,7 +132,7 @@ class Jvm:
         is_packed = session.folders([entry for entry in self._launch.class_path if entry.endswith(".jar")])
         is_modular = any(word.startswith(launch.MODULE_ARGUMENTS) for word in self._launch.arguments)
         if is_packed or is_modular or seen["hooked_late"]:
-            inputs.kept.add([ALWAYS], inputs.habit(UNSEEN_FILES))
+            inputs.kept.add([ALWAYS], inputs.behaviour(UNSEEN_FILES))
         inputs.conditions = Conditions(session.workspace, module, self._launch, seen)
         if inputs.conditions.see(is_of_build=not self._job) and module in session.ranks and not self._job:
             session.ranks[module].reconsider()

@@ -63,7 +63,7 @@ def check_order(session: Session) -> Sequence[Finding]:
 
 def save(session: Session) -> None:
     for ranks in session.ranks.values():
-        ranks.note_dormant()
+        ranks.note_filtered_out()
     session.run.save()
     if not session.workspace.settings.readonly:
         for captured in session.launches.values():

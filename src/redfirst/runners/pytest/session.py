@@ -276,7 +276,7 @@ class SessionPlugin(Session):
         with self._guard, collector.Paused():
             self._display.last = self._triage(self._ending(session, exitstatus), "--redfirst-source")
             self._amend(session)
-            self._settle()
+            self._note_if_fully_recorded()
 
     def _amend(self, session: pytest.Session) -> None:
         option = self._config.option
@@ -300,11 +300,11 @@ class SessionPlugin(Session):
             self._display.last = last or self._display.last
 
     def _ending(self, session: pytest.Session, exitstatus: int) -> Ending:
-        # xdist and --sw also interrupt a run that has had its fill of failures.
-        has_had_its_fill = (
+        # xdist and --sw also interrupt a run that has reached its limit of failures.
+        has_hit_maxfail = (
             session.shouldstop or session.shouldfail or self._config.option.maxfail
         ) and session.testsfailed
-        if self._was_interrupted or (exitstatus == pytest.ExitCode.INTERRUPTED and not has_had_its_fill):
+        if self._was_interrupted or (exitstatus == pytest.ExitCode.INTERRUPTED and not has_hit_maxfail):
             return "interrupt"
         endings: dict[int, Ending] = {pytest.ExitCode.INTERNAL_ERROR: "crash", pytest.ExitCode.USAGE_ERROR: "start-up"}
         return endings.get(exitstatus, "")

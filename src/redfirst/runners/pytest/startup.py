@@ -168,7 +168,7 @@ class Startup:
         run, stash = self._handler.run, self._config.stash
         run.sweeps, run.is_discarded = stash.get(SWEEPS, ()), IS_AHEAD in stash
         if run.sweeps or run.is_discarded:
-            files.is_settled(self._selection)
+            files.is_fully_recorded(self._selection)
             return run.is_discarded
         return self.begin()
 

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from redfirst.core.model.code import Unit
+from redfirst.core.model.signs import SIDE_EFFECTS
 
 FILES = ("pytest.toml", ".pytest.toml", "pytest.ini", ".pytest.ini", "pyproject.toml", "tox.ini", "setup.cfg")
 
@@ -22,7 +23,7 @@ def config_unit(root: Path, path: str) -> Unit | None:
         settings = {"unreadable": True}  # pytest says what is wrong with it.
     parts = [(zlib.crc32(ascii(pair).encode()), [pair[0].lower()]) for pair in sorted(settings.items())]
     version = zlib.crc32(ascii(parts).encode())
-    return Unit(path, "config", version, blocks=[version], parts=parts, traits=["acts"]) if parts else None
+    return Unit(path, "config", version, blocks=[version], parts=parts, traits=[SIDE_EFFECTS]) if parts else None
 
 
 def _from_toml(text: str) -> dict[str, Any]:

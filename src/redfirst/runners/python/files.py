@@ -32,7 +32,7 @@ PYTEST = RunnerKind("pytest", PYTHON, beside=["unittest"])
 UNITTEST = RunnerKind("unittest", PYTHON, beside=["pytest"])
 MAX_NEW_MODULES = 200
 MAX_UNREAD_FILES = 20_000
-MAX_SETTLED = 16
+MAX_FULLY_RECORDED = 16
 PACKAGE_FOLDERS = "package folders"
 # Unless a test is seen to read them, files with these endings are for people or for other tools.
 PROSE = (".md", ".rst", ".pyi", ".pyc", ".po", ".pot", ".log", ".lock", ".orig", "~", "LICENSE")
@@ -237,22 +237,24 @@ class PythonFiles:
                     text = read(self.project.filename(path))
                     self.describe(path, source_digest(text), outline_of(text).packed_rows)
 
-    def is_settled(self, selection: object) -> bool:
+    def is_fully_recorded(self, selection: object) -> bool:
         """Whether every test of this selection has a record of just these inputs."""
         workspace, settings = self.workspace, self.workspace.settings
         source = [_relative(path, workspace.root.resolve()) for path in settings.source]
         if source != list(workspace.state.notes.source):
             self.roles = sources.Roles(workspace.root, settings.source, self.project.paths)
         self._key = hashlib.sha256(ascii((selection, settings.level, source)).encode()).hexdigest()[:16]
-        settled = workspace.state.notes.settled if workspace.present() == workspace.state.latest else ()
-        workspace.set_notes(workspace.state.notes._replace(source=source, settled=settled))
-        return self._key in settled
+        fully_recorded = workspace.state.notes.fully_recorded if workspace.present() == workspace.state.latest else ()
+        workspace.set_notes(workspace.state.notes._replace(source=source, fully_recorded=fully_recorded))
+        return self._key in fully_recorded
 
-    def settle(self, is_whole: bool) -> None:
+    def note_if_fully_recorded(self, is_whole: bool) -> None:
         """Remember whether the next run of this selection may go without recording."""
         notes = self.workspace.state.notes
-        keys = [key for key in notes.settled if key != self._key]
-        self.workspace.set_notes(notes._replace(settled=[*keys, self._key][-MAX_SETTLED:] if is_whole else keys))
+        keys = [key for key in notes.fully_recorded if key != self._key]
+        self.workspace.set_notes(
+            notes._replace(fully_recorded=[*keys, self._key][-MAX_FULLY_RECORDED:] if is_whole else keys)
+        )
 
 
 def _is_for_others(path: str) -> bool:

@@ -108,14 +108,14 @@ class Gate:
         return next((f"{name} changed" for name, stamp in self._stamps.items() if _stamp(name) != stamp), "")
 
     def _begin(self, request: Request) -> None:
-        def misled(modules: list[str]) -> NoReturn:
+        def restart_without(modules: list[str]) -> NoReturn:
             self.restart(refused=[*request.memory.get("refused", ()), *modules])
 
         if request.scope != "ahead":
             self.pipe.stop_listening()
         signal.signal(signal.SIGINT, signal.default_int_handler)  # A shell's `&` leaves it ignored.
         self._generators.in_run()
-        self.hidden = Hidden(self._preloader.packages, self._preloader.visible, misled)
+        self.hidden = Hidden(self._preloader.packages, self._preloader.visible, restart_without)
         _forget_files(request.changed)
 
 

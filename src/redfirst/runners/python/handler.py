@@ -22,7 +22,7 @@ from redfirst.runners.python.messages import Collected, Finished, Message
 
 UNKNOWN_TESTS = "..."
 """Stands among a file's tests if only some of them were collected."""
-WARNING = keys.HABIT + "warning"
+WARNING = keys.BEHAVIOUR + "warning"
 
 
 class MessageHandler:
@@ -113,8 +113,8 @@ class MessageHandler:
 
     def _trouble(self) -> FrozenBitMap:
         """The block that marks a record as incomplete."""
-        habit = self.files.workspace.files.get(INCOMPLETE)
-        return FrozenBitMap(habit.ids if habit else ())
+        behaviour = self.files.workspace.files.get(INCOMPLETE)
+        return FrozenBitMap(behaviour.ids if behaviour else ())
 
     def finish(self) -> LastRun:
         """Hand over the results, now that the shared fixtures have been torn down too, and triage them."""
@@ -126,11 +126,13 @@ class MessageHandler:
             run.handle(
                 events.SetupMeasured(scope, sum(sum(times) / ((len(times) + 1) // 2) for times in fixtures.values()))
             )
-        habit = self.files.describe(WARNING, input_digest(self.files.project, WARNING), None) if self.warned else None
+        behaviour = (
+            self.files.describe(WARNING, input_digest(self.files.project, WARNING), None) if self.warned else None
+        )
         trouble = self._trouble()
         for finished, ran in self._finished:
-            if habit and ran is not None and finished["name"] in self.warned:
-                ran |= FrozenBitMap(habit.ids)
+            if behaviour and ran is not None and finished["name"] in self.warned:
+                ran |= FrozenBitMap(behaviour.ids)
             if ran is not None and finished["fixtures"]:
                 ran = FrozenBitMap(
                     BitMap.union(BitMap(ran), *(self._fixtures.get(key, ran) for key in finished["fixtures"]))
@@ -197,8 +199,8 @@ class MessageHandler:
         whole.update(module for module in others if not (run.workspace.root / module).exists())
         records.unpack(whole)
         missing = [record for record in records.unpacked if record.name not in existing]
-        born = [name for name in collected["existing"] if name not in records]
-        run.handle(events.TestsGone([record.name for record in missing if record.placement.module in whole], born))
+        added = [name for name in collected["existing"] if name not in records]
+        run.handle(events.TestsGone([record.name for record in missing if record.placement.module in whole], added))
         self._whole = {module: [] for module in collected["whole_modules"]}
         for name in collected["existing"]:
             self._whole.setdefault(name.partition("::")[0], [UNKNOWN_TESTS]).append(name)

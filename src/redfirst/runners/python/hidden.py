@@ -62,10 +62,10 @@ def attributes_used(module: str, names: Collection[str]) -> Iterator[tuple[str, 
 
 class Hidden:
     def __init__(
-        self, packages: Mapping[str, Package], visible: Collection[str], misled: Callable[[list[str]], NoReturn]
+        self, packages: Mapping[str, Package], visible: Collection[str], on_stale: Callable[[list[str]], NoReturn]
     ) -> None:
-        """Made in a run. `misled` gets the modules that a new process would have imported to another effect."""
-        self._packages, self._misled = packages, misled
+        """Made in a run. `on_stale` gets the modules that a new process would have imported to another effect."""
+        self._packages, self._on_stale = packages, on_stale
         self._path = list(sys.path)
         self._visible = self._with_needs(visible, packages)
         self._hidden = {name: package for name, package in packages.items() if name not in self._visible}
@@ -103,19 +103,19 @@ class Hidden:
 
     def _check(self, names: Sequence[str], importing: str = "") -> None:
         folders = [folder for folder in sys.path if folder not in self._path]
-        misled = {name for name in names if folders and _is_hidden_by(name, folders)}
+        stale = {name for name in names if folders and _is_hidden_by(name, folders)}
         variables: Any = os.environ  # Its own methods would tell the recorder that a test reads these.
         for package in map(self._packages.__getitem__, names):
             replaced = (name for name, held in package.modules.items() if sys.modules.get(name, held) is not held)
-            misled.update(name for name in replaced if name != importing)
+            stale.update(name for name in replaced if name != importing)
             for module, variable, value in package.variables:
                 now = variables._data.get(variables.encodekey(variable))
-                misled.update([module] * (value != (now if now is None else variables.decodevalue(now))))
+                stale.update([module] * (value != (now if now is None else variables.decodevalue(now))))
             for module, namespace, name, before in package.attributes:
                 if (present := namespace.get(name, MISSING)) is not before and not _is_of_tool(present):
-                    misled.add(module)
-        if misled:
-            self._misled(sorted(misled))
+                    stale.add(module)
+        if stale:
+            self._on_stale(sorted(stale))
 
 
 class _Revealer:

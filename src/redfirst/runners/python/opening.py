@@ -64,8 +64,8 @@ def takes_options(handler: MessageHandler, options: Mapping[str, str]) -> bool:
 
 def needs_recording(handler: MessageHandler, selection: object) -> bool:
     """Even a run that saves nothing must see what the imports do and what the tests alter, if it is to select."""
-    settings, is_settled = handler.files.workspace.settings, handler.files.is_settled(selection)
-    return not is_settled and (handler.files.workspace.writable or settings.affected or settings.fail_untested)
+    settings, is_fully_recorded = handler.files.workspace.settings, handler.files.is_fully_recorded(selection)
+    return not is_fully_recorded and (handler.files.workspace.writable or settings.affected or settings.fail_untested)
 
 
 def _digests(options: Mapping[str, str]) -> tuple[str, ...]:

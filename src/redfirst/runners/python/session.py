@@ -162,9 +162,9 @@ class Session:
             from redfirst.runners.python import afterwards
         return afterwards.check_order(run, doubts, self._handler.files.project, self._invocation)
 
-    def _settle(self) -> None:
+    def _note_if_fully_recorded(self) -> None:
         if not self._run.sweeps:
-            self._handler.files.settle(self._handler.is_whole())
+            self._handler.files.note_if_fully_recorded(self._handler.is_whole())
 
     def _saved(self, last: LastRun) -> tuple[LastRun, Details]:
         workspace = self._workspace

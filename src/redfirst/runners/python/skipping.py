@@ -1,5 +1,6 @@
 """--affected: leave test files unimported where the record shows that none of their tests is needed."""
 
+from redfirst.core.model.signs import SIDE_EFFECTS
 from redfirst.engine import planning, selection
 from redfirst.engine.workspace import Workspace
 
@@ -14,13 +15,13 @@ def unneeded_modules(workspace: Workspace, filter_digest: str) -> list[str]:
     edited = {edit.path for edit in workspace.change_since(records.snapshots()).edits()}
     if len(spared) == len(tests) and not edited and modules >= records.modules():
         return sorted(modules)
-    return sorted(module for module in modules - edited if not _acts(workspace, module))
+    return sorted(module for module in modules - edited if not _has_side_effects(workspace, module))
 
 
-def _acts(workspace: Workspace, path: str) -> bool:
+def _has_side_effects(workspace: Workspace, path: str) -> bool:
     """Whether importing the file may do something that the tests of other files rest on."""
     version = workspace.files.get(path)
-    if version is None or not version.may_hold("acts"):
+    if version is None or not version.may_hold(SIDE_EFFECTS):
         return False
-    symbols = (unit.symbol for unit in version.units if "acts" in unit.traits)
+    symbols = (unit.symbol for unit in version.units if SIDE_EFFECTS in unit.traits)
     return any("." not in symbol and not symbol.startswith("Test") for symbol in symbols)

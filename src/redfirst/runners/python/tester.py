@@ -48,10 +48,10 @@ class PythonTester:
         if worker and not self._kept:
             self._release(worker)
         first: dict[str, Result] = {}
-        echoed = [result for result in results if first.setdefault(result.name, result) is not result]
+        repeated = [result for result in results if first.setdefault(result.name, result) is not result]
         return observation._replace(
             results=first,
-            echoed=echoed,
+            rerun_results=repeated,
             message=observation.message.replace(f"{self._sandbox.root}{os.sep}", ""),
             escape=self._escape(attempt),
             seconds=Real.clock() - started - (worker.waited - waited if worker else 0),
@@ -99,7 +99,7 @@ class PythonTester:
     ) -> None:
         if attempt.may_reuse and collected.can_fork and not self._kept:
             self._kept = worker, key, self._sandbox.state()
-        forks = [True] * attempt.echoes * collected.can_fork + [bool(self._kept)]
+        forks = [True] * attempt.reruns * collected.can_fork + [bool(self._kept)]
         for fork in forks:
             for result in worker.run(attempt.tests, patience, fork):
                 # A test that fails as it is expected to leaves a run green.

@@ -213,7 +213,7 @@ class UnittestSession(Session):
         if not self._is_debugged and self._check_order() and running and not running.has_other_failures(failed):
             status = int(bool(run.failed))
             self._workspace.notify(f"unittest's own count above is of this order; the exit status is {status}")
-        self._settle()
+        self._note_if_fully_recorded()
         plan = self._handler.plan
         has_others = plan and (plan.elsewhere or last.skipped or run.sweeps)  # Or none is affected.
         return last, 0 if has_others and status == NO_TESTS else status

@@ -9,7 +9,7 @@ from types import CodeType, FunctionType
 Codes = dict[tuple[str, int, int], CodeType]
 
 
-class LiveCode:
+class LoadedFunctions:
     """An index of the loaded functions, made once and used by each forked child."""
 
     def __init__(self) -> None:

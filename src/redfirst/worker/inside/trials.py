@@ -15,7 +15,7 @@ from .errors import first_line, message_of, unwrapped
 from .forks import ForkServer
 from .limits import Stopper, limit_memory
 from .protocol import STOP_FILE, Pipe
-from .swap import LiveCode
+from .swap import LoadedFunctions
 from .turns import Turns
 
 
@@ -53,7 +53,7 @@ class Trials:
 
     def wait_to_run(self, tests: Sequence[str]) -> dict[str, Any] | None:
         """Returns the request, in the process that is to serve it, or None if this process is to end."""
-        live = LiveCode() if self._request["swaps"] else None
+        live = LoadedFunctions() if self._request["swaps"] else None
         limit_memory(self._request["memory"])
         self._forks.stop_loading()
         self._stopper.phase, self._turns.must_ask, self._turns.is_loading = "idle", False, False

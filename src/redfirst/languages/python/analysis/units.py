@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from redfirst.core.model.signs import ANY_NAME, COMPUTED_NAME
+from redfirst.core.model.signs import ANY_NAME, COMPUTED_NAME, SIDE_EFFECTS
 from redfirst.languages.python.analysis import keeping, loads, traits
 from redfirst.languages.python.analysis.blocks import (
     Block,
@@ -213,7 +213,7 @@ class Analysis:
                 draft.traits.add("class")
                 draft.header += filter(None, [ast.get_docstring(node)])
                 if node.keywords or traits.decorators_of(node):
-                    draft.traits.add("acts")
+                    draft.traits.add(SIDE_EFFECTS)
                 bases = (dotted(base.value if isinstance(base, ast.Subscript) else base) for base in node.bases)
                 self._tie(symbol, *(f"^{base}" for base in bases))
                 self._scope(node, symbol, [])
@@ -238,7 +238,7 @@ class Analysis:
                     draft.entries += traits.entries_of(node)
                     draft.target = ""
                     if name == WHOLE_FILE and not _is_script_only(guards):
-                        draft.traits.add("acts")
+                        draft.traits.add(SIDE_EFFECTS)
 
     def _define(self, symbol: str, lines: range, owner: str, *nodes: object) -> Draft:
         is_new = symbol not in self.drafts
@@ -271,7 +271,7 @@ class Analysis:
         if any(name.endswith("fixture") for name in traits.decorators_of(node)):
             draft.traits.add("injected")
         elif traits.decorators_of(node) and not node.name.startswith("test"):
-            draft.traits.add("acts")
+            draft.traits.add(SIDE_EFFECTS)
             # A framework may act on the annotations, and show the docstring as help.
             draft.entries += [a.annotation for a in [*node.args.args, *node.args.kwonlyargs] if a.annotation]
             draft.entries += [[node.body[0], ast.Name(node.name, ast.Load())]] if docstring(node) else []

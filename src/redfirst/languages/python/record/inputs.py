@@ -13,7 +13,7 @@ from redfirst.languages.python.digests import is_lasting_variable
 from redfirst.languages.python.project import Project
 from redfirst.languages.python.real import Real
 from redfirst.languages.python.record.left_files import LeftFiles
-from redfirst.languages.python.record.origins import Origin, beyond_import, module_of
+from redfirst.languages.python.record.origins import Origin, beyond_import, module_name_of
 from redfirst.languages.python.record.patches import RAISED, Patches
 from redfirst.languages.python.record.templates import Templates
 
@@ -38,7 +38,7 @@ if TYPE_CHECKING:
         def use(self, key: str, marks: bool = True) -> Registered | None: ...
         def unit_at(self, path: str, line: int) -> str: ...
         def missed_something(self) -> None: ...
-        def watch_library(self, module: str, habit: str, function: str) -> None: ...
+        def watch_library(self, module: str, behaviour: str, function: str) -> None: ...
 
 
 OUTSIDE = ""
@@ -153,7 +153,7 @@ class InputWatcher:
         importer = beyond_import(frame)
         if importer is None or importer.f_code.co_code[importer.f_lasti] == IMPORT_NAME:
             return
-        if module_of(importer) == "_pytest.config":
+        if module_name_of(importer) == "_pytest.config":
             self.readers[path, OUTSIDE] = None
         elif not (origin := Origin(importer, self._project)).is_runner:
             self.readers[path, OUTSIDE] = None
@@ -195,7 +195,9 @@ class InputWatcher:
         asked = "stat"
         while frame.f_globals.get("__name__") in PATH_MODULES and frame.f_back:
             asked, frame = frame.f_code.co_name, frame.f_back
-        if options.get("dir_fd") is not None or module_of(frame).startswith("_pytest."):  # It makes most of the calls.
+        if options.get("dir_fd") is not None or module_name_of(frame).startswith(
+            "_pytest."
+        ):  # It makes most of the calls.
             return
         filename, exists = _text(arguments[0] if arguments else options["path"]), result is not RAISED
         if result is False or result is True:  # It asked for a right.
@@ -263,7 +265,7 @@ class InputWatcher:
         if origin.is_runner and key == path and self._recorder.steps.loading == "collection":
             self._recorder.use(key)
         elif origin.libraries:
-            is_covered = self._templates.cover(module_of(origin.libraries[0]))
+            is_covered = self._templates.cover(module_name_of(origin.libraries[0]))
             self._note(key, origin, not is_covered and key == path and not self._is_asked_for(path, origin))
         else:
             self._note(key, origin)
@@ -316,13 +318,13 @@ class InputWatcher:
         draft.is_for_all |= not self._recorder.steps.is_testing
         # A descriptor keeps its result in the object that it serves, whose code is on the stack too.
         frames = [frame for frame in origin.libraries if frame.f_code.co_name != "__get__" and not draft.is_for_all]
-        nearest = list(dict.fromkeys(map(module_of, frames)))[:NEAREST_MODULES]
+        nearest = list(dict.fromkeys(map(module_name_of, frames)))[:NEAREST_MODULES]
         for frame in frames:
-            module = module_of(frame)
+            module = module_name_of(frame)
             function = "" if module in nearest else frame.f_code.co_qualname
             name = ENTERED + f"{module} {function}".strip()
-            if habit := self._recorder.use(name):
-                draft.users.add(habit.base)
+            if behaviour := self._recorder.use(name):
+                draft.users.add(behaviour.base)
                 self._recorder.watch_library(module, name, function)
 
 

@@ -15,7 +15,7 @@ from redfirst.languages.python.analysis.cache import Cache
 from redfirst.languages.python.analysis.outline import WHOLE_FILE, Lines, Starts
 from redfirst.languages.python.digests import input_digest
 from redfirst.languages.python.project import OWN_FOLDER, Project
-from redfirst.languages.python.record.origins import RUNNER, Origin, module_of
+from redfirst.languages.python.record.origins import RUNNER, Origin, module_name_of
 from redfirst.languages.python.record.recorder import Recorder
 from redfirst.languages.python.record.reflection import Subjects, reads_descriptions
 from redfirst.languages.python.record.templates import ENGINES
@@ -87,7 +87,7 @@ class Monitor(Recorder):
         self._log: list[int] = []
         self._library_code: dict[str, list[CodeType]] = {}
         """By module, all that has run."""
-        self._library_habits: dict[str, dict[str, str]] = {}
+        self._library_behaviours: dict[str, dict[str, str]] = {}
         self._subjects = Subjects(project)
 
     @staticmethod
@@ -244,13 +244,13 @@ class Monitor(Recorder):
         return monitoring.DISABLE
 
     def _found_in_library(self, code: CodeType, frame: FrameType) -> None:
-        module = module_of(frame)
+        module = module_name_of(frame)
         if module.startswith(RUNNER) or self.is_diverted:
             return
         self._library_code.setdefault(module, []).append(code)
-        for habit, function in self._library_habits.get(module, {}).items():
+        for behaviour, function in self._library_behaviours.get(module, {}).items():
             if function in ("", code.co_qualname):
-                self.mark(self._watch_part(code, habit).first)
+                self.mark(self._watch_part(code, behaviour).first)
         if reads_descriptions(code, module):
             self._watch_part(code, "").on_start = self._describing
             self._describing(frame)
@@ -289,22 +289,22 @@ class Monitor(Recorder):
             self.missed_something()
         return None
 
-    def watch_library(self, module: str, habit: str, function: str = "") -> None:
-        if habit not in (habits := self._library_habits.setdefault(module, {})):
-            habits[habit] = function
+    def watch_library(self, module: str, behaviour: str, function: str = "") -> None:
+        if behaviour not in (behaviours := self._library_behaviours.setdefault(module, {})):
+            behaviours[behaviour] = function
             for code in [code for code in self._library_code.get(module, ()) if function in ("", code.co_qualname)]:
-                self._disabled.add(self._watch_part(code, habit))
+                self._disabled.add(self._watch_part(code, behaviour))
 
-    def _watch_part(self, code: CodeType, habit: str) -> WatchedCode:
+    def _watch_part(self, code: CodeType, behaviour: str) -> WatchedCode:
         if (watched := self._watched.get(object.__hash__(code))) is None:
             watched = self._watched[object.__hash__(code)] = WatchedCode(code, 0, 0, {}, {})
             watched.first = ()
             monitoring.set_local_events(self._tool, code, watched.events)
-        watched.first += (self._block_of(habit),) if habit else ()
+        watched.first += (self._block_of(behaviour),) if behaviour else ()
         return watched
 
-    def _block_of(self, habit: str) -> int:
-        return (self.latest(habit) or self.register(habit, input_digest(self.project, habit), None)).base
+    def _block_of(self, behaviour: str) -> int:
+        return (self.latest(behaviour) or self.register(behaviour, input_digest(self.project, behaviour), None)).base
 
     def _watch(self, path: str, code: CodeType, frame: FrameType) -> None:
         is_module = code.co_name == WHOLE_FILE

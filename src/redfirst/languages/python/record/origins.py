@@ -40,7 +40,7 @@ class Origin:
                     return
                 frame = frame.f_back
                 continue
-            module, filename = module_of(frame), frame.f_code.co_filename
+            module, filename = module_name_of(frame), frame.f_code.co_filename
             if project.path_of(filename):
                 self.own = frame
                 return
@@ -65,12 +65,12 @@ class Origin:
         return bool(self.own or self.libraries or self.is_thread)
 
 
-def module_of(frame: FrameType) -> str:
+def module_name_of(frame: FrameType) -> str:
     return str(frame.f_globals.get("__name__", ""))
 
 
 def beyond_import(frame: FrameType | None) -> FrameType | None:
     """The frame that asked for an import."""
-    while frame and module_of(frame).startswith(("importlib", "_frozen_importlib", "_pytest.assertion", "runpy")):
+    while frame and module_name_of(frame).startswith(("importlib", "_frozen_importlib", "_pytest.assertion", "runpy")):
         frame = frame.f_back
     return frame

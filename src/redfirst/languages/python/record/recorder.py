@@ -167,8 +167,8 @@ class Recorder:
                 draft.check = lambda frame: wrappers.need_no_fill(frame, decorators, self.project)
         return self._fills[file.base + block]
 
-    def watch_library(self, module: str, habit: str, function: str = "") -> None:
-        """From now on, credit this habit to each test that enters that module or just that function of it."""
+    def watch_library(self, module: str, behaviour: str, function: str = "") -> None:
+        """From now on, credit this behaviour to each test that enters that module or just that function of it."""
 
     def _take(self) -> set[int]:
         marks = self.sink.hits

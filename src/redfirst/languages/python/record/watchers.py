@@ -150,23 +150,23 @@ class Watchers:
     def _note_left_files(self, hits: Sequence[int]) -> list[int]:
         """A test lives on the earlier tests whose files it read. Returns the block that marks such tests."""
         writers = self.recorder.inputs.left_files.harvest(hits)
-        habit = self.recorder.use(signs.READS_LEFT_FILE, marks=False) if writers else None
-        if habit:
+        behaviour = self.recorder.use(signs.READS_LEFT_FILE, marks=False) if writers else None
+        if behaviour:
             draft = self.recorder.steps.draft("fill", signs.READS_LEFT_FILE)
             draft.ran.update(writers)
-            draft.users.add(habit.base)
-        return [habit.base] if habit else []
+            draft.users.add(behaviour.base)
+        return [behaviour.base] if behaviour else []
 
     def _note_growth(self, names: Collection[str], hits: Sequence[int]) -> list[int]:
         """Any part of the test may have computed what it left there. Returns the block that marks such tests."""
         name = signs.ADDS + " ".join(sorted(names))
-        habit = self.recorder.use(name, marks=False) if self.recorder.steps.is_testing else None
-        if habit:
+        behaviour = self.recorder.use(name, marks=False) if self.recorder.steps.is_testing else None
+        if behaviour:
             draft = self.recorder.steps.draft("state", name)
             draft.ran.update(hits)
             draft.names.update(names)
-            draft.fillers.add(habit.base)
-        return [habit.base] if habit else []
+            draft.fillers.add(behaviour.base)
+        return [behaviour.base] if behaviour else []
 
     def note_unheard_classes(self) -> None:
         """Call it once the tests have run."""

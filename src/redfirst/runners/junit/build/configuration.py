@@ -10,6 +10,7 @@ from pathlib import Path
 
 from redfirst import tree
 from redfirst.core.model.code import Unit
+from redfirst.core.model.signs import SIDE_EFFECTS
 from redfirst.engine.workspace import Workspace
 from redfirst.languages.jvm import commands, keys
 from redfirst.languages.jvm.build_files import is_leaf_pom, without_libraries
@@ -78,7 +79,7 @@ def _known(workspace: Workspace) -> list[str]:
 
 def _set(workspace: Workspace, name: str, digest: str, what_counts: Callable[[], str]) -> None:
     def units() -> list[Unit]:
-        unit = Unit(name, "config", 0 if digest == DELETED else int(what_counts()[:8], 16), traits=["acts"])
+        unit = Unit(name, "config", 0 if digest == DELETED else int(what_counts()[:8], 16), traits=[SIDE_EFFECTS])
         folder = name.rpartition("/")[0]
         is_of_one_module = folder and is_leaf_pom(workspace.root / name)
         return [unit._replace(parts=[(unit.version, [folder])]) if is_of_one_module else unit]

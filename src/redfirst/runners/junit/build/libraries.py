@@ -10,7 +10,7 @@ from pathlib import Path
 
 from pyroaring import BitMap
 
-from redfirst.core.model.code import FileVersion, Part, Unit
+from redfirst.core.model.code import BEHAVIOUR_KIND, FileVersion, Part, Unit
 from redfirst.engine.workspace import Workspace
 from redfirst.languages.jvm import keys
 from redfirst.languages.jvm.layout import folders_of
@@ -31,7 +31,7 @@ def see(workspace: Workspace, class_path: Sequence[str], jdk: str | None) -> Non
     entries = sorted([*found, *([f"{keys.JDK} {jdk}"] if jdk else earlier)])
     digest = hashlib.sha256(ascii(entries).encode()).hexdigest()[:20]
     workspace.set_file(key, digest)
-    workspace.set_units(key, digest, lambda: [Unit(key, "habit", uses=entries)], False)
+    workspace.set_units(key, digest, lambda: [Unit(key, BEHAVIOUR_KIND, uses=entries)], False)
     _see_packages(workspace, found)
 
 

@@ -105,12 +105,12 @@ class Ranks:
         places = {name: index for index, name in enumerate(self.offered_classes)}
         return sorted(self.offered, key=lambda test: places.get(self._outermost(test), len(places)))
 
-    def note_dormant(self) -> None:
+    def note_filtered_out(self) -> None:
         """Remember the tests that a filter keeps out, or they would come first as new in every run."""
         notes = self._workspace.state.notes
-        listed = {*notes.dormant.get(self.module, ()), *self.of_test}
-        dormant = sorted(listed.intersection(self._found).difference(self.offered, self._recorded()))
-        self._workspace.set_notes(notes._replace(dormant={**notes.dormant, self.module: dormant}))
+        listed = {*notes.filtered_out.get(self.module, ()), *self.of_test}
+        filtered_out = sorted(listed.intersection(self._found).difference(self.offered, self._recorded()))
+        self._workspace.set_notes(notes._replace(filtered_out={**notes.filtered_out, self.module: filtered_out}))
 
     def _plan(self, only: Sequence[str]) -> None:
         workspace = self._workspace
@@ -153,8 +153,8 @@ class Ranks:
             or self._outermost(name) in self._classes
             or not self.placement(name).scopes
         ]
-        dormant = set(self._workspace.state.notes.dormant.get(self.module, ()))
-        return [*recorded, *(name for name in self._found if name not in dormant)]
+        filtered_out = set(self._workspace.state.notes.filtered_out.get(self.module, ()))
+        return [*recorded, *(name for name in self._found if name not in filtered_out)]
 
     def _recorded(self) -> list[str]:
         return [name for module, name in map(split, self._workspace.state.records) if module == self.module]
@@ -179,7 +179,7 @@ class Ranks:
 
     def _retire(self) -> None:
         """Forget the tests whose method or class is gone."""
-        dead = []
+        removed = []
         shown = {found.source.path for found in self._classes.values()}
         elsewhere = {PurePosixPath(path).stem for path in self._workspace.files if path not in shown}
         for name in self._recorded():
@@ -191,5 +191,5 @@ class Ranks:
                 gone = False  # It stands in a file that a suite class runs.
             else:  # It may belong to another test task, whose classes we have not been shown.
                 gone = bool(place.scopes) and owner.rpartition(".")[2] not in elsewhere
-            dead += [qualified(self.module, name)] if gone else []
-        self._run.handle(events.TestsGone(dead))
+            removed += [qualified(self.module, name)] if gone else []
+        self._run.handle(events.TestsGone(removed))

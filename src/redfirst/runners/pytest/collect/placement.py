@@ -50,7 +50,7 @@ def _is_known(item: pytest.Item) -> bool:
     return isinstance(item, pytest.Function | pytest.DoctestItem)
 
 
-def habits(item: pytest.Item) -> list[str]:
+def behaviours(item: pytest.Item) -> list[str]:
     """The words by which a setting of pytest or of a plugin may concern this test."""
     marks = [mark.name for mark in item.iter_markers() if mark.name not in COMMON_MARKS]
     return [*marks, "doctest"] if isinstance(item, pytest.DoctestItem) else marks

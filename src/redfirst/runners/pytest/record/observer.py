@@ -8,7 +8,7 @@ import pytest
 from redfirst.core.model.suite import Failure
 from redfirst.languages.python import keys
 from redfirst.runners.pytest import compat
-from redfirst.runners.pytest.collect.placement import habits, name_of
+from redfirst.runners.pytest.collect.placement import behaviours, name_of
 from redfirst.runners.python.failures import Failures
 from redfirst.runners.python.guard import Guard
 from redfirst.runners.python.messages import Message
@@ -60,7 +60,7 @@ class PytestObserver(Observer):
             self.end_test()
 
     def _inputs_of(self, item: pytest.Item) -> Iterator[str]:
-        yield from (keys.HABIT + habit for habit in habits(item))
+        yield from (keys.BEHAVIOUR + behaviour for behaviour in behaviours(item))
         if self._recording and item.path.suffix != ".py":
             yield from filter(None, [self._recording.recorder.project.path_of(str(item.path))])
 

@@ -13,7 +13,7 @@ import org.objectweb.asm.tree.MethodNode;
 /** Frameworks act on annotations without running what they stand on, so those belong to all users of the class. */
 public final class Annotations {
     /** The core's word for a unit whose presence has effects that no name leads to. */
-    static final String ACTS = "acts";
+    static final String SIDE_EFFECTS = "acts";
 
     private static final String TEST = "test";
     private static final String FEATURE = "Lorg/spockframework/runtime/model/FeatureMetadata;";
@@ -57,7 +57,7 @@ public final class Annotations {
     /** {@code more} is whatever else a framework may read of the member. */
     static void markMember(Unit unit, ClassNode owner, String more, List<AnnotationNode> annotations) {
         if (mention(unit, annotations) || !more.isEmpty()) {
-            unit.traits.add(ACTS);
+            unit.traits.add(SIDE_EFFECTS);
             long fingerprint = Text.hash(0, more + Text.of(annotations)) >>> 33;
             unit.parts.add(Arrays.asList(fingerprint, Collections.singleton(Text.simple(owner.name))));
         }

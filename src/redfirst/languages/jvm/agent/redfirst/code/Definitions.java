@@ -98,7 +98,7 @@ final class Definitions {
             }
         }
         if (Annotations.mention(unit, Annotations.flatten(type.visibleAnnotations)) || extendsInterface(type)) {
-            unit.traits.add(Annotations.ACTS);
+            unit.traits.add(Annotations.SIDE_EFFECTS);
         }
         Set<String> inherited = inheritedFromJdk(type);
         Set<String> members = new TreeSet<>();
