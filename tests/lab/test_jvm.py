@@ -133,7 +133,8 @@ def test_descriptions_read_as_the_source_does(study):
 
 def test_inclusion(study, shared_lab, maven):
     (figures,) = shared_lab.run("inclusion", "shop", "--check", 0, *LIMITS, command=maven).data["programs"]
-    assert [figures["deletion"][key] for key in ("cases", "all_broke", "inner_survived")] == [3, 2, 1]
+    # `add` lies inside `pay`, and `leave` inside `leaveAgain`. The singleton's two tests are equivalent.
+    assert [figures["deletion"][key] for key in ("cases", "all_broke", "inner_survived")] == [2, 1, 1]
     assert figures["unnoticed"] == ["shop.Shop#spin(J)J", "shop.Shop#leave(Z)V"]
 
 

@@ -390,8 +390,8 @@ def test_a_second_redfirst_on_the_store_changes_no_verdict(watched, throwaway):
         other.execute("BEGIN EXCLUSIVE")
         watch.save(*BREAK_ROUNDING)
         watch.until("failure")
+        watch.said("locked")  # As it reads or, if it was loaded ahead, as it saves.
     assert watch.until("finished")[-1]["state"] == "failed"
-    watch.said("locked")
 
 
 def test_a_save_is_not_lost_while_watch_is_suspended_and_the_kernels_queue_fills(watched):

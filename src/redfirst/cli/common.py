@@ -147,14 +147,15 @@ def find_units(state: StateView, text: str) -> list[Edit]:
 def _units(state: StateView, text: str) -> list[Edit]:
     for source in reversed(list(state.file_versions.values())):
         for unit, ids in source.numbered() if source.holds(text) else ():
-            if unit.name == text:
+            if unit.name == text and unit.kind != "path":
                 return [_as_edit(source, unit, ids[0])]
     found: dict[str, Edit] = {}
     member = re.split(r"[.#]", text.partition("(")[0])[-1]
     for source in state.file_versions.values():
         if source.may_hold(member):
             for unit, ids in source.numbered():
-                if any(name == text or _ends_in(name, text) for name in spellings(unit.name)):
+                is_hidden = unit.kind == "path" and unit.name in found  # A file and its existence have one name.
+                if not is_hidden and any(name == text or _ends_in(name, text) for name in spellings(unit.name)):
                     found[unit.name] = _as_edit(source, unit, ids[0])
     return [found[text]] if text in found else list(found.values())
 
