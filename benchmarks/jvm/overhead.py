@@ -66,6 +66,8 @@ def row(checkout: Checkout, jacoco: Path, repeats: int) -> list[object]:
             shutil.rmtree(checkout.root / ".redfirst", ignore_errors=True)
         samples[way].append(measured(ways[way], checkout.root))
         reports.append(checkout.reported())
+        if differing := set(reports[-1]) ^ set(reports[0]):
+            print(f"{checkout.name}, {way}: differs from the first plain run in {sorted(differing)}", flush=True)
     seconds, memory = ({way: statistics.median(s[i] for s in samples[way]) for way in ways} for i in (0, 1))
     equal = "yes" if reports[0] and all(report == reports[0] for report in reports) else "NO"
     ratios = [f"{seconds[way] / seconds['plain']:.2f}" for way in (AFTER_AN_EDIT, RECORDING, "JaCoCo")]
