@@ -61,7 +61,8 @@ class Workers:
             while (end := start + SIZE_BYTES + int.from_bytes(data[start : start + SIZE_BYTES])) <= len(data):
                 message, trace = marshal.loads(data[start + SIZE_BYTES : end])
                 self._read[worker], start = self._read[worker] + end - start, end
-                self._ended.update([worker] * ("altered" in message or not message))
+                if "altered" in message or not message:
+                    self._ended.add(worker)
                 yield worker, message, trace
 
     def close(self) -> bool:
