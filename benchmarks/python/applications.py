@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 import harness
+import recorded
 from application import NAMES, Application, load
 
 REDFIRST = [*harness.only("redfirst"), "--redfirst", "--redfirst-order-check=0"]
@@ -69,6 +70,7 @@ def measure(app, case, with_selection):
         failing = run.failing()
         if not failing or run.tests.keys() != app.clean.keys():
             raise harness.BrokenRunError(f"{case['id']} must run every test and fail one:\n{run.output[-3000:]}")
+        recorded.keep("applications", failing, {test: [case["guilty"]] for test in failing}, app.clean)
         causes = app.redfirst("triage", "--json")["causes"]
     suspect = causes[0]["suspects"][0] if causes and causes[0]["suspects"] else "none"
     row = Row(

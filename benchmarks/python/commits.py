@@ -1,7 +1,7 @@
 """`redfirst lab history` on real commits of five projects, with pytest-testmon beside it if asked.
 
 The folder of `--clones` holds a full git clone of each project, under its name in PROJECTS. Each clone has a Python
-3.11 environment in `.venv`, with the project installed as editable, any release of redfirst (for its entry point; this
+3.13 environment in `.venv`, with the project installed as editable, any release of redfirst (for its entry point; this
 checkout's source leads the import path), pytest 8.4.1 and pytest-testmon. Beyond those:
 
     flask          asgiref python-dotenv click<8.2 werkzeug==3.1.3
@@ -27,6 +27,7 @@ from contextlib import ExitStack
 from functools import cache, partial
 from pathlib import Path
 
+import recorded
 from harness import HERE, REPOSITORY, print_table
 
 SOURCE = str(REPOSITORY / "src")
@@ -80,7 +81,7 @@ class Clone:
             done = subprocess.run(
                 [self.python, "-m", "redfirst", "lab", "history", "--json", *options, "--", *self.command],
                 cwd=self.folder,
-                env=os.environ | {"PYTEST_ADDOPTS": "-p no:pytest-testmon"},
+                env=os.environ | {"PYTEST_ADDOPTS": " ".join(["-p no:pytest-testmon", *recorded.PLUGIN])},
                 capture_output=True,
                 text=True,
             )
@@ -88,6 +89,9 @@ class Clone:
             sys.exit(f"lab history failed on {self.name}:\n{done.stderr}")
         results = [CaseResult(**row) for row in json.loads(done.stdout)["cases"]]
         print("".join(f"{self.name} {described(result)}\n" for result in results), end="", file=sys.stderr, flush=True)
+        for result in (result for result in results if result.failures):
+            guilty = {proof["test"]: proof["edits"] for proof in result.proofs if proof["verdict"] == "proven"}
+            recorded.keep("commits", result.failures, guilty, self.replay.baseline(result.tests).run.seconds)
         return results
 
     def testmon_runs(self, cases):
@@ -95,14 +99,14 @@ class Clone:
         with ExitStack() as stack:
 
             @cache
-            def recorded():
+            def prepared():
                 checkout = stack.enter_context(Checkout(self.repository, commit, self.replay.baseline(commit).setup))
                 checkout.pytest(self.replay.folder / f"{commit[:12]}.testmon.log", "--testmon", write_bytecode=True)
                 checkout.save()
                 return checkout
 
             def run(case):
-                checkout = recorded()
+                checkout = prepared()
                 checkout.restore()
                 checkout.move_source(case.source)
                 log = self.replay.folder / f"{name_of(case)}.testmon.log"
@@ -181,7 +185,7 @@ def main():
     parser.add_argument("--retime", action="store_true", help="measure the tests' durations again")
     parser.add_argument("--out", type=Path, metavar="FILE", help="write each case's results as JSON")
     args = parser.parse_args()
-    os.environ["PYTHONPATH"] = SOURCE
+    os.environ["PYTHONPATH"] = os.pathsep.join([SOURCE, str(HERE / "plugin")])
     clones = [Clone(args.clones.resolve(), name) for name in args.only]
     jobs = [(clone, cases) for clone in clones for cases in clone.groups(args.groups)]
     for clone, cases in jobs if args.retime else ():

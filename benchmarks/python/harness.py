@@ -11,6 +11,8 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
 
+import recorded
+
 HERE = Path(__file__).resolve().parent
 REPOSITORY = HERE.parent.parent
 PEERS = {"testmon": "pytest-testmon", "ranking": "pytest_ranking", "cov": "pytest_cov", "redfirst": "redfirst"}
@@ -94,7 +96,7 @@ def pytest(python, tree, arguments, pythonpath="."):
     log = timeline.with_suffix(".log")
     with log.open("w") as output:
         started = time.time()
-        command = [python, "-m", "pytest", "-ptimeline", "-q", *arguments]
+        command = [python, "-m", "pytest", "-ptimeline", *recorded.PLUGIN, "-q", *arguments]
         process = subprocess.Popen(command, cwd=tree, env=env, stdin=subprocess.DEVNULL, stdout=output, stderr=output)
         _, status, usage = os.wait4(process.pid, 0)
         wall = time.time() - started

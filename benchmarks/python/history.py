@@ -5,6 +5,7 @@ import random
 import statistics
 
 import harness
+import recorded
 import subjects
 from project import TOOLS, Project
 
@@ -32,6 +33,8 @@ def main():
         run = project.pytest(TOOLS["redfirst"])
         places.append(list(run.tests).index(FLAKY) + 1)
         del run.tests[FLAKY]
+        if case:
+            recorded.keep("history", run.failing(), {}, project.clean)
         return harness.time_share(run, project.clean)
 
     step(None)

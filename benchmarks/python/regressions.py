@@ -5,6 +5,7 @@ import sys
 
 import dependencies
 import harness
+import recorded
 import subjects
 from project import NAMES, TOOLS, Project
 
@@ -30,6 +31,7 @@ def measure(project, kind, tool):
         run = project.run(tool, *([] if is_triaged else ["-x"]))
         row = {"project": project.spec["project"], "share": harness.time_share(run, project.clean)}
         if is_triaged:
+            recorded.keep(kind, run.failing(), {test: [guilty] for test in run.failing()}, project.clean)
             causes = project.causes()
             row["guilty first"] = bool(causes) and causes[0]["suspects"][:1] == [guilty]
             row["one cause"] = len(causes) == 1 if len(run.failing()) > 1 else None
