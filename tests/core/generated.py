@@ -6,7 +6,7 @@ from typing import NamedTuple
 from pyroaring import FrozenBitMap
 
 from redfirst.core.model.code import FileVersion
-from redfirst.core.model.edit import Edit
+from redfirst.core.model.edit import Edit, EditedBlocks
 from redfirst.core.model.suite import Failure, Placement, Record, RecordedSuite
 from redfirst.core.rank.impact import Change
 from redfirst.core.rank.reach import Link, Reach
@@ -81,15 +81,15 @@ class Generator:
     def edit(self, function):
         branches = [block(function, branch) for branch in range(BRANCHES)]
         edited = branches.pop(self.rng.randrange(BRANCHES))
-        return Edit(name(function), function, old_blocks=[edited], new_blocks=[edited], kept_blocks=branches, version=1)
+        return Edit(name(function), function, blocks=EditedBlocks([edited], [edited], branches), version=1)
 
     def fault(self, kind, function):
         """The edit, its reach, and the tests that it breaks."""
         edit, rng = self.edit(function), self.rng
         if kind == "branch":
-            return edit, Reach(), self.noticing(edit.old_blocks[0])
+            return edit, Reach(), self.noticing(edit.blocks.old[0])
         if kind == "new branch":
-            return edit._replace(old_blocks=[], new_blocks=[NOT_CODE]), Reach(), self.noticing(function)
+            return edit._replace(blocks=edit.blocks._replace(old=[], new=[NOT_CODE])), Reach(), self.noticing(function)
         if kind == "constant":
             links = [Link(function, name(function), 1.0, True)]
             return Edit("m.py::LIMIT", NOT_CODE, kind="definition"), Reach(links), self.noticing(function)
@@ -111,7 +111,7 @@ class Generator:
         guilty, reach, broken = self.fault(kind, function)
         edits = [
             *map(self.edit, harmless),
-            Edit(name(moved), moved, "added", new_blocks=[moved], version=2, moved=True),
+            Edit(name(moved), moved, "added", blocks=EditedBlocks(new=[moved]), version=2, moved=True),
         ]
         edits += [guilty] if guilty else []
         rng.shuffle(edits)
@@ -119,7 +119,7 @@ class Generator:
         change.files = {"m.py": FileVersion(1, "m.py", "")}
         is_body, symptom = kind.endswith("branch"), rng.choice(["raises", "takes another branch", "wrong value"])
         failure = Failure("wrong", frames=[guilty.name] if is_body and symptom == "raises" else [])
-        detour = FrozenBitMap(guilty.kept_blocks[:1] if is_body and symptom == "takes another branch" else [])
+        detour = FrozenBitMap(guilty.blocks.kept[:1] if is_body and symptom == "takes another branch" else [])
         failing = {i: self.tests[i]._replace(failure=failure, failing=self.tests[i].ran | detour) for i in broken}
         suite = RecordedSuite(self.tests, FrozenBitMap(range(FUNCTIONS)), FrozenBitMap(self.covered))
         return Case(suite, change, failing, guilty.name if guilty else "")

@@ -8,7 +8,8 @@ from redfirst.core.align import align
 from redfirst.core.change import mentions
 from redfirst.core.change.diff import edits_between
 from redfirst.core.model.code import Unit
-from redfirst.core.model.edit import Edit
+from redfirst.core.model.edit import Edit, EditedBlocks
+from redfirst.core.model.mention import Form, Mention
 from redfirst.core.model.state import ProjectState
 from redfirst.core.model.suite import Failure, Record
 from redfirst.core.rank.impact import Change
@@ -49,7 +50,7 @@ def test_blocks_keep_their_ids_where_they_align():
     state.set_units(new, [Unit("f", version=2, blocks=[10, 11, 99, 12, 13])])
     assert (list(old.ids), list(new.ids)) == ([1, 2, 3, 4], [1, 2, 5, 3, 4])
     (edit,) = edits_between(state, state.snapshot([old]), state.snapshot([new]), PYTHON)
-    assert (edit.old_blocks, edit.new_blocks) == ([2, 3], [5])
+    assert (edit.blocks.old, edit.blocks.new) == ([2, 3], [5])
 
 
 def test_the_most_specific_are_those_that_include_no_other():
@@ -68,7 +69,10 @@ def test_an_empty_test_is_read_only_where_there_is_no_other():
 
 
 def test_changed_blocks_tell_apart_two_functions_that_every_test_runs():
-    edits = [Edit("harmless", 1, new_blocks=[101], version=1), Edit("guilty", 2, new_blocks=[102], version=1)]
+    edits = [
+        Edit("harmless", 1, blocks=EditedBlocks(new=[101]), version=1),
+        Edit("guilty", 2, blocks=EditedBlocks(new=[102]), version=1),
+    ]
     (cause,) = causes([([1, 2, 101, 102], None)], [[1, 2, 101]] * 3, edits)
     assert [suspect.name for suspect in cause.suspects] == ["guilty", "harmless"]
 
@@ -93,7 +97,10 @@ def test_mentions_are_the_same_whether_searched_for_or_all_unpacked():
     state, rng = ProjectState(), random.Random(0)
     names = [f"f{n}" for n in range(3 * mentions.MAX_SEARCHES)]
     units = {
-        f"m{file}": [Unit(f"m{file}::C.{name}", symbol=f"C.{name}", uses=[f".{rng.choice(names)}"]) for name in own]
+        f"m{file}": [
+            Unit(f"m{file}::C.{name}", symbol=f"C.{name}", uses=[Mention(Form.ATTRIBUTE, rng.choice(names))])
+            for name in own
+        ]
         for file in range(40)
         for own in [rng.sample(names, 2)]
     }
@@ -102,5 +109,7 @@ def test_mentions_are_the_same_whether_searched_for_or_all_unpacked():
         state.set_units(source, units[path])
     index, every = mentions.Mentions(files), [unit for own in units.values() for unit in own]
     for name in names:
-        assert {n.unit.name for n in index.users("", name)} == {u.name for u in every if f".{name}" in u.uses}
+        assert {n.unit.name for n in index.users("", name)} == {
+            u.name for u in every if Mention(Form.ATTRIBUTE, name) in u.uses
+        }
         assert {n.unit.name for n in index.ending_in(name)} == {u.name for u in every if u.symbol == f"C.{name}"}

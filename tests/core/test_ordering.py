@@ -7,7 +7,8 @@ import pytest
 from pyroaring import FrozenBitMap
 
 from redfirst.core.model.code import FileVersion, Unit, pack
-from redfirst.core.model.edit import Edit
+from redfirst.core.model.edit import Edit, EditedBlocks, EditedMentions
+from redfirst.core.model.mention import Form, Mention
 from redfirst.core.model.suite import Placement, Record, RecordedSuite
 from redfirst.core.planning.budget import Budget
 from redfirst.core.planning.plan import arranged
@@ -75,7 +76,7 @@ def test_the_papers_orders_follow_their_definitions(name, granularity):
 @pytest.mark.parametrize("name", ORDERS)
 def test_every_order_runs_every_test_once_and_repeats_itself(name):
     for rng, granularity in product(map(random.Random, SEEDS), ["method", "class"]):
-        suite, change = random_suite(rng), Change.of([Edit("m::f", 1, old_blocks=[9])])
+        suite, change = random_suite(rng), Change.of([Edit("m::f", 1, blocks=EditedBlocks(old=[9]))])
         order = orders.rank(name, suite, change, granularity=granularity).order
         assert sorted(order) == list(range(len(suite.tests)))
         assert order == orders.rank(name, suite, change, granularity=granularity).order
@@ -198,11 +199,18 @@ def test_homes_take_turns_as_if_the_best_beginning_of_any_were_always_next():
         assert by_home(gains, tests, cost, placed) == expected
 
 
-@pytest.mark.parametrize(("name", "uses"), [("test_subdomains", ()), ("test_other", (".subdomain_matching",))])
+@pytest.mark.parametrize(
+    ("name", "uses"), [("test_subdomains", ()), ("test_other", [Mention(Form.ATTRIBUTE, "subdomain_matching")])]
+)
 def test_a_test_that_names_what_the_changed_lines_name_comes_first(name, uses):
     units = [Unit(f"t.py::test_{word}") for word in ("one", "two", "three")] + [Unit(f"t.py::{name}", uses=uses)]
     facts = {"passing": FrozenBitMap([1]), "history": "p", "ran_at": 1}
     tests = [Record(unit.name, placement=Placement("t.py", "", unit.name), **facts) for unit in units]
-    edit = Edit("app.py::route", 1, old_blocks=[1], turnover=["subdomain_matching"])
+    edit = Edit(
+        "app.py::route",
+        1,
+        blocks=EditedBlocks(old=[1]),
+        mentions=EditedMentions(turnover=[Mention(Form.LOCAL, "subdomain_matching")]),
+    )
     change = Change({1: [edit]}, files={"t.py": FileVersion(1, "t.py", "", outline=pack(units))})
     assert smart(RecordedSuite(tests, FrozenBitMap([1]), FrozenBitMap([1])), change).order[0] == 3

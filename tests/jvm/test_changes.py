@@ -76,7 +76,7 @@ def edits(new_project, cache):
 
 
 def edits_of(name, edits):
-    return [edit for edit in edits if edit.path == f"src/main/java/p/{name}.java" and not edit.is_quiet]
+    return [edit for edit in edits if edit.path == f"src/main/java/p/{name}.java" and not edit.extent.is_quiet]
 
 
 @pytest.mark.parametrize("name", CASES)
@@ -87,6 +87,6 @@ def test_an_edit_changes_just_its_own_units(edits, name):
 
 def test_the_amount_of_change(edits):
     [small], [large] = edits_of("Lambda", edits), edits_of("Lines", edits)
-    assert (small.lines, small.steps, len(small.old_blocks)) == (1, 1, 1)
-    assert (large.steps, len(large.old_blocks)) == (8, 1)
-    assert large.lines == 2
+    assert (small.text.lines, small.text.steps, len(small.blocks.old)) == (1, 1, 1)
+    assert (large.text.steps, len(large.blocks.old)) == (8, 1)
+    assert large.text.lines == 2

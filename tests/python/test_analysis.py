@@ -32,7 +32,7 @@ def test_formatting_and_comments_are_no_change_and_a_docstring_is_a_quiet_one():
     assert not edits(SAMPLE, ast.unparse(ast.parse(SAMPLE)))
     assert not edits(SAMPLE, SAMPLE.replace("\n", "\r\n"))
     found = edits("def f(x):\n    if x:\n        return 1", "def f(x):\n    'Text.'\n    if x: return 1")
-    assert [(name, edit.is_quiet, edit.old_blocks) for name, edit in found.items()] == [("f", True, ())]
+    assert [(name, edit.extent.is_quiet, edit.blocks.old) for name, edit in found.items()] == [("f", True, ())]
 
 
 @pytest.mark.parametrize(
@@ -51,7 +51,11 @@ def test_formatting_and_comments_are_no_change_and_a_docstring_is_a_quiet_one():
 def test_an_edit_is_found_with_its_lines_and_blocks(old, new, unit, lines, block_lines):
     found = edits(SAMPLE, SAMPLE.replace(old, new))
     assert list(found) == [unit]
-    assert (found[unit].status, found[unit].lines, list(found[unit].block_lines)) == ("changed", lines, block_lines)
+    assert (found[unit].status, found[unit].text.lines, list(found[unit].text.block_lines)) == (
+        "changed",
+        lines,
+        block_lines,
+    )
 
 
 @pytest.mark.parametrize(
@@ -78,7 +82,7 @@ def test_small_differences_are_changes(old, new):
 
 def test_added_and_deleted_functions_have_their_sizes():
     found = edits("def old():\n    return 1", "def new(x):\n    # Why.\n\n    x += 1\n    return x")
-    assert {name: (edit.status, edit.lines) for name, edit in found.items()} == {
+    assert {name: (edit.status, edit.text.lines) for name, edit in found.items()} == {
         "old": ("deleted", 2),
         "new": ("added", 3),
     }

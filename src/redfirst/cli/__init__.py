@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from redfirst.errors import UserError
 
 COMMANDS = {
-    "run": "run pytest, Maven, Gradle, Ant or java with redfirst inside",
+    "run": "run pytest, unittest, Django's tests, Maven, Gradle, Ant or java with redfirst inside",
     "watch": "run the affected tests on each save",
     "check": "run the affected tests, prove new failures and print the brief, for coding agents",
     "tests": "list the recorded tests with their numeric ids",
@@ -28,7 +28,7 @@ COMMANDS = {
     "import": "read a coverage matrix, coverage.py data or JUnit XML reports",
     "export": "write the store in a format that import reads",
     "merge": "join the stores of shards or branches",
-    "lab": "run the two papers' experiments on your project",
+    "lab": "replay your project's history, or run two papers' experiments on it",
 }
 
 USAGE_ERROR = 2

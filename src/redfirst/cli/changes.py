@@ -37,10 +37,10 @@ def main(args: argparse.Namespace) -> int:
             "kind": edit.kind,
             "path": edit.path,
             "line": edit.line,
-            "lines": edit.lines,
-            "steps": edit.steps,
-            "blocks": max(len(edit.old_blocks), len(edit.new_blocks)),
-            "block_lines": edit.block_lines,
+            "lines": edit.text.lines,
+            "steps": edit.text.steps,
+            "blocks": max(len(edit.blocks.old), len(edit.blocks.new)),
+            "block_lines": edit.text.block_lines,
             "moved": edit.moved,
             "under_test": edit.under_test,
             "tests": sum(edit.id in test.ran for test in state.records.values()),
@@ -55,11 +55,11 @@ def main(args: argparse.Namespace) -> int:
         return 0
     print(f"{changed(edits)} {moment}" if edits else f"nothing changed {moment}")
     for edit, row in zip(edits, rows, strict=True):
-        details = [counted(edit.lines, "line")] if edit.lines else []
-        details += [counted(edit.steps, step)] if step != "line" and edit.steps else []
-        if edit.block_lines and edit.kind == "function":
-            places = ", ".join(map(str, sorted(set(edit.block_lines))[:6]))
-            details.append(f"{counted(len(edit.block_lines), 'block')} at line {places}")
+        details = [counted(edit.text.lines, "line")] if edit.text.lines else []
+        details += [counted(edit.text.steps, step)] if step != "line" and edit.text.steps else []
+        if edit.text.block_lines and edit.kind == "function":
+            places = ", ".join(map(str, sorted(set(edit.text.block_lines))[:6]))
+            details.append(f"{counted(len(edit.text.block_lines), 'block')} at line {places}")
         details += [" to ".join(map(printable, filter(None, edit.versions)))] if edit.versions else []
         details += ["linked to no test"] if edit.name in unplaced else []
         details += ["moved"] if edit.moved else []

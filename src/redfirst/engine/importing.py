@@ -6,7 +6,8 @@ from collections.abc import Iterable, Mapping
 
 from pyroaring import FrozenBitMap
 
-from redfirst.core.model.code import IMPORTED_PATHS, FileVersion, Unit, pack
+from redfirst.core.model import keys
+from redfirst.core.model.code import FileVersion, Unit, pack
 from redfirst.core.model.findings import LastRun
 from redfirst.core.model.state import ProjectState
 from redfirst.core.model.suite import NO_PLACEMENT, Record
@@ -28,7 +29,7 @@ def _add_elements(state: ProjectState, elements: Mapping[int, str]) -> list[File
     for start in range(0, len(ids), ELEMENTS_PER_SOURCE):
         part = slice(start, start + ELEMENTS_PER_SOURCE)
         outline = pack([Unit(name) for name in names[part]])
-        source = state.version(f"{IMPORTED_PATHS}{len(sources)}", hashlib.sha256(outline).hexdigest()[:16])
+        source = state.version(keys.IMPORTED.key(str(len(sources))), hashlib.sha256(outline).hexdigest()[:16])
         source.under_test, source.outline, source.ids = True, outline, ids[part]
         source.functions = source.blocks = FrozenBitMap(ids[part])
         sources.append(source)

@@ -14,12 +14,12 @@ from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 
 from redfirst import git
-from redfirst.core.model.code import IMPORTED_PATHS, FileVersion
+from redfirst.core.model import keys
+from redfirst.core.model.code import FileVersion
 from redfirst.engine import folders, source_history
 from redfirst.engine.folders import KEPT_TEXTS
 from redfirst.engine.source_history import Standing
 from redfirst.engine.workspace import Workspace
-from redfirst.languages.python import keys
 from redfirst.languages.python.real import Real
 from redfirst.store.database import address
 
@@ -42,12 +42,12 @@ SCHEMA = """
 
 def file_of(key: str) -> str | None:
     """The path of the file that a key of `Workspace.files` stands for, if there is one."""
-    path = key.removeprefix(keys.CONFIG)
-    return path if keys.is_file(path) and not path.startswith((IMPORTED_PATHS, "/")) else None
+    path = keys.CONFIG.name_in(key)
+    return path if keys.is_file(path) and not path.startswith("/") else None
 
 
 def version_of(path: str, files: Mapping[str, FileVersion]) -> FileVersion | None:
-    return files.get(path) or files.get(keys.CONFIG + path)
+    return files.get(path) or files.get(keys.CONFIG.key(path))
 
 
 def keep(workspace: Workspace) -> None:
@@ -120,7 +120,7 @@ def text_as_run(workspace: Workspace, version: FileVersion) -> bytes | None:
 
 
 def _read(workspace: Workspace, key: str) -> bytes | None:
-    file = workspace.root / key.removeprefix(keys.CONFIG)
+    file = workspace.root / keys.CONFIG.name_in(key)
     is_plain = file.is_file() and not file.is_symlink()
     return file.read_bytes() if is_plain and file.stat().st_size <= MAX_FILE_BYTES else None
 
@@ -131,7 +131,7 @@ def _is_as_run(workspace: Workspace, version: FileVersion, text: bytes) -> bool:
     if matches is not None:
         return matches
     run = workspace.state.last_run
-    return run is not None and (workspace.root / version.path.removeprefix(keys.CONFIG)).stat().st_mtime <= run.stamp
+    return run is not None and (workspace.root / keys.CONFIG.name_in(version.path)).stat().st_mtime <= run.stamp
 
 
 def _make_room(connection: sqlite3.Connection, workspace: Workspace, budget: int, now: float) -> None:

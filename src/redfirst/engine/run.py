@@ -340,7 +340,7 @@ class Run:
         records, unwatched = workspace.state.records, dict[int | None, FrozenBitMap]()
         for snapshot in records.snapshots() - {present}:  # Its tests may have entered a library that was not watched.
             new = workspace.files.keys() - workspace.state.files(snapshot).keys()
-            parts = (workspace.files[key] for key in new if key.startswith(ENTERED_HOLDER))
+            parts = (workspace.files[key] for key in new if ENTERED_HOLDER.has(key))
             unwatched[snapshot] = FrozenBitMap(block for part in parts for block in part.ids)
         records.unpack(summary.module for summary in records.summaries if unwatched.get(summary.ran_at))
         for record in selection.unreached(workspace, selection.candidates(workspace)):

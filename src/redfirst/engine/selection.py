@@ -150,7 +150,7 @@ def has_yet_to_compare(workspace: Workspace) -> bool:
 
 
 def _place(edit: Edit) -> str:
-    line = edit.first_line or edit.line
+    line = edit.text.first_line or edit.line
     return f"{edit.path}:{line}" if edit.kind in ("function", "definition") and line and not edit.unread else ""
 
 

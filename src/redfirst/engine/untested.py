@@ -105,8 +105,8 @@ def _unrun_in(edit: Edit, unit: Unit, ids: Sequence[int], ran: BitMap) -> Iterat
     for block, line in zip(ids, unit.block_lines or [unit.line], strict=False):
         starts.setdefault(line, []).append(block)
     firsts = sorted(starts)
-    changed = set(edit.new_blocks).difference(edit.kept_blocks)
-    new_steps = {new for _, new in edit.swaps}
+    changed = set(edit.blocks.new).difference(edit.blocks.kept)
+    new_steps = {new for _, new in edit.text.swaps}
     for step, line in zip(unit.steps, unit.step_lines, strict=False):
         blocks = starts[firsts[max(bisect_right(firsts, line) - 1, 0)]]
         is_changed = not changed.isdisjoint(blocks) and (not new_steps or step in new_steps)

@@ -10,7 +10,8 @@ from pyroaring import FrozenBitMap
 
 from redfirst.core.change.diff import edits_between
 from redfirst.core.change.language import Language
-from redfirst.core.model.code import IMPORTED_PATHS, NOTHING, FileVersion, Unit
+from redfirst.core.model import keys
+from redfirst.core.model.code import NOTHING, FileVersion, Unit
 from redfirst.core.model.edit import Edit
 from redfirst.core.model.environment import Environment
 from redfirst.core.model.findings import Ending, LastRun
@@ -264,7 +265,7 @@ class Workspace:
 
     def sync_files(self, digests: Mapping[str, str]) -> None:
         """Take these as all the present files. A version that is new has no units until `set_units`."""
-        kept = {path: version for path, version in self._files.items() if path.startswith(IMPORTED_PATHS)}
+        kept = {path: version for path, version in self._files.items() if keys.IMPORTED.has(path)}
         self._files = kept | {path: self._state.version(path, digest) for path, digest in digests.items()}
 
     def set_file(self, path: str, digest: str) -> FileVersion:

@@ -4,7 +4,7 @@ import shlex
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from redfirst.core.model.code import IMPORTED_PATHS
+from redfirst.core.model import keys
 from redfirst.core.model.details import Details, Proof
 from redfirst.core.model.findings import LastRun, LikelyCause, Suspect
 from redfirst.report.diffs import excerpt
@@ -117,7 +117,7 @@ def _suspicion(cause: LikelyCause, details: Details) -> Iterator[_Passage]:
 
 def _place(suspect: Suspect) -> str:
     """Nothing for a suspect that is no file of the project, such as a package."""
-    if not suspect.path or suspect.path.startswith((IMPORTED_PATHS, "package:")):
+    if not suspect.path or keys.IMPORTED.has(suspect.path) or keys.PACKAGE.has(suspect.path):
         return ""
     return f"{printable(suspect.path)}:{suspect.line or 1}: "
 

@@ -4,7 +4,7 @@ from collections.abc import Container, Iterable, Sequence
 from itertools import accumulate
 from typing import Any
 
-from redfirst.core.model.code import IMPORTED_PATHS
+from redfirst.core.model import keys
 from redfirst.core.model.details import Details, Proof
 from redfirst.core.model.edit import Edit
 from redfirst.core.model.findings import LastRun, LikelyCause, Suspect
@@ -161,7 +161,7 @@ def _suspect(suspect: Suspect, details: Details) -> dict[str, Any]:
 
 def _change(unit: Edit | Suspect) -> dict[str, Any]:
     name, place = short_name(unit.name), f"{unit.path}:{unit.line}" if unit.line else unit.path
-    if unit.path.startswith(IMPORTED_PATHS):
+    if keys.IMPORTED.has(unit.path):
         name = place = unit.name
     return {"name": name, "place": "" if place == name else place, "status": unit.status}
 

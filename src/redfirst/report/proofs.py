@@ -51,7 +51,7 @@ def sentence(proof: Proof) -> str:
         which = f"{'this one' if count == 1 else f'these {count}'} of your {proof.candidates} edits"
     else:
         which = "this edit" if count == 1 else f"these {count} edits"
-    passing = f"all {len(proof.mended)} pass" if len(proof.mended) > 1 else "it passes"
+    passing = {0: "it passes", 1: "it passes", 2: "both pass"}.get(len(proof.mended), f"all {len(proof.mended)} pass")
     return f"{where}{printable(proof.place)}".rstrip() + f": with {which} undone, {passing}"
 
 

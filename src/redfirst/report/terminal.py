@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from redfirst.core.model.code import IMPORTED_PATHS
+from redfirst.core.model import keys
 from redfirst.core.model.details import Details
 from redfirst.core.model.findings import LastRun, LikelyCause, Suspect
 from redfirst.core.model.suite import FAILED, FLAKY, PASSED
@@ -103,7 +103,7 @@ def _explanation(cause: LikelyCause, run: LastRun, whole: bool, details: Details
         path = short_path(suspect.name, suspect.path)
         where = printable(f"{path}:{suspect.line}" if suspect.line else path)
         name = short_name(suspect.name)
-        if suspect.path.startswith(IMPORTED_PATHS):
+        if keys.IMPORTED.has(suspect.path):
             name = where = printable(suspect.name)
         label = "or" if rank else "look at" if suspect.status == "unchanged" else "suspect"
         yield f"{label:<12}{name if name == where else f'{name}  {where}'}  ({evidence(suspect, cause, run)})"

@@ -5,11 +5,12 @@ change only its right-hand side. A field that is added needs a default, which ol
 """
 
 from collections.abc import Callable, Mapping, Sequence
+from operator import attrgetter
 from typing import Any, Generic, TypeVar
 
 from pyroaring import FrozenBitMap
 
-from redfirst.core.model.edit import Edit
+from redfirst.core.model.edit import Edit, EditedBlocks, EditedMentions, EditedText
 from redfirst.core.model.environment import Environment
 from redfirst.core.model.findings import LastRun, LikelyCause, Suspect
 from redfirst.core.model.reasons import Reason, Why
@@ -31,7 +32,7 @@ class Codec(Generic[Value]):
         self._lists = lists or {}
 
     def encode(self, value: Value) -> dict[str, Any]:
-        stored = {key: getattr(value, field) for key, field in self.fields.items()}
+        stored = {key: attrgetter(field)(value) for key, field in self.fields.items()}
         return stored | {key: [codec.encode(item) for item in stored[key]] for key, codec in self._lists.items()}
 
     def decode(self, stored: Mapping[str, Any]) -> Value:
@@ -45,6 +46,14 @@ def _same(keys: str) -> dict[str, str]:
     return {key: key for key in keys.split()}
 
 
+def _edit(**fields: Any) -> Edit:
+    """The fields of an edit's parts have dotted names."""
+    for part, make in (("blocks", EditedBlocks), ("text", EditedText), ("mentions", EditedMentions)):
+        own = [name for name in fields if name.startswith(f"{part}.")]
+        fields[part] = make(**{name.partition(".")[2]: fields.pop(name) for name in own})
+    return Edit(**fields)
+
+
 FAILURE = Codec(Failure, _same("message site frames fixture error"))
 PLACEMENT = Codec(Placement, _same("module unit scopes together tier after floats") | {"class": "cls"})
 NOTES = Codec(
@@ -55,9 +64,11 @@ NOTES = Codec(
     | {"settled": "fully_recorded", "dormant": "filtered_out"},
 )
 EDIT = Codec(
-    Edit,
-    _same("name id status kind path line lines steps old_blocks new_blocks under_test symbol version moved")
-    | _same("block_lines dropped kept_blocks first_line swaps copy_of versions unread"),
+    _edit,
+    _same("name id status kind path line under_test symbol version moved copy_of versions unread")
+    | {f"{name}_blocks": f"blocks.{name}" for name in ("old", "new", "kept")}
+    | {name: f"text.{name}" for name in ("lines", "steps", "first_line", "block_lines", "swaps")}
+    | {"dropped": "mentions.dropped"},
 )
 SUSPECT = Codec(Suspect, _same("name path line status failing passing direct versions placed"))
 CAUSE = Codec(

@@ -2,7 +2,9 @@
 
 from queue import SimpleQueue
 from socket import socket
-from typing import Any, NamedTuple
+from typing import NamedTuple
+
+from redfirst.worker.inside.messages import FromWorker
 
 
 class Touched(NamedTuple):
@@ -17,11 +19,15 @@ class Pressed(NamedTuple):
 
 
 class Reported(NamedTuple):
-    """A worker's message, or `exited` with a `status` when the process has ended."""
+    worker: object
+    message: FromWorker
 
-    sender: object
-    kind: str
-    fields: dict[str, Any]
+
+class Proved(NamedTuple):
+    """A proof in the background has ended."""
+
+    proving: object
+    output: str
 
 
 class Asked(NamedTuple):
@@ -34,5 +40,5 @@ class Interrupted(NamedTuple):
     """Ctrl-C, or a signal to end."""
 
 
-News = Touched | Pressed | Reported | Asked | Interrupted
+News = Touched | Pressed | Reported | Proved | Asked | Interrupted
 Inbox = SimpleQueue[News]

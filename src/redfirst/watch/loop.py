@@ -6,14 +6,14 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from queue import Empty
 from socket import socket
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from redfirst.engine import journal
 from redfirst.options import as_words
 from redfirst.report import terminal
 from redfirst.report.text import counted
 from redfirst.watch.asking import Answer, Listener
-from redfirst.watch.inbox import Asked, Inbox, Interrupted, Pressed, Reported, Touched
+from redfirst.watch.inbox import Asked, Inbox, Interrupted, Pressed, Proved, Reported, Touched
 from redfirst.watch.keys import ENTER
 from redfirst.watch.proving import Proving
 from redfirst.watch.saves import Saves
@@ -24,9 +24,11 @@ from redfirst.watch.sweeper import Sweeper
 from redfirst.watch.tree import Tree
 from redfirst.watch.views import KEYS, NOTICE, View
 from redfirst.watch.watched_run import WatchedRun
+from redfirst.worker.inside import messages
+from redfirst.worker.inside.messages import Request, Scope
 from redfirst.worker.janitor import GRACE_SECONDS
 from redfirst.worker.launcher import Launcher
-from redfirst.worker.recipe import Recipe, Request, Scope, installed
+from redfirst.worker.recipe import Recipe, installed
 from redfirst.worker.turns import Turn
 
 SLOW_TEST_SECONDS = 10.0
@@ -164,23 +166,24 @@ class Loop:
             turn.give_back()
         run, self._notices, known, stages = WatchedRun(), set(), set(self._stored.failing), Stages(0, 0)
 
-        def show(kind: str, fields: dict[str, Any]) -> None:
+        def show(message: messages.RunMessage) -> None:
             nonlocal stages
-            if kind == "started" and run.tests is None:
-                run.tests = fields["tests"]
-                self._pass_on_notices(self._standby.output())
-                self._view.started(fields["tests"])
-                stages = Stages(fields["tests"], fields.get("closest", 0) if wish.scope == "affected" else 0)
-            elif kind == "planned":
-                stages.tests = fields["tests"]
-                self._pass_on_notices(self._standby.output())
-            elif kind == "done":
-                if stage := stages.done(fields["test"], fields["test"] in run.failed[-1:], fields["is_skipped"]):
-                    self._view.stage(stage)
-            elif kind == "failure":
-                self._view.failure(**fields, is_new=fields["test"] not in known)
-            elif kind == "result":
-                self._stored.root, self._stored.options["store"] = Path(fields["root"]), fields["store"]
+            match message:
+                case messages.Started(tests, closest) if run.tests is None:
+                    run.tests = tests
+                    self._pass_on_notices(self._standby.output())
+                    self._view.started(tests)
+                    stages = Stages(tests, closest if wish.scope == "affected" else 0)
+                case messages.Planned(tests):
+                    stages.tests = tests
+                    self._pass_on_notices(self._standby.output())
+                case messages.Done(test, is_skipped):
+                    if stage := stages.done(test, test in run.failed[-1:], is_skipped):
+                        self._view.stage(stage)
+                case messages.Failed(test, text, trace):
+                    self._view.failure(test, text, trace, is_new=test not in known)
+                case messages.Concluded(root=root, store=store):
+                    self._stored.root, self._stored.options["store"] = Path(root), store
 
         named = self._stored.failing if wish.scope == "named" else ()
         self._follow(Request(wish.scope, named, list(self._changed)), run, show)
@@ -201,7 +204,7 @@ class Loop:
         if run.state == "failed" and run.run and any(cause.new for cause in run.run.failures):
             self._prove()
 
-    def _follow(self, request: Request, run: WatchedRun, show: Callable[[str, dict[str, Any]], None]) -> None:
+    def _follow(self, request: Request, run: WatchedRun, show: Callable[[messages.RunMessage], None]) -> None:
         """Returns when the run's process has ended. A save or a key cancels the run."""
         self._saves.run_began()
         self._standby.run(request)
@@ -210,15 +213,15 @@ class Loop:
         while self._is_running:
             report = self._step(min(kill_at, slow_at))
             now = time.monotonic()
-            if report:
+            if report is not None:
                 run.hear(report)
-                self._is_running = report.kind != "ended"
-                if report.kind == "running":
+                self._is_running = not isinstance(report, messages.Ended)
+                if isinstance(report, messages.Running):
                     slow_at = now + SLOW_TEST_SECONDS
-                elif report.kind == "result":
+                elif isinstance(report, messages.Concluded):
                     kill_at, slow_at = min(kill_at, now + GRACE_SECONDS), float("inf")
                 if not run.is_cancelled:
-                    show(report.kind, report.fields)
+                    show(report)
             if (self._wish or self._should_quit) and self._is_running and not (run.is_cancelled or run.has_result):
                 run.is_cancelled, kill_at = True, now + GRACE_SECONDS
                 self._standby.interrupt()
@@ -230,7 +233,7 @@ class Loop:
                 self._notify(f"{run.running} has run for {SLOW_TEST_SECONDS:.0f} s; a save or a key cancels it")
         self._saves.run_ended()
 
-    def _step(self, until: float) -> Reported | None:
+    def _step(self, until: float) -> messages.RunMessage | None:
         """Act on one piece of news, or wait at most until then. Returns any that concerns the present run."""
         left = self._saves.seconds_left() if self._inbox.empty() else None
         if left == 0:
@@ -247,7 +250,7 @@ class Loop:
                 self._press(key.lower())
             case Interrupted():
                 self._should_quit = self._is_interrupted = True
-            case Reported(sender, "proved", {"output": output}):
+            case Proved(sender, output):
                 if sender is self._proving:
                     self._proving = None
                     self._view.text(output.splitlines())
@@ -257,11 +260,11 @@ class Loop:
                 return self._receive(news)
         return None
 
-    def _receive(self, news: Reported) -> Reported | None:
+    def _receive(self, news: Reported) -> messages.RunMessage | None:
         match self._standby.receive(news) or self._sweeper.receive(news):
             case WatchedRun() as sweep:
                 self._swept(sweep)
-            case Reported(_, "wrote", {"path": path}):
+            case messages.Wrote(path):
                 (self._saves.wrote if self._is_running else self._saves.wrote_while_idle)(path)
             case report:
                 return report

@@ -6,7 +6,7 @@ import threading
 from collections.abc import Sequence
 from pathlib import Path
 
-from redfirst.watch.inbox import Inbox, Reported
+from redfirst.watch.inbox import Inbox, Proved
 from redfirst.worker import janitor
 from redfirst.worker.inside.protocol import FRESH
 from redfirst.worker.launcher import Launcher
@@ -38,4 +38,4 @@ class Proving:
         output = self._log.read_bytes()
         self._log.unlink()
         self._launcher.kill(self._process.pid)
-        inbox.put(Reported(self, "proved", {"output": output.decode(errors="replace")}))
+        inbox.put(Proved(self, output.decode(errors="replace")))

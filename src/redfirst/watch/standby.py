@@ -8,10 +8,12 @@ from typing import Any, Literal
 from redfirst.errors import Unusable, UserError
 from redfirst.watch.inbox import Inbox, Reported
 from redfirst.worker import janitor
+from redfirst.worker.inside import messages
+from redfirst.worker.inside.messages import Request
 from redfirst.worker.inside.protocol import FRESH
 from redfirst.worker.launcher import Launcher
 from redfirst.worker.process import Worker
-from redfirst.worker.recipe import Recipe, Request
+from redfirst.worker.recipe import Recipe
 
 MAX_RESTARTS = 8
 """In a row, with no run between."""
@@ -48,7 +50,7 @@ class Standby:
 
     def warm(self, for_sweep: bool = False) -> None:
         """Get ready for the next run."""
-        self._started().send("warm", memory=self.memory, for_sweep=for_sweep)
+        self._started().send(messages.Warm(memory=self.memory, for_sweep=for_sweep))
 
     @property
     def is_loading(self) -> bool:
@@ -63,7 +65,7 @@ class Standby:
     def follow_store(self) -> None:
         """Have a run that is loaded look whether the store has been written."""
         if self._worker and self._ahead == "loaded":
-            self._worker.send("look")
+            self._worker.send(messages.LookAtStore())
 
     def run(self, request: Request) -> None:
         self._log.write_bytes(b"")
@@ -79,7 +81,7 @@ class Standby:
         self._is_first, self._has_begun = self._worker is None, False
         self._cancelled.unlink(missing_ok=True)
         request = request._replace(memory=self.memory, is_first=self._is_first, cancelled=str(self._cancelled))
-        self._started().send("run", **request._asdict())
+        self._started().send(request)
 
     def interrupt(self) -> None:
         """A worker that has yet to take up the request is interrupted when it does."""
@@ -111,33 +113,31 @@ class Standby:
             file.seek(max(0, file.seek(0, os.SEEK_END) - MAX_OUTPUT))
             return file.read().decode(errors="replace")
 
-    def receive(self, report: Reported) -> Reported | None:
-        """Deal with what concerns the process. What concerns the run is returned, and its end as `ended`."""
-        if report.sender is not self._worker:
+    def receive(self, report: Reported) -> messages.RunMessage | None:
+        """Deal with what concerns the process. What concerns the run is returned, and last of all its end."""
+        if report.worker is not self._worker:
             return None
-        match report.kind:
-            case "remember":
-                self.memory.update(report.fields)
-            case "imported":
-                self.memory["modules"] = list(
-                    dict.fromkeys([*self.memory.get("modules", ()), *report.fields["modules"]])
-                )
-            case "began" | "resumed":
-                self._has_begun, self._ahead = True, "" if report.kind == "resumed" else self._ahead
+        match message := report.message:
+            case messages.Remember(facts):
+                self.memory.update(facts)
+            case messages.Imported(modules):
+                self.memory["modules"] = list(dict.fromkeys([*self.memory.get("modules", ()), *modules]))
+            case messages.Began() | messages.Resumed():
+                self._has_begun, self._ahead = True, "" if isinstance(message, messages.Resumed) else self._ahead
                 if self._ahead == "ending" or (self._is_cancelled and not self._ahead):
                     self._interrupt()
-            case "loaded":
+            case messages.Loaded():
                 self._ahead = "loaded" if self._ahead == "loading" else self._ahead
-            case "declined":
-                self._declined(report.fields["reason"])
-            case "restart" | "exited" | "ended" if self._ahead:
-                return self._after_loading(report)
-            case "restart" | "exited":
-                return self._replace(report)
-            case "ended":
-                return self._ended(report.fields["status"])
-            case _:
-                return report if report.kind == "wrote" or not self._ahead else None
+            case messages.Declined(reason):
+                self._declined(reason)
+            case messages.Restart() | messages.Exited() | messages.Ended() if self._ahead:
+                return self._after_loading(message)
+            case messages.Restart() | messages.Exited():
+                return self._replace(message)
+            case messages.Ended(status):
+                return self._ended(status)
+            case _ if isinstance(message, messages.OfRun) and (isinstance(message, messages.Wrote) or not self._ahead):
+                return message
         return None
 
     def close(self) -> None:
@@ -151,42 +151,44 @@ class Standby:
         if reason:
             self._notify(f"each run will load the tests anew, since {reason}")
 
-    def _after_loading(self, report: Reported) -> Reported | None:
+    def _after_loading(self, end: messages.Restart | messages.Exited | messages.Ended) -> messages.Ended | None:
         """The run that was loaded ahead has ended without running a test."""
         state, self._ahead, self._has_begun = self._ahead, "", False
-        if report.kind != "ended" or state == "asked":  # If it died, we cannot tell who has read the request.
+        if (
+            not isinstance(end, messages.Ended) or state == "asked"
+        ):  # If it died, we cannot tell who has read the request.
             self.close()
             self._restarts += 1
-        if why := report.fields.get("why"):
-            self._notify(f"restarting: {why}")
+        if isinstance(end, messages.Restart) and end.why:
+            self._notify(f"restarting: {end.why}")
         if self._request and self._is_cancelled:
             return self._ended(1)
         if self._request:
             self.run(self._request)
         elif not self._worker and self._restarts <= MAX_RESTARTS:
             self.warm()
-            if report.kind == "restart":
+            if isinstance(end, messages.Restart):
                 self.load_ahead()
         return None
 
-    def _ended(self, status: int) -> Reported:
+    def _ended(self, status: int) -> messages.Ended:
         self._request, self._restarts = None, 0
-        return Reported(self, "ended", {"status": status})
+        return messages.Ended(status)
 
-    def _replace(self, report: Reported) -> Reported | None:
+    def _replace(self, end: messages.Restart | messages.Exited) -> messages.Ended | None:
         """A process that ends while it waits is replaced only when a run needs one, so a broken one cannot spin."""
         self.close()
         self._restarts += 1
-        may_restart = report.kind == "restart" and self._restarts <= MAX_RESTARTS
-        if why := report.fields.get("why"):
-            self._notify(f"restarting: {why}")
+        may_restart = isinstance(end, messages.Restart) and self._restarts <= MAX_RESTARTS
+        if isinstance(end, messages.Restart) and end.why:
+            self._notify(f"restarting: {end.why}")
         if not self._request:
             if may_restart:
                 self.warm()
         elif not self._is_cancelled and (may_restart or not (self._is_first or self._has_begun)):
             self.run(self._request)
         else:
-            return self._ended(report.fields.get("status", 1))
+            return self._ended(end.status if isinstance(end, messages.Exited) else 1)
         return None
 
     def _started(self) -> Worker:

@@ -6,12 +6,12 @@ from contextlib import suppress
 from pathlib import Path
 
 from redfirst import settings
+from redfirst.core.model import keys
 from redfirst.core.model.suite import Record
 from redfirst.engine.details import details_of
 from redfirst.engine.recovery import open_for_query
 from redfirst.engine.workspace import Workspace
 from redfirst.errors import UserError
-from redfirst.languages.python import keys
 from redfirst.runners import registry
 from redfirst.watch.watched_run import WatchedRun
 

@@ -10,8 +10,9 @@ from redfirst.watch.inbox import Reported
 from redfirst.watch.standby import Standby
 from redfirst.watch.views import View
 from redfirst.watch.watched_run import WatchedRun
+from redfirst.worker.inside import messages
+from redfirst.worker.inside.messages import Request
 from redfirst.worker.janitor import GRACE_SECONDS
-from redfirst.worker.recipe import Request
 
 # A test is taken to hang after this many seconds, and this many times its recorded duration.
 HANG_SECONDS = 30.0
@@ -86,29 +87,29 @@ class Sweeper:
             self._run.is_cancelled, self._kill_at = True, min(self._kill_at, now + GRACE_SECONDS)
             self._standby.interrupt()
 
-    def receive(self, news: Reported) -> Reported | WatchedRun | None:
+    def receive(self, news: Reported) -> messages.Wrote | WatchedRun | None:
         """Returns the sweep once it has ended, and passes on each file that it writes."""
         run, report = self._run, self._standby.receive(news)
-        if report and report.kind == "wrote":
+        if isinstance(report, messages.Wrote):
             return report
-        if not run or not report:
+        if not run or report is None:
             return None
         run.hear(report)
         match report:
-            case Reported(_, "running", {"test": test}):
+            case messages.Running(test):
                 self._seconds_left = self._limits.get(test, float("inf"))
-            case Reported(_, "done", {"test": test, "is_skipped": is_skipped}):
+            case messages.Done(test, is_skipped):
                 run.running, self._seconds_left = "", float("inf")
                 if test not in run.failed:
                     self._swept[test], self._done[test] = time.time(), is_skipped
                     del self._cancellations[test]
-            case Reported(_, "started", {"tests": tests}):
+            case messages.Started(tests):
                 run.tests = tests
-            case Reported(_, "failure", fields) if not run.is_cancelled:
-                self._view.failure(**fields, is_new=True)
-            case Reported(_, "result", _):
+            case messages.Failed(test, message, trace) if not run.is_cancelled:
+                self._view.failure(test, message, trace, is_new=True)
+            case messages.Concluded():
                 self._kill_at = min(self._kill_at, time.monotonic() + GRACE_SECONDS)
-            case Reported(_, "ended", _):
+            case messages.Ended():
                 return self._ended(run)
         return None
 

@@ -8,7 +8,7 @@ from redfirst.core.model.details import Details
 from redfirst.core.model.findings import LastRun
 from redfirst.report.endings import unfinished
 from redfirst.report.text import printable
-from redfirst.watch.inbox import Reported
+from redfirst.worker.inside import messages
 from redfirst.worker.recipe import unpacked
 
 NO_TESTS = 5
@@ -33,15 +33,15 @@ class WatchedRun:
     skipped: int = 0
     """For a sweep, how many of its tests were skipped."""
 
-    def hear(self, report: Reported) -> None:
-        match report:
-            case Reported(_, "running", {"test": test}):
+    def hear(self, message: messages.RunMessage) -> None:
+        match message:
+            case messages.Running(test):
                 self.running = test
-            case Reported(_, "failure", {"test": test}) if not self.is_cancelled:
+            case messages.Failed(test) if not self.is_cancelled:
                 self.failed.append(test)
-            case Reported(_, "result", {"status": status, "run": packed}):
+            case messages.Concluded(status, packed_run=packed):
                 self.has_result, self.status, self.run = True, status, unpacked(packed)
-            case Reported(_, "ended", {"status": status}) if not self.has_result:
+            case messages.Ended(status) if not self.has_result:
                 self.status = status
 
     @property

@@ -9,10 +9,10 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from queue import SimpleQueue
-from typing import Any
 
 from redfirst.worker import janitor
-from redfirst.worker.inside import protocol
+from redfirst.worker.inside import messages, protocol
+from redfirst.worker.inside.pipe import decoded, encoded
 from redfirst.worker.launcher import Launcher
 
 LAST_WORDS_SECONDS = 0.5
@@ -26,10 +26,10 @@ class Worker:
         folder: Path,
         variables: Mapping[str, str],
         log: Path,
-        deliver: Callable[["Worker", str, dict[str, Any]], None],
+        deliver: Callable[["Worker", messages.FromWorker], None],
         has_keeper: bool = False,
     ) -> None:
-        """`deliver` gets each message in another thread, and last of all `exited` with the `status`."""
+        """`deliver` gets each message in another thread, and last of all `Exited`."""
         self._has_keeper = has_keeper
         self._launcher, self._log, self._deliver = launcher, log, deliver
         self._forks: list[tuple[int | None, Sequence[int]]] = []
@@ -45,9 +45,9 @@ class Worker:
         for work in (self._write, self._await):
             threading.Thread(target=work, daemon=True).start()
 
-    def send(self, kind: str, **fields: object) -> None:
+    def send(self, message: messages.ToWorker) -> None:
         self._children = janitor.children(self._process.pid) if self._has_keeper else ()
-        self._outbox.put(protocol.encoded(kind, fields))
+        self._outbox.put(encoded(message))
 
     @property
     def busy_group(self) -> int:
@@ -92,20 +92,23 @@ class Worker:
         with io.BufferedReader(self._process.stdout) as lines:
             for line in filter(bytes.strip, lines):
                 try:
-                    kind, fields = protocol.decoded(line)
+                    message: messages.FromWorker = decoded(line)
                 except ValueError:
                     with suppress(OSError), self._log.open("ab") as log:
                         log.write(line)
                     continue
-                self.is_busy = kind == "began" or (self.is_busy and kind != "ended")
-                if kind == "began" and fields.get("is_fork"):
-                    self._began(fields["pid"])
-                elif kind == "ended":
+                if isinstance(message, messages.Began):
+                    self.is_busy = True
+                    if message.is_fork:
+                        self._began(message.pid)
+                elif isinstance(message, messages.Ended):
+                    self.is_busy = False
                     self._ended()
-                self._deliver(self, kind, fields | {"depth": len(self._forks)} if kind == "ended" else fields)
+                    message = message._replace(depth=len(self._forks))
+                self._deliver(self, message)
 
     def _await(self) -> None:
         status = self._process.wait()
         self._reader.join(LAST_WORDS_SECONDS)  # A process that a test left behind may hold the pipe open.
         self._outbox.put(b"")
-        self._deliver(self, "exited", {"status": status})
+        self._deliver(self, messages.Exited(status))

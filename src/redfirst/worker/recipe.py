@@ -6,30 +6,15 @@ import pickle
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, Literal, NamedTuple, Protocol
+from typing import Any, Protocol
 
 from redfirst.core.model.findings import LastRun
-from redfirst.worker.inside.protocol import Pipe
+from redfirst.worker.inside import messages
+from redfirst.worker.inside.pipe import Pipe
 
 LOWEST_PRIORITY = 19
 # A failure is triaged and saved only as the sweep ends, and a save could cancel it before that.
 SWEEP_SECONDS_AFTER_A_FAILURE = 5.0
-
-Scope = Literal["affected", "all", "named", "sweep", "ahead"]
-"""`ahead` loads all that it can of the next run, says `loaded`, and then waits for that run's request."""
-
-
-class Request(NamedTuple):
-    scope: Scope
-    tests: Sequence[str] = ()
-    """Where the scope is `named` or `sweep`."""
-    changed: Sequence[str] = ()
-    """The absolute paths of the files that changed since the last run that came to its end."""
-    memory: Mapping[str, Any] = {}
-    is_first: bool = False
-    """The worker was started for this request, so nothing that it holds is out of date."""
-    cancelled: str = ""
-    """The path of a file that appears when the run is cancelled. The code under test may swallow the interrupt."""
 
 
 class Recipe(Protocol):
@@ -55,7 +40,7 @@ class Recipe(Protocol):
 
 def send_result(pipe: Pipe, status: int, root: Path, store: Path | str | None, run: LastRun | None) -> None:
     packed = base64.b64encode(pickle.dumps(run)).decode()
-    pipe.send("result", status=status, root=str(root), store=store and str(store), run=packed)
+    pipe.send(messages.Concluded(status, str(root), str(store) if store else None, packed))
 
 
 def unpacked(packed: str) -> LastRun | None:

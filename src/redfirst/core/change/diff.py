@@ -7,7 +7,7 @@ from functools import lru_cache
 from redfirst.core.align import align
 from redfirst.core.change.language import Language
 from redfirst.core.model.code import WHOLE_FILE, FileVersion, Kind, Unit
-from redfirst.core.model.edit import Edit, Status
+from redfirst.core.model.edit import Edit, EditedBlocks, EditedMentions, EditedText, Extent, Status
 from redfirst.core.model.signs import SIDE_EFFECTS
 from redfirst.core.model.view import StateView
 
@@ -25,7 +25,7 @@ def edits_between(state: StateView, old: int, new: int, language: Language) -> l
         if all(version is None or version.outline is not None for version in (was, now)):
             found = _diff(was, now)
             is_bare_module = len(found) == 1 and found[0].symbol == WHOLE_FILE  # Such as an empty `__init__.py`.
-            quiet = [found[0]._replace(is_quiet=True)] if is_bare_module else []
+            quiet = [_with_extent(found[0], is_quiet=True)] if is_bare_module else []
             edits += [edit for edit in found if _counts(edit, now)] or quiet
         else:
             edits.append(_unread(path, was, now, language))
@@ -35,7 +35,7 @@ def edits_between(state: StateView, old: int, new: int, language: Language) -> l
 
 def containers_of(edit: Edit) -> list[tuple[str, str]]:
     """The keys of the inputs that change when this edit's file comes or goes: its existence, and its folders' lists."""
-    if not edit.is_of_whole_file:
+    if not edit.extent.is_whole_file:
         return []
     parts = edit.path.split("/")
     folders = ["/".join(parts[:depth]) or "." for depth in range(len(parts))]
@@ -49,7 +49,7 @@ def containers_of(edit: Edit) -> list[tuple[str, str]]:
 def _counts(edit: Edit, new: FileVersion | None) -> bool:
     """Some inputs enter a snapshot only when a test first uses them, and that is no change."""
     if edit.status == "changed" or edit.kind in ("function", "definition"):
-        return edit.symbol != WHOLE_FILE or edit.status == "changed" or edit.has_side_effects
+        return edit.symbol != WHOLE_FILE or edit.status == "changed" or edit.extent.has_side_effects
     if edit.kind == "data":
         return edit.status == "deleted" or bool(new and "found late" not in new.units[0].traits)
     return edit.kind in ("config", "package")
@@ -65,10 +65,9 @@ def _unread(path: str, old: FileVersion | None, new: FileVersion | None, languag
         status,
         kind,
         path,
-        old_blocks=ran_before,
         unread=True,
-        is_of_whole_file=status != "changed",
-        is_outside=kind == "definition",
+        blocks=EditedBlocks(old=ran_before),
+        extent=Extent(is_outside=kind == "definition", is_whole_file=status != "changed"),
     )
 
 
@@ -83,22 +82,27 @@ def _diff(old: FileVersion | None, new: FileVersion | None) -> list[Edit]:
             earlier = before.pop(unit.name, None)
             if earlier and _differs(earlier[0], unit):
                 edit = _changed(new, *earlier, unit, ids)
-                edits.append(edit._replace(has_side_effects=True) if unit.name in reordered else edit)
+                edits.append(_with_extent(edit, has_side_effects=True) if unit.name in reordered else edit)
             elif unit.name in reordered:
-                edits.append(_whole(new, unit, ids)._replace(lines=0, steps=0, old_blocks=list(ids[:1])))
+                edits.append(_whole(new, unit, ids)._replace(text=EditedText(), blocks=EditedBlocks(old=list(ids[:1]))))
             elif earlier and earlier[0].header != unit.header and earlier[0].loads:
-                edits.append(_whole(new, unit, ids)._replace(lines=0, steps=0, named=(), turnover=(), is_quiet=True))
+                edit = _whole(new, unit, ids)._replace(text=EditedText(), mentions=EditedMentions())
+                edits.append(_with_extent(edit, is_quiet=True))
             elif not earlier:
-                edits.append(_whole(new, unit, ids)._replace(status="added", new_blocks=list(ids)))
+                edits.append(_whole(new, unit, ids)._replace(status="added", blocks=EditedBlocks(new=list(ids))))
     if old:
         for unit, ids in before.values():
-            edits.append(_whole(old, unit, ids)._replace(status="deleted", old_blocks=list(ids[:1])))
-    if any(edit.is_outside and not (edit.is_quiet and edit.symbol == WHOLE_FILE) for edit in edits):
-        edits = [edit for edit in edits if not (edit.is_quiet and edit.symbol == WHOLE_FILE)]
+            edits.append(_whole(old, unit, ids)._replace(status="deleted", blocks=EditedBlocks(old=list(ids[:1]))))
+    if any(edit.extent.is_outside and not (edit.extent.is_quiet and edit.symbol == WHOLE_FILE) for edit in edits):
+        edits = [edit for edit in edits if not (edit.extent.is_quiet and edit.symbol == WHOLE_FILE)]
     versions = [version.digest.partition("#")[0] if version else "" for version in (old, new)]
     if old is None or new is None:
-        edits = [edit._replace(is_of_whole_file=edit.kind in ("function", "definition", "data")) for edit in edits]
+        edits = [_with_extent(edit, is_whole_file=edit.kind in ("function", "definition", "data")) for edit in edits]
     return [edit._replace(versions=versions) if edit.kind == "package" else edit for edit in edits]
+
+
+def _with_extent(edit: Edit, **facts: bool) -> Edit:
+    return edit._replace(extent=edit.extent._replace(**facts))
 
 
 def _differs(old: Unit, new: Unit) -> bool:
@@ -143,11 +147,11 @@ def _mark_copies(edits: list[Edit]) -> list[Edit]:
     """Flag the units in which a constant's old value gave way to its new one, and nothing else happened."""
     constants: dict[tuple[int, int], list[str]] = {}
     for edit in edits:
-        if edit.kind == "definition" and len(edit.swaps) == 1:
-            constants.setdefault(edit.swaps[0], []).append(edit.name)
+        if edit.kind == "definition" and len(edit.text.swaps) == 1:
+            constants.setdefault(edit.text.swaps[0], []).append(edit.name)
     return [
-        edit._replace(copy_of=[name for swap in edit.swaps for name in constants[swap]])
-        if edit.kind == "function" and edit.swaps and constants.keys() >= set(edit.swaps)
+        edit._replace(copy_of=[name for swap in edit.text.swaps for name in constants[swap]])
+        if edit.kind == "function" and edit.text.swaps and constants.keys() >= set(edit.text.swaps)
         else edit
         for edit in edits
     ]
@@ -160,25 +164,48 @@ def _whole(source: FileVersion, unit: Unit, ids: Sequence[int]) -> Edit:
         kind=unit.kind,
         path=source.path if unit.kind in ("function", "definition", "shape") else unit.name,
         line=unit.line,
-        lines=len(set(unit.step_lines)),
-        steps=len(unit.steps),
-        under_test=source.under_test,
         symbol=unit.symbol,
         version=unit.version,
-        named=[uses for _, uses in unit.parts] or ([unit.uses] if unit.target else []),
-        has_side_effects=SIDE_EFFECTS in unit.traits,
-        turnover=sorted(unit.bare_uses()),
-        is_outside=unit.kind in ("function", "definition"),
+        under_test=source.under_test,
+        text=EditedText(lines=len(set(unit.step_lines)), steps=len(unit.steps)),
+        mentions=EditedMentions(
+            turnover=sorted(unit.bare_uses()),
+            entries=[uses for _, uses in unit.parts] or ([unit.uses] if unit.target else []),
+        ),
+        extent=Extent(is_outside=unit.kind in ("function", "definition"), has_side_effects=SIDE_EFFECTS in unit.traits),
     )
 
 
 def _changed(source: FileVersion, old: Unit, old_ids: Sequence[int], new: Unit, new_ids: Sequence[int]) -> Edit:
-    old_blocks: set[int] = set()
-    new_blocks: set[int] = set()
+    blocks, mentions = _edited_blocks(old, old_ids, new, new_ids), _edited_mentions(old, new)
+    edited = set(blocks.new)
+    block_lines = [line for block, line in zip(new_ids, new.block_lines, strict=False) if block in edited]
+    has_other_header = old.kind != new.kind or old.header != new.header or _is_redeclared(old, new)
+    may_have_side_effects = SIDE_EFFECTS in {*old.traits, *new.traits}
+    return _whole(source, new, new_ids)._replace(
+        copy_of=new.inlined[1] if new.inlined and old.inlined and new.inlined[0] == old.inlined[0] else (),
+        blocks=blocks,
+        text=_edited_text(old, new)._replace(block_lines=block_lines),
+        mentions=mentions,
+        extent=Extent(
+            is_outside=new.kind == "definition" or has_other_header,
+            has_side_effects=may_have_side_effects and (bool(mentions.entries) or new.kind != "function"),
+            is_quiet=new.kind == "shape",
+        ),
+    )
+
+
+def _edited_blocks(old: Unit, old_ids: Sequence[int], new: Unit, new_ids: Sequence[int]) -> EditedBlocks:
+    before: set[int] = set()
+    after: set[int] = set()
     for equal, removed, inserted in align(old.blocks, new.blocks):
         if not equal:
-            old_blocks.update(_touched(old_ids, removed))
-            new_blocks.update(_touched(new_ids, inserted))
+            before.update(_touched(old_ids, removed))
+            after.update(_touched(new_ids, inserted))
+    return EditedBlocks(sorted(before), sorted(after), kept=sorted(set(old_ids[1:]).intersection(new_ids)))
+
+
+def _edited_text(old: Unit, new: Unit) -> EditedText:
     steps = 0
     lines: set[tuple[bool, int]] = set()
     places: list[int] = []
@@ -188,28 +215,17 @@ def _changed(source: FileVersion, old: Unit, old_ids: Sequence[int], new: Unit, 
             places += new.step_lines[inserted.start : inserted.start + 1]
             # A replaced stretch counts once, by its longer side.
             lines |= max(_lines(new, inserted, True), _lines(old, removed, False), key=len)
-    shared = {part for part, _ in old.parts}.intersection(part for part, _ in new.parts)
-    named = [uses for part, uses in [*old.parts, *new.parts] if part not in shared]
     pairs = zip(old.steps, new.steps, strict=True) if len(old.steps) == len(new.steps) else ()
-    return _whole(source, new, new_ids)._replace(
-        named=named,
-        is_outside=new.kind == "definition"
-        or old.kind != new.kind
-        or old.header != new.header
-        or _is_redeclared(old, new),
-        is_quiet=new.kind == "shape",
-        copy_of=new.inlined[1] if new.inlined and old.inlined and new.inlined[0] == old.inlined[0] else (),
-        has_side_effects=SIDE_EFFECTS in {*old.traits, *new.traits} and (bool(named) or new.kind != "function"),
-        swaps=sorted({pair for pair in pairs if pair[0] != pair[1]}),
-        kept_blocks=sorted(set(old_ids[1:]).intersection(new_ids)),
-        first_line=next(filter(None, places), 0),
-        lines=len(lines),
-        steps=steps,
-        dropped=sorted({use.rpartition(".")[2] for use in set(old.uses).difference(new.uses)}),
+    swaps = sorted({pair for pair in pairs if pair[0] != pair[1]})
+    return EditedText(len(lines), steps, first_line=next(filter(None, places), 0), swaps=swaps)
+
+
+def _edited_mentions(old: Unit, new: Unit) -> EditedMentions:
+    shared = {part for part, _ in old.parts}.intersection(part for part, _ in new.parts)
+    return EditedMentions(
+        dropped=sorted({use.last_word for use in set(old.uses).difference(new.uses)}),
         turnover=sorted(old.bare_uses() ^ new.bare_uses()),
-        old_blocks=sorted(old_blocks),
-        new_blocks=sorted(new_blocks),
-        block_lines=[line for block, line in zip(new_ids, new.block_lines, strict=False) if block in new_blocks],
+        entries=[uses for part, uses in [*old.parts, *new.parts] if part not in shared],
     )
 
 

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from redfirst.core.model.code import WHOLE_FILE, FileVersion, Unit
 from redfirst.core.model.edit import Edit
+from redfirst.core.model.mention import Form, Mention
 
 # Searching the packed files is cheaper than unpacking them all only while the questions are few.
 MAX_SEARCHES = 60
@@ -28,7 +29,7 @@ class Mentions:
         self._nodes: dict[str, list[Node]] = {}
         self._symbols: dict[str, dict[str, Node]] = {}
         self._local: dict[str, dict[str, list[Node]]] = {}
-        self._anywhere: dict[str, list[tuple[Node, str]]] = {}
+        self._anywhere: dict[str, list[tuple[Node, Mention]]] = {}
         self._by_ending: dict[str, list[Node]] = {}
         self._by_name: dict[str, list[Node]] = {}
         self._searched: set[str] = set()
@@ -47,7 +48,7 @@ class Mentions:
                 for use in node.unit.uses:
                     words = self.words_of(use)
                     if not words:
-                        local.setdefault(use, []).append(node)
+                        local.setdefault(use.text, []).append(node)
                     for word in words:
                         self._anywhere.setdefault(word, []).append((node, use))
         return self._nodes[path]
@@ -73,7 +74,7 @@ class Mentions:
             self._users[path, symbol] = list({node.id: node for node in found}.values())
         return self._users[path, symbol]
 
-    def mentioning(self, word: str) -> list[tuple[Node, str]]:
+    def mentioning(self, word: str) -> list[tuple[Node, Mention]]:
         """Each use that has this word, with its unit."""
         self._unpack(word)
         return self._anywhere.get(word, [])
@@ -95,9 +96,9 @@ class Mentions:
         """Where an edited input stands among the files."""
         return edit.path
 
-    def words_of(self, use: str) -> Sequence[str]:
+    def words_of(self, use: Mention) -> Sequence[str]:
         """The words under which other files find a use. A use with none names a unit of its own file."""
-        return [use[1:]] if use.startswith(".") else ()
+        return [use.name] if use.form == Form.ATTRIBUTE else [use.text] if use.form == Form.SUPERTYPE else ()
 
     def distant_users(self, path: str, symbol: str) -> Iterable[Node]:
         return (node for node, _ in self.mentioning(symbol.rpartition(".")[2]))
@@ -131,14 +132,14 @@ class Mentions:
         """Whether a method may be called by code that never mentions it, such as a base class in a library."""
         return False
 
-    def named_by(self, path: str, uses: Sequence[str]) -> Iterable[tuple[Node, float]]:
+    def named_by(self, path: str, uses: Sequence[Mention]) -> Iterable[tuple[Node, float]]:
         """The units that a decorator or a table's entry names, or that share a string with it, with weights."""
         return ()
 
-    def sharing_strings(self, uses: Sequence[str]) -> Iterable[tuple[Node, float]]:
+    def sharing_strings(self, uses: Sequence[Mention]) -> Iterable[tuple[Node, float]]:
         return ()
 
-    def entries_naming(self, user: Node, used: Node | Edit) -> list[Sequence[str]]:
+    def entries_naming(self, user: Node, used: Node | Edit) -> list[Sequence[Mention]]:
         """What else the user's decorators and entries mention where they mention this unit."""
         return []
 

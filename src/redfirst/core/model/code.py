@@ -9,6 +9,8 @@ from typing import Any, Literal, NamedTuple
 
 from pyroaring import FrozenBitMap
 
+from redfirst.core.model.mention import Mention, parse_mention
+
 Kind = Literal["function", "definition", "shape", "data", "folder", "path", "config", "package", "variable", "habit"]
 """Besides code: all that reflection can list of a compiled class, a file's content, a folder's list of names, whether a
 path exists, the runner's configuration or one of its options, an installed package, an environment variable, and a
@@ -29,13 +31,10 @@ Effect = tuple[int, str, int, Sequence[str]]
 """A statement that calls or alters something imported and binds no name: the index of its block, what the import
 stands for, its fingerprint, and the names in it."""
 
-Part = tuple[int, Sequence[str]]
+Part = tuple[int, Sequence[Mention]]
 """The fingerprint of a decorator or of one entry of a table, and what that mentions."""
 
 NOTHING = FrozenBitMap()
-
-IMPORTED_PATHS = "matrix:"
-"""How the paths of an imported matrix begin. They name no files."""
 
 OUTSIDE = ""
 """Among an input's readers: code that is not the project's, such as a framework."""
@@ -60,30 +59,25 @@ class Unit(NamedTuple):
     step_lines: Sequence[int] = ()
     symbol: str = ""
     """Its name within its file, such as `Class.method`. Other files know it by the last part."""
-    uses: Sequence[str] = ()
-    """What it mentions: `Class.method` is a unit of the same file and `.method` one of any file.
-
-    A language may add forms of its own, which only its `Mentions` reads.
-    """
+    uses: Sequence[Mention] = ()
     block_lines: Sequence[int] = ()
     """The line on which each block begins."""
     parts: Sequence[Part] = ()
     traits: Sequence[Trait] = ()
     target: str = ""
     """For an import, the name that it stands for. For a package, the modules that it provides."""
-    inlined: Part | None = None
+    inlined: tuple[int, Sequence[str]] | None = None
     """If a compiler copied functions into it: the fingerprint of its own code, and the bare names of those."""
     header: int = 0
     """A fingerprint of what loading it evaluates, with its docstring. For `WHOLE_FILE`, of all that in the file."""
     loads: Sequence[Sequence[str]] = ()
-    """What each block loads, in the forms of `signs.py`."""
+    """The text of each mention that a block loads, with the attributes after it. They are many, and seldom needed."""
     effects: Sequence[Effect] = ()
     declaration: int = 0
     """A fingerprint of all that a class file says of it, apart from its code. It is 0 where that is not known."""
 
-    def bare_uses(self) -> set[str]:
-        """The last word of each thing that it mentions."""
-        return {use.lstrip("@:=^").rpartition(".")[2] for use in self.uses}
+    def bare_uses(self) -> set[Mention]:
+        return {use.bare() for use in self.uses}
 
 
 @dataclass(slots=True, eq=False)
@@ -92,7 +86,7 @@ class FileVersion:
 
     number: int
     path: str
-    """For an input that is no file, a key such as `package:NAME`."""
+    """For an input that is no file, its key (`keys.py`)."""
     digest: str
     under_test: bool = False
     outline: bytes | None = None
@@ -156,13 +150,14 @@ def pack(units: Sequence[Unit]) -> bytes:
 def _row_of(unit: Unit) -> tuple[object, ...]:
     """The columns of a packed unit are part of the store's format. New ones go at the end."""
     identity = unit.name, unit.kind, unit.version, unit.line
-    row = *identity, unit.blocks, unit.steps, unit.step_lines, unit.symbol, unit.uses, unit.block_lines
+    uses = [use.text for use in unit.uses]
+    row = *identity, unit.blocks, unit.steps, unit.step_lines, unit.symbol, uses, unit.block_lines
+    details = [(part, [use.text for use in named]) for part, named in unit.parts], unit.traits, unit.target
     if unit.loads or unit.declaration:
-        loading = unit.header, unit.loads, unit.effects
-        return *row, unit.parts, unit.traits, unit.target, unit.inlined, *loading, unit.declaration
+        return *row, *details, unit.inlined, unit.header, unit.loads, unit.effects, unit.declaration
     if unit.inlined:
-        return *row, unit.parts, unit.traits, unit.target, unit.inlined
-    return (*row, unit.parts, unit.traits, unit.target) if unit.parts or unit.traits or unit.target else row
+        return *row, *details, unit.inlined
+    return (*row, *details) if any(details) else row
 
 
 def unit_from_row(row: Sequence[Any]) -> Unit:
@@ -177,9 +172,9 @@ def unit_from_row(row: Sequence[Any]) -> Unit:
         steps=row[5],
         step_lines=row[6],
         symbol=row[7],
-        uses=row[8],
+        uses=list(map(parse_mention, row[8])),
         block_lines=row[9],
-        parts=parts,
+        parts=[(part, list(map(parse_mention, named))) for part, named in parts],
         traits=traits,
         target=target,
         inlined=row[13] if len(row) > 13 else None,

@@ -1,17 +1,11 @@
 """The signs by which a language tells selection what code loads, and what a recorder saw a test do.
 
 The tests' child processes load this module, so it imports little.
-
-What a block *loads* has these forms:
-
-    name.first.second   a global of its own file, and then attributes
-    .first.second       attributes of something else
-    #1a2b3c4d           a word of a string, which may name an attribute or a module
-    @package.module     a module that it imports and may then pass on
-    @package.module.    a module from which it only imports names
 """
 
 import zlib
+
+from redfirst.core.model.keys import BEHAVIOUR
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -31,9 +25,6 @@ INSPECTION = "*inspection"
 KIND_OF_FUNCTION = "*kind"
 """Loaded by code that asks whether a function is a coroutine or a generator."""
 
-ALL_VARIABLES = "variable:*"
-"""The input of a test that lists the environment variables, or passes them to a program."""
-
 # CI services, terminals and editors set these anew each time, so they count only for a test that asks for one by name.
 PASSING_PREFIXES = (
     *("GITHUB_", "RUNNER_", "ACTIONS_", "CI_", "GITLAB_", "CIRCLE_", "BUILDKITE_", "BUILD_", "JENKINS_", "MAVEN_"),
@@ -44,29 +35,30 @@ PASSING_NAMES = ("HOSTNAME", "WINDOWID", "INVOCATION_ID", "JOURNAL_STREAM", "SYS
 OF_PROCESS = "process:"
 """Begins the name of an altered value that any test may read, such as the working folder."""
 
-BEHAVIOUR = "habit:"
-"""Begins the key of something that only some tests do. Stores hold these keys, so they never change."""
-CHILD_PROCESS = BEHAVIOUR + "child process"
+CHILD_PROCESS = BEHAVIOUR.key("child process")
 """It starts a program or loads native code, which may look for any file."""
-UNSEEN_FILES = BEHAVIOUR + "may open files unseen"
-UNWATCHED = BEHAVIOUR + "unwatched"
+UNSEEN_FILES = BEHAVIOUR.key("may open files unseen")
+UNWATCHED = BEHAVIOUR.key("unwatched")
 """Its record does not show which classes it met, or which parts of libraries it entered."""
-INCOMPLETE = BEHAVIOUR + "incomplete"
+INCOMPLETE = BEHAVIOUR.key("incomplete")
 """The recorder had trouble, and may have missed an input."""
-LISTS = BEHAVIOUR + "lists the names of "
-DESCRIBES = BEHAVIOUR + "reads the docstring or signature of "
+LISTS = BEHAVIOUR.subtype("lists the names of ")
+DESCRIBES = BEHAVIOUR.subtype("reads the docstring or signature of ")
 """Each is followed by a module's path, by the qualified name of a class or function, or by `ANYTHING`."""
 ANYTHING = "anything"
-ADDS = BEHAVIOUR + "adds to "
+ADDS = BEHAVIOUR.subtype("adds to ")
 """Followed by the names of a container or an attribute that outlasts the test."""
-READS_LEFT_FILE = BEHAVIOUR + "reads a file that an earlier test wrote"
-UNPICKLES = BEHAVIOUR + "unpickles "
+READS_LEFT_FILE = BEHAVIOUR.key("reads a file that an earlier test wrote")
+UNPICKLES = BEHAVIOUR.subtype("unpickles ")
 """Followed by a module's path, a space and one of its globals."""
-FINDS_SUBCLASSES = BEHAVIOUR + "has a library find subclasses"
-ENTERED = BEHAVIOUR + "entered "
+FINDS_SUBCLASSES = BEHAVIOUR.key("has a library find subclasses")
+ENTERED = BEHAVIOUR.subtype("entered ")
 """Followed by a library's module that has loaded a module or a file of the project."""
-ENTERED_HOLDER = BEHAVIOUR + "entered holder "
+ENTERED_HOLDER = BEHAVIOUR.subtype("entered holder ")
 """Followed by a library's module that holds some of the project's values."""
+SCANS = BEHAVIOUR.key("finds classes by their annotations")
+CLASS_PATH = BEHAVIOUR.subtype("class path ")
+"""Lists the jars of one set of JVM tests."""
 
 
 def is_passing_variable(name: str) -> bool:

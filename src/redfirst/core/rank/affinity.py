@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 
 from redfirst.core.model.edit import Edit
+from redfirst.core.model.mention import Form, Mention
 from redfirst.core.model.suite import RecordedSuite
 from redfirst.core.model.words import Vocabulary, words
 from redfirst.core.rank.impact import Change
@@ -32,9 +33,11 @@ class Affinities:
         found = {test: self._focus.get(test) or self._focus_of(test) for test in tests}
         if not self._has_words:
             return found
-        changed_words = frozenset().union(*(words(name) for name in edit.turnover if not name.startswith("#")))
+        changed_words = frozenset().union(
+            *(words(use.name) for use in edit.mentions.turnover if use.form != Form.STRING)
+        )
         rarity: Counter[int] = Counter()
-        for mentioners in filter(None, map(self._mentioners.get, edit.turnover)):
+        for mentioners in filter(None, map(self._mentioners.get, edit.mentions.turnover)):
             weight = math.log(len(self._suite.tests) / len(mentioners))
             rarity.update(dict.fromkeys(found.keys() & mentioners, weight))
         shared = self._vocabulary.shared
@@ -52,17 +55,17 @@ class Affinities:
         return self._focus[test]
 
 
-def _mentioners(suite: RecordedSuite, change: Change) -> dict[str, Sequence[int]]:
+def _mentioners(suite: RecordedSuite, change: Change) -> dict[Mention, Sequence[int]]:
     """For each name that an edit began or ceased to mention, the tests whose own code mentions it."""
-    wanted = {name for edit in change.edits() for name in edit.turnover}
+    wanted = {name for edit in change.edits() for name in edit.mentions.turnover}
     if not wanted:
         return {}
     cases: dict[str, list[int]] = {}
     for index, test in enumerate(suite.tests):
         cases.setdefault(test.placement.unit, []).append(index)
-    found: dict[str, list[int]] = {}
+    found: dict[Mention, list[int]] = {}
     for version in change.files.values():
-        if not version.under_test and (len(wanted) > MAX_SEARCHES or any(map(version.may_hold, wanted))):
+        if not version.under_test and (len(wanted) > MAX_SEARCHES or any(version.may_hold(use.name) for use in wanted)):
             for unit in version.units:
                 for name in unit.bare_uses() & wanted if unit.name in cases else ():
                     found.setdefault(name, []).extend(cases[unit.name])

@@ -20,7 +20,7 @@ NAME_ALONE = 0.02
 def cold(tests: Sequence[Record], edits: Sequence[Edit], mentions: Mentions) -> Ranking:
     vocabulary = Vocabulary([test.name for test in tests])
     pieces = []
-    for edit in sorted(edits, key=lambda edit: -edit.lines)[:MAX_EDITS]:
+    for edit in sorted(edits, key=lambda edit: -edit.text.lines)[:MAX_EDITS]:
         near = _nearness(edit, mentions)
         own_words = unit_words(edit.name)
         affinities = {}

@@ -74,18 +74,18 @@ class Change:
     def is_unplaced(self, edit: Edit) -> bool:
         """Whether no test is linked to the edit."""
         reach = self.reach_of(edit)
-        is_run = any(block in self.covered for block in [edit.id, *edit.old_blocks])
+        is_run = any(block in self.covered for block in [edit.id, *edit.blocks.old])
         is_linked = reach.declared or reach.is_observed or any(link.firm for link in reach.links)
         return bool(self.files) and not (is_run or is_linked)
 
     def is_linked(self, test: Record) -> bool:
         """Whether it runs an edited unit or one that is linked to an edit, if only in other blocks."""
         if test.ran_at not in self._linked:
-            edits = [edit for edit in self.since(test.ran_at) if not edit.is_quiet]
+            edits = [edit for edit in self.since(test.ran_at) if not edit.extent.is_quiet]
             links = [link for edit in edits for link in self.reach_of(edit).links if link.firm]
             self._linked[test.ran_at] = Linked(
                 FrozenBitMap(
-                    [*(b for edit in edits for b in (edit.id, *edit.old_blocks)), *(link.id for link in links)]
+                    [*(b for edit in edits for b in (edit.id, *edit.blocks.old)), *(link.id for link in links)]
                 ),
                 frozenset().union(*(self.reach_of(edit).declared for edit in edits)),
                 frozenset([*(edit.name for edit in edits), *(link.name for link in links)]),
@@ -112,7 +112,11 @@ def measure(
     for each in (each for found in selected.values() for each in found):
         by_edit.setdefault(each.edit.key, []).append(each)
     change.views = {
-        at: [edit for edit in edits_between(state, at, present, language) if not edit.is_quiet or edit.key in by_edit]
+        at: [
+            edit
+            for edit in edits_between(state, at, present, language)
+            if not edit.extent.is_quiet or edit.key in by_edit
+        ]
         for at in sorted(selected)
     }
     if edits := change.edits():
@@ -165,7 +169,7 @@ class LinkFinder:
         return {key: [k for k in links if k.id in self.covered or k.name in tests] for key, links in found.items()}
 
     def _links(self, edit: Edit) -> list[Link]:
-        if edit.is_quiet or (edit.moved and not edit.has_side_effects):
+        if edit.extent.is_quiet or (edit.moved and not edit.extent.has_side_effects):
             return []
         steps = min(max(MAX_STEPS // len(self._edits), LEAST_STEPS), MOST_STEPS_OF_ONE)
         coverage = self._coverage_around if self._cached is None or edit.key in self._cached else None

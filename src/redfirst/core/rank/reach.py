@@ -96,12 +96,12 @@ class Walk:
             self._push_all(mentions.users(key, edit.symbol), 1.0)
         elif own:
             self._ends.append((own, 1.0))
-            if any(block in self._imported for block in edit.old_blocks or [edit.id]):
+            if any(block in self._imported for block in edit.blocks.old or [edit.id]):
                 self._results_of(own, 1.0)
         is_import = own is not None and bool(own.unit.target)
-        if edit.has_side_effects or (edit.kind != "function" and (edit.status == "changed" or not is_import)):
-            smallest = min(map(len, edit.named), default=0) or 1
-            for uses in edit.named:
+        if edit.extent.has_side_effects or (edit.kind != "function" and (edit.status == "changed" or not is_import)):
+            smallest = min(map(len, edit.mentions.entries), default=0) or 1
+            for uses in edit.mentions.entries:
                 for node, weight in mentions.named_by(key, uses):
                     self._named(node, weight * smallest / len(uses))
 
@@ -109,12 +109,12 @@ class Walk:
         mentions, path = self._mentions, edit.path
         is_import = own.unit.target if own else False
         # All of a file depends on its unnamed top-level code, but what the changed statement names is likelier.
-        self._users(edit, path, edit.symbol, DECAY**2 if edit.symbol == WHOLE_FILE and edit.named else 1.0)
+        self._users(edit, path, edit.symbol, DECAY**2 if edit.symbol == WHOLE_FILE and edit.mentions.entries else 1.0)
         if is_import and (top := mentions.at(path, WHOLE_FILE)):
             self._link(top, DECAY)  # A test that loads the file itself, as in a child process, runs the import.
         if mentions.is_read_from_outside(path) and (not is_import or edit.status == "changed"):
             self._loaded_by_name(path, 1.0)
-            if own and not edit.named and edit.status == "added":
+            if own and not edit.mentions.entries and edit.status == "added":
                 self._push_all((node for node, _ in mentions.sharing_strings(own.unit.uses)), DECAY)
 
     def _added_function(self, edit: Edit) -> None:
@@ -142,7 +142,7 @@ class Walk:
     def _spread(self) -> None:
         mentions = self._mentions
         while self._heap and self._steps >= 0:
-            negative, _, node, may_act = heapq.heappop(self._heap)
+            negative, _, node, is_changed = heapq.heappop(self._heap)
             if node.id in self._followed:
                 continue
             self._followed.add(node.id)
@@ -150,7 +150,7 @@ class Walk:
             self._link(node, weight)
             if unit.kind == "function":
                 self._ends.append((node, weight))
-                if node.id in self._imported and may_act:
+                if node.id in self._imported and is_changed:
                     self._results_of(node, weight * DECAY)
                 if "wrapped by a cache" in unit.traits:
                     self._push_all(mentions.users(path, unit.symbol), weight * DECAY)
@@ -158,14 +158,14 @@ class Walk:
                 self._input(path, node, weight)
             else:
                 # An import only passes a name on, and so adds no distance.
-                self._users(node, path, unit.symbol, weight if unit.target else weight * DECAY, may_act)
-                if may_act and not unit.target and mentions.is_read_from_outside(path):
+                self._users(node, path, unit.symbol, weight if unit.target else weight * DECAY, is_changed)
+                if is_changed and not unit.target and mentions.is_read_from_outside(path):
                     self._loaded_by_name(path, weight * DECAY)
 
-    def _users(self, used: Node | Edit, path: str, symbol: str, weight: float, may_act: bool = True) -> None:
+    def _users(self, used: Node | Edit, path: str, symbol: str, weight: float, is_changed: bool = True) -> None:
         for user in self._mentions.users(path, symbol):
-            self._push(user, weight, may_act)
-            if user.unit.parts and may_act:
+            self._push(user, weight, is_changed)
+            if user.unit.parts and is_changed:
                 self._through_entries(user, used, weight)
 
     def _through_entries(self, user: Node, used: Node | Edit, weight: float) -> bool:

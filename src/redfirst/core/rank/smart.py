@@ -8,8 +8,8 @@ from pyroaring import BitMap, FrozenBitMap
 from redfirst.core.model import history
 from redfirst.core.model.code import NOTHING
 from redfirst.core.model.edit import Edit
+from redfirst.core.model.keys import ALL_VARIABLES
 from redfirst.core.model.reasons import Reason, Why
-from redfirst.core.model.signs import ALL_VARIABLES
 from redfirst.core.model.suite import SKIPPED, Record, RecordedSuite
 from redfirst.core.model.words import unit_words
 from redfirst.core.rank.affinity import Affinities
@@ -82,13 +82,15 @@ def _pieces(suite: RecordedSuite, change: Change, viewers: dict[int | None, list
         return
     # Tests at different snapshots share a piece wherever they see the same edit.
     runners: dict[tuple[Reason, FrozenBitMap], list[int]] = {}
-    changed_blocks = FrozenBitMap(block for edit in edits for block in edit.old_blocks)
+    changed_blocks = FrozenBitMap(block for edit in edits for block in edit.blocks.old)
     reached = BitMap().union(*(test.ran & changed_blocks for test in tests)) if changed_blocks else BitMap()
     details: dict[tuple[Reason, FrozenBitMap], tuple[float, frozenset[str], Edit]] = {}
     for snapshot, indexes in viewers.items():
         by_id: dict[int, list[list[int]]] = {}
         # Some variable differs in every new terminal, and that seldom breaks a test which merely lists them all.
-        for edit in (edit for edit in change.since(snapshot) if not edit.is_quiet and edit.name != ALL_VARIABLES):
+        for edit in (
+            edit for edit in change.since(snapshot) if not edit.extent.is_quiet and edit.name != ALL_VARIABLES
+        ):
             for ids, weight, words, reason in _targets(edit, change.reach_of(edit).links, reached):
                 details[reason, ids] = weight, words, edit
                 for block in ids:
@@ -137,7 +139,7 @@ def _targets(
     words = unit_words(edit.name)
     why = Why.RUNS if edit.kind in ("function", "definition") else Why.OPENS
     status = "moved" if edit.moved else edit.status
-    blocks = [block for block in edit.old_blocks if block in reached]
+    blocks = [block for block in edit.blocks.old if block in reached]
     if edit.unread and blocks:
         yield FrozenBitMap(blocks), 1.0, words, Reason(why, edit.name, status)
     for block in () if edit.unread else blocks:
@@ -174,7 +176,9 @@ def _recent_failures(tests: Sequence[Record], known: set[int]) -> Iterator[Piece
 def _fresh(tests: Sequence[Record], change: Change) -> dict[int, Reason]:
     """The edited tests, and then the new ones unless all are new."""
     names = {
-        snapshot: {edit.name for edit in change.since(snapshot) if edit.status == "changed" and not edit.is_quiet}
+        snapshot: {
+            edit.name for edit in change.since(snapshot) if edit.status == "changed" and not edit.extent.is_quiet
+        }
         for snapshot in {test.ran_at for test in tests}
     }
     edited = [index for index, test in enumerate(tests) if test.placement.unit in names[test.ran_at]]

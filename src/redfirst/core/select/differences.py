@@ -82,43 +82,53 @@ class Comparison:
             node, label = self._parents[node]
 
     def _compare(self, old: int, new: int) -> None:
-        before, after, found = self._old[old].edges, self._new[new].edges, self.differences.append
-        for label in after.keys() ^ before.keys() if after.keys() != before.keys() else ():
+        before, after = self._old[old].edges, self._new[new].edges
+        if before.keys() != after.keys():
+            self._note_unpaired_edges(old, new)
+        elif len(after) > 1 and new != ROOT and self._new[new].sort in BAGS:
+            before, moved = self._matcher.matched(before, after)
+            if moved:
+                self.differences.append(Difference(new, moved, Kind.ORDER))
+        for label, second in after.items():
+            first = before.get(label)
+            if first is None:
+                continue
+            if first >= 0 or second >= 0:
+                self._compare_targets(new, label, first, second)
+            elif first != second:  # A negative edge is the fingerprint of a plain value.
+                self.differences.append(Difference(new, label, Kind.PLAIN, leaves=(first, second)))
+
+    def _note_unpaired_edges(self, old: int, new: int) -> None:
+        before, after = self._old[old].edges, self._new[new].edges
+        for label in after.keys() ^ before.keys():
             # A module or a library's object that only one graph has shows in the edges that lead to it.
             if new != ROOT or not label.startswith((MODULE_ROOT, GLOBAL_ROOT)):
                 target = _at(self._new, after[label]) if label in after else _at(self._old, before[label])
-                found(Difference(new, label, Kind.SHAPE, _is_import(target)))
-        if len(after) > 1 and new != ROOT and self._new[new].sort in BAGS and before.keys() == after.keys():
-            before, moved = self._matcher.matched(before, after)
-            if moved:
-                found(Difference(new, moved, Kind.ORDER))
-        for label, second in after.items():
-            first = before.get(label)
-            if first is None or (first < 0 and first == second):
-                continue
-            if first < 0 and second < 0:
-                found(Difference(new, label, Kind.PLAIN, leaves=(first, second)))
-                continue
-            one, other = self._old[first] if first >= 0 else None, self._new[second] if second >= 0 else None
-            if not (one and other and self._are_alike(one, other)):
-                is_other_member = one and other and one.sort == other.sort == Sort.OBJECT
-                kind = Kind.PLAIN if is_other_member else Kind.SHAPE
-                found(Difference(new, label, kind, _is_import(one) and _is_import(other)))
-            elif other.sort in WITH_IDENTITY and not (
-                self._new_partners.setdefault(first, second) == second
-                and self._old_partners.setdefault(second, first) == first
-            ):
-                found(Difference(new, label, Kind.ORDER))
-            else:
-                if one.content != other.content:
-                    is_same = one.content >> ORDER_BITS == other.content >> ORDER_BITS
-                    found(Difference(new, label, Kind.ORDER if is_same else Kind.ITEMS))
-                elif other.sort == UNREADABLE:
-                    found(Difference(new, label, Kind.UNREADABLE))
-                if (pair := (first, second)) not in self._seen:
-                    self._seen.add(pair)
-                    self._parents.setdefault(second, (new, label))
-                    self._pairs.append(pair)
+                self.differences.append(Difference(new, label, Kind.SHAPE, _is_import(target)))
+
+    def _compare_targets(self, holder: int, label: str, first: int, second: int) -> None:
+        """Compare what an edge leads to in the two graphs. If those are alike, their own edges are compared later."""
+        one, other, found = _at(self._old, first), _at(self._new, second), self.differences.append
+        if not (one and other and self._are_alike(one, other)):
+            is_other_member = one and other and one.sort == other.sort == Sort.OBJECT
+            kind = Kind.PLAIN if is_other_member else Kind.SHAPE
+            found(Difference(holder, label, kind, _is_import(one) and _is_import(other)))
+        elif other.sort in WITH_IDENTITY and not self._pair_up(first, second):
+            found(Difference(holder, label, Kind.ORDER))
+        else:
+            if one.content != other.content:
+                is_same = one.content >> ORDER_BITS == other.content >> ORDER_BITS
+                found(Difference(holder, label, Kind.ORDER if is_same else Kind.ITEMS))
+            elif other.sort == UNREADABLE:
+                found(Difference(holder, label, Kind.UNREADABLE))
+            if (pair := (first, second)) not in self._seen:
+                self._seen.add(pair)
+                self._parents.setdefault(second, (holder, label))
+                self._pairs.append(pair)
+
+    def _pair_up(self, old: int, new: int) -> bool:
+        """False if either object was already met with another partner."""
+        return self._new_partners.setdefault(old, new) == new and self._old_partners.setdefault(new, old) == old
 
     def _are_alike(self, one: Node, other: Node) -> bool:
         sort = other.sort

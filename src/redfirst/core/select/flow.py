@@ -73,9 +73,9 @@ class Flow:
         self._inspecting = self._unwatched & loads.of_sign(signs.INSPECTION)
         inspecting = self._unwatched if any(map(libraries.is_installed, used)) else self._inspecting
         self._computing = loads.of_sign(signs.ANY_NAME) | (loads.of_sign(signs.COMPUTED_NAME) & self._unwatched)
-        self._listers = self._computing | readers.with_behaviour(signs.LISTS + signs.ANYTHING) | inspecting
+        self._listers = self._computing | readers.with_behaviour(signs.LISTS.key(signs.ANYTHING)) | inspecting
         self._seen_describing = (
-            readers.with_behaviour(signs.DESCRIBES + signs.ANYTHING) | self._inspecting | self._imports
+            readers.with_behaviour(signs.DESCRIBES.key(signs.ANYTHING)) | self._inspecting | self._imports
         )
         self._asking_kind = self._unwatched & loads.of_sign(signs.KIND_OF_FUNCTION)
         self._describers = self._seen_describing | inspecting
@@ -146,7 +146,7 @@ class Flow:
             yield TAKEN, took & self._readers.with_behaviour(signs.FINDS_SUBCLASSES)
         elif node.sort == Sort.MODULE:
             yield from self._loads.of_global(node.name, label).items()
-            yield TAKEN, self._readers.with_behaviour(f"{signs.UNPICKLES}{node.name} {label}")
+            yield TAKEN, self._readers.with_behaviour(signs.UNPICKLES.key(f"{node.name} {label}"))
             yield from self._by_name(took | passed | self._importers[index], label)
             if is_import:  # To import a module is not yet to use it.
                 yield TAKEN, took & self._unwatched & (self._computing | (self._inspecting - self._imports))
@@ -182,9 +182,9 @@ class Flow:
         if label in DESCRIPTIONS or label == "__defaults__":
             parts = name.partition(".<locals>")[0].split(".")
             owners = [path, *(".".join(parts[:length]) for length in range(1, len(parts) + 1))]
-            return BitMap().union(*(self._readers.with_behaviour(signs.DESCRIBES + owner) for owner in owners))
+            return BitMap().union(*(self._readers.with_behaviour(signs.DESCRIBES.key(owner)) for owner in owners))
         is_namespace = node.sort == Sort.MODULE or node.sort in CLASSES
-        return self._readers.with_behaviour(signs.LISTS + (name or path)) if is_namespace else NOTHING
+        return self._readers.with_behaviour(signs.LISTS.key(name or path)) if is_namespace else NOTHING
 
     def _by_name(self, holders: AbstractBitMap, label: str) -> Crossing:
         if holders:
@@ -211,7 +211,7 @@ class Flow:
             return self._readers.tests | self._readers.step("import", name)
         if not label.startswith((GLOBAL_ROOT, HELD_ROOT)):
             return NOTHING
-        parts = [self._files.get(signs.ENTERED_HOLDER + module) for module in self._holders.get(label, ())]
+        parts = [self._files.get(signs.ENTERED_HOLDER.key(module)) for module in self._holders.get(label, ())]
         if not parts or None in parts:
             return self._readers.tests
         return self._readers.entering(BitMap(part.ids[0] for part in parts if part))

@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterable
 from pyroaring import BitMap
 
 from redfirst.core.model.code import WHOLE_FILE, FileVersion
-from redfirst.core.model.signs import text_mark
+from redfirst.core.model.mention import Form, Mention, of_string, parse_mention
 from redfirst.core.select.readers import Readers
 
 TAKEN = ""
@@ -43,7 +43,7 @@ class Index:
         """By name and then by path."""
         self.attributes: defaultdict[str, Blocks] = defaultdict(dict)
         self.after_globals: defaultdict[str, list[int]] = defaultdict(list)
-        self.others: defaultdict[str, list[int]] = defaultdict(list)
+        self.others: defaultdict[Mention, list[int]] = defaultdict(list)
         for file in files:
             self.add(file)
 
@@ -57,8 +57,8 @@ class Index:
 
     def _add(self, path: str, loads: Iterable[str], block: int) -> None:
         for load in loads:
-            if load[0] in "#@*":
-                self.others[load].append(block)
+            if (mention := parse_mention(load)).form in (Form.STRING, Form.IMPORT, Form.WILDCARD):
+                self.others[mention].append(block)
                 continue
             first, *rest = load.split(".")
             following = [*rest, TAKEN]
@@ -90,10 +90,10 @@ class Loads:
         self._globals, self._attributes = index.globals, index.attributes
         self._after_globals, self._others = index.after_globals, index.others
         self._found: dict[tuple[str, str], Loaders] = {}
-        self._imports: defaultdict[str, list[str]] = defaultdict(list)
+        self._imports: defaultdict[str, list[Mention]] = defaultdict(list)
         """The loads that import something, by each part of its name."""
-        for load in [load for load in self._others if load[0] == "@"]:
-            for part in load[1:].split("."):
+        for load in [load for load in self._others if load.form == Form.IMPORT]:
+            for part in load.name.split("."):
                 self._imports[part].append(load)
 
     def of_global(self, path: str, name: str) -> Loaders:
@@ -106,7 +106,7 @@ class Loads:
         if ("", name) not in self._found:
             blocks = self._attributes[as_written(name)]
             self._found["", name] = self._loaders(
-                {**blocks, TAKEN: [*blocks.get(TAKEN, ()), *self._others[text_mark(name)]]}
+                {**blocks, TAKEN: [*blocks.get(TAKEN, ()), *self._others[of_string(name)]]}
             )
         return self._found["", name]
 
@@ -115,7 +115,7 @@ class Loads:
         blocks = BitMap()
         for name in names:
             for by_next in (*self._globals[name].values(), self._attributes[as_written(name)]):
-                blocks.update(*by_next.values(), self._others[text_mark(name)])
+                blocks.update(*by_next.values(), self._others[of_string(name)])
         return self._readers.running(blocks)
 
     def of_function(self, name: str) -> BitMap:
@@ -125,20 +125,20 @@ class Loads:
         return self._readers.running(blocks)
 
     def of_sign(self, sign: str) -> BitMap:
-        return self._readers.running(BitMap(self._others[sign]))
+        return self._readers.running(BitMap(self._others[parse_mention(sign)]))
 
     def importing(self, word: str) -> tuple[BitMap, BitMap]:
         """Those that may then pass on a module of this name, and those that only get names from it."""
-        named, loads = BitMap(self._others[text_mark(word)]), self._imports[word]
-        whole = BitMap(block for load in loads if load.endswith(word) for block in self._others[load])
+        named, loads = BitMap(self._others[of_string(word)]), self._imports[word]
+        whole = BitMap(block for load in loads if load.name.endswith(word) for block in self._others[load])
         named.update(*(self._others[load] for load in loads), ())
         return self._readers.running(whole), self._readers.running(named)
 
     def imported_modules(self) -> set[str]:
-        return {load[1:].partition(".")[0] for loads in self._imports.values() for load in loads}
+        return {load.name.partition(".")[0] for loads in self._imports.values() for load in loads}
 
     def blocks_importing(self, modules: Collection[str]) -> BitMap:
-        loads = [load for name in modules for load in self._imports[name] if load[1:].partition(".")[0] == name]
+        loads = [load for name in modules for load in self._imports[name] if load.name.partition(".")[0] == name]
         return BitMap(block for load in loads for block in self._others[load])
 
     def _loaders(self, by_next: Blocks) -> Loaders:

@@ -29,7 +29,7 @@ def by_mentions(edits: Sequence[Edit], mentions: Mentions, readers: Readers, by_
         reached = _through_definitions(_dependents(edit, path, mentions), mentions)
         fields = [(node.source.path, node.unit.name) for node in reached if node.unit.kind == "definition"]
         shapes = BitMap(
-            s.id for each in [*[(path, edit.name)] * edit.is_outside, *fields] for s in mentions.shapes_of(*each)
+            s.id for each in [*[(path, edit.name)] * edit.extent.is_outside, *fields] for s in mentions.shapes_of(*each)
         )
         explained |= shapes
         units = {node.unit.name for node in reached}
@@ -37,18 +37,20 @@ def by_mentions(edits: Sequence[Edit], mentions: Mentions, readers: Readers, by_
         linked.update(test.number for test in readers.records if test.placement.unit in units)
         yield Selected(edit, Rule.PACKAGE if edit.versions else Rule.MENTIONS, linked)
         met = readers.running(shapes | BitMap(node.id for node in reached if node.unit.kind != "function"))
-        is_unused = edit.is_outside and edit.status == "changed" and not (ran or linked or met or edit.name in copied)
+        is_unused = (
+            edit.extent.is_outside and edit.status == "changed" and not (ran or linked or met or edit.name in copied)
+        )
         if is_unused and (owner := mentions.class_of(path, edit.name)):
             met = readers.running(BitMap([owner.id]))
         yield Selected(edit, Rule.CLASS, met)
         if edit.kind == "config":
             configured = BitMap(test.number for test in readers.records if mentions.configures(edit, test.name))
             yield Selected(edit, Rule.SETTINGS, configured)
-        elif edit.kind == "package" and (edit.named or edit.status == "added"):
+        elif edit.kind == "package" and (edit.mentions.entries or edit.status == "added"):
             yield Selected(edit, Rule.SETTINGS, readers.tests)
-        elif edit.kind in CODE and (edit.has_side_effects or edit.unread):
+        elif edit.kind in CODE and (edit.extent.has_side_effects or edit.unread):
             yield _found_by_scanning(edit, mentions, readers)
-        elif edit.kind == "data" and edit.is_of_whole_file and mentions.are_lookups_recorded(edit.path):
+        elif edit.kind == "data" and edit.extent.is_whole_file and mentions.are_lookups_recorded(edit.path):
             yield Selected(edit, Rule.UNSEEN_FILE, readers.with_behaviour(UNSEEN_FILES))
         elif edit.unread and keys.isdisjoint(containers_of(edit)):
             yield Selected(edit, Rule.UNSEEN_FILE, readers.tests)
@@ -62,9 +64,9 @@ def _dependents(edit: Edit, path: str, mentions: Mentions) -> list[Node]:
         return list(mentions.input_users(own)) if own else []
     if edit.unread:
         return []
-    found = list(mentions.dependents(path, edit)) if edit.is_outside else []
-    if edit.has_side_effects or (edit.status == "changed" and edit.kind == "definition"):
-        found += (node for uses in edit.named for node, _ in mentions.named_by(path, uses))
+    found = list(mentions.dependents(path, edit)) if edit.extent.is_outside else []
+    if edit.extent.has_side_effects or (edit.status == "changed" and edit.kind == "definition"):
+        found += (node for uses in edit.mentions.entries for node, _ in mentions.named_by(path, uses))
     return found
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Container, Iterator, Mapping, Sequence
 from functools import cached_property
+from typing import NamedTuple
 
 from pyroaring import AbstractBitMap, BitMap
 
@@ -9,6 +10,7 @@ from redfirst.core.model import signs
 from redfirst.core.model.code import WHOLE_FILE, FileVersion
 from redfirst.core.model.edit import Edit
 from redfirst.core.model.libraries import Libraries
+from redfirst.core.model.mention import Form
 from redfirst.core.model.rules import Rule
 from redfirst.core.model.steps import Step
 from redfirst.core.model.values import MODULE_ROOT, SHARED_ROOT, Values
@@ -20,6 +22,17 @@ from redfirst.core.select.selected import Selected, edited_blocks
 
 # Searching the packed files is cheaper than unpacking them all only while the names are few.
 MOST_SEARCHES = 8
+
+
+class ValueReaders(NamedTuple):
+    """The tests and the steps that can get at a value."""
+
+    direct: BitMap
+    """Through the project's code."""
+    every: BitMap
+    """Through libraries too."""
+    writers: BitMap
+    """The steps among them that may have set it."""
 
 
 class Observed:
@@ -49,7 +62,7 @@ class Observed:
         self._changed_libraries: dict[str, Edit] = {}
         self._loading = readers.of_kind("import", "collection", "start-up")
         self._searches = 0
-        for edit in sorted(edits, key=lambda edit: edit.is_quiet):
+        for edit in sorted(edits, key=lambda edit: edit.extent.is_quiet):
             self._follow(edit)
 
     def give_up_comparing(self) -> None:
@@ -63,35 +76,38 @@ class Observed:
         for path in moved_imports(old, new):
             self._changed |= dict.fromkeys(self._readers.step("import", path), next(iter(self.outdating.values())))
         comparison = Comparison(old, new, self._changed_libraries)
-        differences = comparison.differences
-        direct, every, writers = self._readers_of(differences, new) if differences else ([], [], [])
-        left, copied, labels = list(range(len(differences))), dict[object, Edit](), dict[str, Edit]()
-        makers = [self._readers.step("import", comparison.maker_of(difference)) for difference in differences]
-        places = list(map(comparison.attribute_of, differences))
+        found = self._readers_of(comparison.differences, new) if comparison.differences else []
+        left = list(
+            zip(comparison.differences, found, map(comparison.attribute_of, comparison.differences), strict=True)
+        )
+        copied: dict[object, Edit] = {}
+        """The edit behind each change of one plain value to another. The same change elsewhere is a copy of it."""
+        labels: dict[str, Edit] = {}
         # The steps that an edit reaches itself, or that load a value which differs by its name.
         close = BitMap(self._changed)
-
-        def cause_of(index: int) -> Edit | None:
-            difference = differences[index]
-            suspects = makers[index] if difference.kind == Kind.UNREADABLE else writers[index]
-            return self._cause_of(
-                difference, makers[index] & close if places[index][0] in unsteady else suspects, copied
-            )
-
-        while real := [(index, edit) for index in left if (edit := cause_of(index))]:
-            may_be_chance = (i for i, _ in real if differences[i].kind in MAY_BE_UNSTEADY and not makers[i] & close)
-            self.doubted.update(places[index][0] for index in may_be_chance)
-            for index, cause in real:
-                difference = differences[index]
-                close |= direct[index] & self._loads.of_words([places[index][1]])
+        while left:  # A difference that counts may change more steps, and so make others count.
+            counting, rest = [], []
+            for entry in left:
+                difference, readers, (place, _) = entry
+                maker = self._readers.step("import", comparison.maker_of(difference))
+                suspects = maker if difference.kind == Kind.UNREADABLE else readers.writers
+                if cause := self._cause_of(difference, maker & close if place in unsteady else suspects, copied):
+                    counting.append((*entry, cause))
+                    if difference.kind in MAY_BE_UNSTEADY and not maker & close:
+                        self.doubted.add(place)
+                else:
+                    rest.append(entry)
+            for difference, readers, (_, attribute), cause in counting:
+                close |= readers.direct & self._loads.of_words([attribute])
                 edit = self._nearest(comparison.trail(difference), cause)
                 labels.setdefault(difference.label, edit)
                 copied.update({difference.leaves: edit} if difference.leaves else {})
-                is_of_class = new.nodes[difference.node].sort in CLASSES
-                self._add(edit, Rule.CLASS if is_of_class else Rule.VALUE, direct[index])
+                self._add(
+                    edit, Rule.CLASS if new.nodes[difference.node].sort in CLASSES else Rule.VALUE, readers.direct
+                )
                 is_shared = any(label.startswith(SHARED_ROOT) for label in comparison.trail(difference))
-                self._add(edit, Rule.PROCESS if is_shared else Rule.LIBRARY, every[index] - direct[index])
-            left = sorted(set(left).difference(index for index, _ in real))
+                self._add(edit, Rule.PROCESS if is_shared else Rule.LIBRARY, readers.every - readers.direct)
+            left = rest if counting else []
         self._follow_unloaded(new, labels)
 
     def _follow(self, edit: Edit) -> None:
@@ -102,9 +118,9 @@ class Observed:
             self._follow_package(edit)
         elif edit.kind not in ("function", "definition"):
             self._add(edit, Rule.READS, readers.running(edited_blocks(edit, False)))
-        elif not edit.is_quiet and (edit.kind == "function" or edit.status == "deleted" or self._is_run(edit)):
+        elif not edit.extent.is_quiet and (edit.kind == "function" or edit.status == "deleted" or self._is_run(edit)):
             self._add(edit, Rule.RUNS, readers.running(edited_blocks(edit, self._by_block)))
-        if edit.is_outside:
+        if edit.extent.is_outside:
             file = self._before.get(edit.path)
             # A test that ran the module's top level did so in a child process, or was the first to import it.
             self._add(edit, Rule.IMPORTS, readers.running(BitMap(file.ids[:1] if file else ())))
@@ -112,9 +128,9 @@ class Observed:
             if file is None:  # A new module may hold tests, or hide another.
                 self.outdating[edit.key] = edit
                 self._add(edit, Rule.IMPORTS, readers.running(self._loads.blocks_importing([module_word(edit.path)])))
-            elif edit.status == "deleted" and edit.is_of_whole_file:
+            elif edit.status == "deleted" and edit.extent.is_whole_file:
                 self._add(edit, Rule.IMPORTS, BitMap.union(*self._loads.importing(module_word(edit.path))))
-        if edit.is_of_whole_file:
+        if edit.extent.is_whole_file:
             self._add(edit, Rule.PROGRAM, readers.with_behaviour(signs.CHILD_PROCESS))
         if edit.kind == "data" or edit.unread:
             self._add(edit, Rule.UNSEEN_FILE, readers.with_behaviour(signs.UNSEEN_FILES))
@@ -127,10 +143,12 @@ class Observed:
     def _follow_package(self, edit: Edit) -> None:
         versions = filter(None, (files.get(edit.name) for files in (self._before, self._files)))
         own = {module for version in versions for unit in version.units for module in unit.target.split()}
-        modules = None if edit.has_side_effects else self._libraries.resting_on(edit.name, own)
+        modules = None if edit.extent.has_side_effects else self._libraries.resting_on(edit.name, own)
         importers = self._readers.running(self._loads.blocks_importing(modules or ()))
         for file in self._files.values():
-            imported = (use[1:].partition(".")[0] for unit in file.units for use in unit.uses if use[0] == "@")
+            imported = (
+                use.name.partition(".")[0] for unit in file.units for use in unit.uses if use.form == Form.IMPORT
+            )
             if not set(imported).isdisjoint(modules or ()):
                 importers |= self._readers.step("import", file.path) | self._readers.running(BitMap(file.ids[:1]))
         # What is loaded although nothing imports it was loaded by its name, and we cannot tell for whom.
@@ -201,24 +219,17 @@ class Observed:
     def _loads(self) -> Loads:
         return Loads(index_of(self._files.values(), self._by_block), self._readers)
 
-    def _readers_of(self, differences: Sequence[Difference], values: Values) -> tuple[list[BitMap], ...]:
-        """For each, who gets there through the project's code, who does in any way, and who may have set it."""
+    def _readers_of(self, differences: Sequence[Difference], values: Values) -> list[ValueReaders]:
         # The records show who entered a part of a library only from the time at which that was first watched.
-        files = {
-            key: file for key, file in self._files.items() if key in self._before or not key.startswith(signs.ENTERED)
-        }
+        files = {key: file for key, file in self._files.items() if key in self._before or not signs.ENTERED.has(key)}
         flow = Flow(values, {found.node for found in differences}, files, self._readers, self._loads, self._libraries)
         direct = list(map(flow.readers_of, differences))
         flow.add_libraries()
         every = list(map(flow.readers_of, differences))
-        return (
-            direct,
-            every,
-            [
-                (found & self._loading) - flow.bystanders_of(each)
-                for each, found in zip(differences, every, strict=True)
-            ],
-        )
+        return [
+            ValueReaders(own, found, writers=(found & self._loading) - flow.bystanders_of(difference))
+            for difference, own, found in zip(differences, direct, every, strict=True)
+        ]
 
     def _cause_of(self, difference: Difference, writers: BitMap, copied: Mapping[object, Edit]) -> Edit | None:
         """A step whose inputs are the same is the same, so a value that no other step can touch differs by chance."""
@@ -237,7 +248,7 @@ class Observed:
     @cached_property
     def _edits_by_word(self) -> dict[str, list[Edit]]:
         found: dict[str, list[Edit]] = {}
-        for edit in (edit for edit in self._edits if edit.is_outside and edit.symbol != WHOLE_FILE):
+        for edit in (edit for edit in self._edits if edit.extent.is_outside and edit.symbol != WHOLE_FILE):
             owner, _, word = edit.symbol.rpartition(".")
             for name in (word, edit.name, *([f"{edit.path}::{owner}"] if owner else ())):
                 found.setdefault(name, []).append(edit)
@@ -251,7 +262,7 @@ class Observed:
         for number in missing:
             path = readers.steps[number].name
             edit = self._changed.get(number) or (next(iter(labels.values())) if number in reading else None)
-            if edit and path in values.unloaded and any(e.path == path and e.is_outside for e in self._edits):
+            if edit and path in values.unloaded and any(e.path == path and e.extent.is_outside for e in self._edits):
                 self.selected.append(Selected(edit, Rule.NOT_COMPARED, readers.tests))
             elif edit and (file := self._files.get(path)):
                 stem = module_word(path)

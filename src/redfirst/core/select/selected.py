@@ -23,8 +23,8 @@ class Selected(NamedTuple):
 def edited_blocks(edit: Edit, by_block: bool) -> BitMap:
     """A record that holds one of these is out of date. Without `by_block`, records hold only whole functions."""
     if edit.kind == "function" and edit.status == "changed" and by_block:
-        return BitMap(edit.old_blocks)
-    return BitMap([edit.id, *edit.old_blocks])
+        return BitMap(edit.blocks.old)
+    return BitMap([edit.id, *edit.blocks.old])
 
 
 def by_name(edits: Sequence[Edit], tests: Sequence[Record], declared: Declared) -> Iterator[Selected]:
@@ -34,5 +34,5 @@ def by_name(edits: Sequence[Edit], tests: Sequence[Record], declared: Declared) 
         cases.setdefault(test.placement.unit, []).append(test.number)
     numbers = {test.name: test.number for test in tests}
     for edit in edits:
-        yield Selected(edit, Rule.EDITED, BitMap(() if edit.is_quiet else cases.get(edit.name, ())))
+        yield Selected(edit, Rule.EDITED, BitMap(() if edit.extent.is_quiet else cases.get(edit.name, ())))
         yield Selected(edit, Rule.DECLARED, BitMap(numbers[name] for name in declared(edit.path)))

@@ -111,7 +111,7 @@ def _unplaced(change: Change, edits: Sequence[Edit], test: Record, failing: int,
         Suspect(
             edit.name,
             edit.path,
-            edit.first_line or edit.line,
+            edit.text.first_line or edit.line,
             edit.status,
             failing,
             passing,

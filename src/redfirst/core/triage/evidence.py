@@ -83,7 +83,7 @@ class Candidate:
         return Suspect(
             edit.name,
             edit.path,
-            edit.first_line or edit.line,
+            edit.text.first_line or edit.line,
             edit.status,
             len(best.failing & members),
             best.passing,
@@ -141,9 +141,9 @@ class Scorer:
             trust = FUNCTION_ONLY if edit.kind == "definition" and edit.status == "added" else 1.0
             self._candidates[edit.key] = Candidate(
                 edit,
-                Evidence(FrozenBitMap(edit.new_blocks[:1] if edit.status == "added" else edit.new_blocks), trust),
+                Evidence(FrozenBitMap(edit.blocks.new[:1] if edit.status == "added" else edit.blocks.new), trust),
                 Evidence(
-                    FrozenBitMap(() if edit.is_quiet else [edit.id, *(edit.old_blocks if edit.unread else ())]),
+                    FrozenBitMap(() if edit.extent.is_quiet else [edit.id, *(edit.blocks.old if edit.unread else ())]),
                     FUNCTION_ONLY if is_code_that_ran else trust,
                 ),
                 list(_rings(edit, self._change)),
@@ -211,25 +211,25 @@ class Scorer:
 
 def _counts_from_before(edit: Edit) -> bool:
     """Whether it is enough that the test reached this when it passed. An edit to a table can keep it from its code."""
-    return edit.kind != "function" or edit.status == "deleted" or edit.has_side_effects
+    return edit.kind != "function" or edit.status == "deleted" or edit.extent.has_side_effects
 
 
 def _compare_paths(candidate: Candidate, index: int, test: Record, now: FrozenBitMap) -> None:
     edit = candidate.edit
-    if test.passing and any(block in now and block not in test.passing for block in edit.kept_blocks):
+    if test.passing and any(block in now and block not in test.passing for block in edit.blocks.kept):
         candidate.rerouted.add(index)
     if index in candidate.unit.failing:
         # An edit can also do its harm by sending a test past the blocks that it used to run.
-        if not edit.unread and any(block in test.ran for block in edit.old_blocks):
+        if not edit.unread and any(block in test.ran for block in edit.blocks.old):
             candidate.blocks.failing.add(index)
-        if test.failure and any(f"'{name}'" in test.failure.message for name in edit.dropped):
+        if test.failure and any(f"'{name}'" in test.failure.message for name in edit.mentions.dropped):
             candidate.in_traceback.add(index)
 
 
 def _rings(edit: Edit, change: Change) -> Iterator[Evidence]:
     """The firm links, by halves of their weight. Each ring includes those inside it."""
     links = [link for link in change.reach_of(edit).links if link.firm]
-    is_body = edit.kind == "function" and edit.status == "changed" and not edit.has_side_effects
+    is_body = edit.kind == "function" and edit.status == "changed" and not edit.extent.has_side_effects
     for weight in sorted({2.0 ** math.floor(math.log2(min(link.weight, 1))) for link in links}, reverse=True):
         ids = [edit.id, *(link.id for link in links if link.weight >= weight)]
         yield Evidence(FrozenBitMap(ids), LINKED * weight**0.25 * (FUNCTION_ONLY if is_body else 1))

@@ -3,36 +3,33 @@
 from collections.abc import Collection, Iterable, Iterator, Sequence
 
 from redfirst.core.change.mentions import Mentions, Node
+from redfirst.core.model import keys, signs
 from redfirst.core.model.edit import Edit
-from redfirst.languages.jvm import keys
+from redfirst.core.model.mention import Form, Mention
 from redfirst.languages.jvm.layout import RESOURCE
 
 # The agent puts these among a unit's uses.
-TEST_MARK = "test"
-OVERRIDES_MARK = "overrides"
+TEST_MARK = Mention(Form.LOCAL, "test")
+OVERRIDES_MARK = Mention(Form.LOCAL, "overrides")
 """It overrides a method that has another descriptor."""
-CALLS_MARK = "calls"
+CALLS_MARK = Mention(Form.LOCAL, "calls")
 """Computing this field's value may fail or have effects."""
-PARENT = ".^"
-"""Before each supertype that is not the JDK's."""
-INHERITED = "^"
-"""Before the name of each method that a supertype in the JDK has."""
 VALUES = "#$VALUES"
 """After the name of an enum: its list of constants, or an ordinal."""
 
 
 class JvmMentions(Mentions):
     def key_of(self, edit: Edit) -> str:
-        prefix = {"config": keys.CONFIG, "data": keys.TEXT, "path": keys.EXISTS}.get(edit.kind, "")
-        return prefix + edit.path if prefix + edit.path in self.files else edit.path
+        key_type = {"config": keys.CONFIG, "data": keys.TEXT, "path": keys.EXISTS}.get(edit.kind)
+        return key_type.key(edit.path) if key_type and key_type.key(edit.path) in self.files else edit.path
 
     def input_users(self, node: Node) -> Iterable[Node]:
         """The code that names a Java package of a jar."""
         return (user for package in node.unit.target.split() for user, _ in self.mentioning(package))
 
-    def named_by(self, path: str, uses: Sequence[str]) -> Iterable[tuple[Node, float]]:
+    def named_by(self, path: str, uses: Sequence[Mention]) -> Iterable[tuple[Node, float]]:
         """A member's annotations name its class."""
-        return ((owner, 1.0) for symbol in uses if (owner := self.at(path, symbol)))
+        return ((owner, 1.0) for use in uses if (owner := self.at(path, use.text)))
 
     def distant_users(self, path: str, symbol: str) -> Iterable[Node]:
         """Code names an inherited field after the subclass."""
@@ -74,7 +71,9 @@ class JvmMentions(Mentions):
     def configures(self, settings: Edit, test: str) -> bool:
         """The pom of a module that no other can inherit from names its folder. Others see only what it builds."""
         module = test.partition("#")[0].rpartition(":")[0]
-        return not (settings.named and module) or f"{module}/".startswith(f"{settings.named[0][0]}/")
+        return not (settings.mentions.entries and module) or f"{module}/".startswith(
+            f"{settings.mentions.entries[0][0].text}/"
+        )
 
     def are_lookups_recorded(self, path: str) -> bool:
         return bool(RESOURCE.fullmatch(path))
@@ -82,7 +81,7 @@ class JvmMentions(Mentions):
     def loaders(self, path: str) -> Collection[str] | None:
         """A framework that scans for annotations may take up any class but a test class."""
         holds_tests = any(TEST_MARK in node.unit.uses for node in self.nodes(path))
-        return [path] if holds_tests else [keys.SCANS]
+        return [path] if holds_tests else [signs.SCANS]
 
     def _named_in(self, path: str, name: str) -> Node | None:
         self.nodes(path)
@@ -90,14 +89,19 @@ class JvmMentions(Mentions):
 
     def _concerns_its_class(self, edit: Edit, own: Node | None, owner: Node) -> bool:
         """Whether an edit outside a member's body may matter to tests that never come near that member."""
-        uses = own.unit.uses if own else edit.turnover
+        uses = own.unit.uses if own else edit.mentions.turnover
         if "(" not in edit.name:
-            is_only_redeclared = edit.status == "changed" and not edit.steps
-            return is_only_redeclared or edit.has_side_effects or CALLS_MARK in uses or CALLS_MARK in edit.dropped
+            is_only_redeclared = edit.status == "changed" and not edit.text.steps
+            return (
+                is_only_redeclared
+                or edit.extent.has_side_effects
+                or CALLS_MARK in uses
+                or CALLS_MARK.name in edit.mentions.dropped
+            )
         if own is None or TEST_MARK in uses:
             return False
         if "#<clinit>" in edit.name:
-            return edit.steps > 1  # One is its return.
+            return edit.text.steps > 1  # One is its return.
         return edit.status == "changed" or ("#<init>" not in edit.name and self._may_override(own, owner))
 
     def _may_override(self, method: Node, owner: Node) -> bool:
@@ -107,9 +111,9 @@ class JvmMentions(Mentions):
         family = {node.id: node for node in self._with_subclasses(owner)}
         pending = list(family.values())
         for header in pending:
-            if INHERITED + member.partition("(")[0] in header.unit.uses:
+            if Mention(Form.INHERITED, member.partition("(")[0]) in header.unit.uses:
                 return True
-            for name in (use[len(PARENT) :] for use in header.unit.uses if use.startswith(PARENT)):
+            for name in (use.name for use in header.unit.uses if use.form == Form.SUPERTYPE):
                 parents = self.named(name.replace("/", "."))
                 if is_virtual and not parents:
                     return True  # It is a library's, and we do not know its methods.
@@ -124,7 +128,7 @@ class JvmMentions(Mentions):
         found = {header.id: header}
         pending = [header]
         for each in pending:
-            for child, _ in self.mentioning(PARENT[1:] + each.unit.name.replace(".", "/")):
+            for child, _ in self.mentioning(Mention(Form.SUPERTYPE, each.unit.name.replace(".", "/")).text):
                 if child.id not in found:
                     found[child.id] = child
                     pending.append(child)

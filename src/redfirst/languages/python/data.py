@@ -5,16 +5,17 @@ import zlib
 from collections.abc import Iterator
 from contextlib import suppress
 
+from redfirst.core.model import keys
 from redfirst.core.model.code import BEHAVIOUR_KIND, Kind, Part, Unit
-from redfirst.core.model.signs import BEHAVIOUR, text_mark
-from redfirst.languages.python import keys
+from redfirst.core.model.mention import of_string
+from redfirst.core.model.signs import text_mark
 from redfirst.languages.python.project import Project
 from redfirst.languages.python.real import read
 
 MAX_TEXT_BYTES = 1 << 16
 MAX_TEMPLATE_BYTES = 1 << 20
 MAX_ENTRIES = 1000
-KINDS: dict[str, Kind] = {BEHAVIOUR: BEHAVIOUR_KIND, keys.EXISTS: "path", keys.VARIABLE: "variable"}
+KINDS: dict[keys.KeyType, Kind] = {keys.BEHAVIOUR: BEHAVIOUR_KIND, keys.EXISTS: "path", keys.VARIABLE: "variable"}
 # The expressions of a template, and the examples of a doctest.
 EXPRESSION = re.compile(rb"(?:\{\{|\{%|\$\{|<%)[^{}]{1,2000}[}>]|^[ \t]*(?:>>>|\.\.\.) .*", re.MULTILINE)
 DOTTED_NAME = re.compile(rb"(?<![\w./@-])[A-Za-z_]\w*+(?:[.:][A-Za-z_]\w*+)+(?![/@-])")
@@ -26,10 +27,10 @@ HEADING = re.compile(r"\[([\w.-]+)\]|# name: (?:\w+\.)*(\w+)")
 
 
 def input_unit(project: Project, key: str, digest: str, is_kept: bool, is_found_late: bool) -> Unit:
-    """A library that reads a file `is_kept` may cache it, and then only what it names leads to its tests."""
+    """`is_kept`: a library read the file and may cache it, so links to its tests must go by the names in it."""
     version = zlib.crc32(digest.encode())
-    kind = next((kind for prefix, kind in KINDS.items() if key.startswith(prefix)), None)
-    name = key.removeprefix(keys.EXISTS).removeprefix(keys.TEXT)
+    kind = next((kind for key_type, kind in KINDS.items() if key_type.has(key)), None)
+    name = keys.path_in(key)
     unit = Unit(name, kind or ("folder" if key.endswith("/") else "data"), version, blocks=[version])
     if keys.is_file(key):
         with suppress(OSError):
@@ -38,7 +39,7 @@ def input_unit(project: Project, key: str, digest: str, is_kept: bool, is_found_
         with suppress(OSError, UnicodeError):
             if len(content := read(project.filename(key), MAX_TEXT_BYTES)) < MAX_TEXT_BYTES:
                 text = content.decode()
-                included = sorted(set(map(text_mark, QUOTED_FILE.findall(text))))
+                included = sorted(set(map(of_string, QUOTED_FILE.findall(text))))
                 unit = unit._replace(uses=included, parts=list(_entries(text.splitlines()[:MAX_ENTRIES])))
     return unit._replace(traits=["found late"]) if is_found_late else unit
 
@@ -57,4 +58,4 @@ def _entries(lines: list[str]) -> Iterator[Part]:
         if found := HEADING.match(line):
             heading = found[1] or found[2]
         elif word := key[1] if (key := KEY.match(line)) else heading:
-            yield zlib.crc32(f"{heading} {line.strip()}".encode()), [text_mark(word)]
+            yield zlib.crc32(f"{heading} {line.strip()}".encode()), [of_string(word)]

@@ -1,7 +1,7 @@
 """The digest of each input that a test can be seen to use. Child processes load this module, so it imports little."""
 
-from redfirst.core.model.signs import BEHAVIOUR, is_passing_variable, secret_digest
-from redfirst.languages.python import keys
+from redfirst.core.model import keys
+from redfirst.core.model.signs import is_passing_variable, secret_digest
 from redfirst.languages.python.analysis.outline import digest
 from redfirst.languages.python.project import Project
 from redfirst.languages.python.real import Real
@@ -28,21 +28,21 @@ def is_lasting_variable(name: str) -> bool:
 
 def input_digest(project: Project, key: str) -> str:
     """For any key but a module's. Folders, paths and variables are as they were before any test could change them."""
-    if key.startswith(BEHAVIOUR):
+    if keys.BEHAVIOUR.has(key):
         return digest(b"")
     if key == keys.ALL_VARIABLES:
         lasting = (name for name in project.variables if is_lasting_variable(name) and not is_passing_variable(name))
         return secret_digest(ascii(sorted((name, project.variables[name]) for name in lasting)))
-    if key.startswith(keys.VARIABLE):
-        value = project.variables.get(key.removeprefix(keys.VARIABLE))
+    if keys.VARIABLE.has(key):
+        value = project.variables.get(keys.VARIABLE.name_in(key))
         return "unset" if value is None else secret_digest(value)
-    if key.startswith(keys.EXISTS):
-        path = key.removeprefix(keys.EXISTS)
+    if keys.EXISTS.has(key):
+        path = keys.EXISTS.name_in(key)
         return _traits(project.filename(path)) + digest(b"yes") if project.has(path) else digest(b"no")
     if key.endswith("/"):
         names = project.names_in(key[:-1])  # Tools keep making hidden files at the top.
         return digest(ascii(sorted(name for name in names if key != "./" or not name.startswith("."))).encode())
-    return data_digest(project.filename(key.removeprefix(keys.TEXT)))
+    return data_digest(project.filename(keys.TEXT.name_in(key)))
 
 
 def _traits(filename: str) -> str:

@@ -10,10 +10,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from redfirst import tree
+from redfirst.core.model import keys
 from redfirst.core.model.code import FileVersion
 from redfirst.core.model.libraries import Libraries
 from redfirst.core.model.signs import SIDE_EFFECTS
-from redfirst.languages.python import keys
 from redfirst.languages.python.analysis.cache import Cache
 from redfirst.languages.python.values.loaded import TOOLS
 
@@ -68,7 +68,10 @@ class PythonLibraries(Libraries):
             module
             for module, version in others.items()
             if module not in found
-            and not (names.isdisjoint(version.units[0].uses) and found.isdisjoint(self._source(module).imports.split()))
+            and not (
+                names.isdisjoint(use.text for use in version.units[0].uses)
+                and found.isdisjoint(self._source(module).imports.split())
+            )
         ]:
             if any(SIDE_EFFECTS in others[module].units[0].traits for module in more):
                 return None
@@ -94,7 +97,7 @@ class PythonLibraries(Libraries):
     @cached_property
     def _packages(self) -> dict[str, FileVersion]:
         """By top-level module."""
-        versions = (version for key, version in self._files().items() if key.startswith(keys.PACKAGE))
+        versions = (version for key, version in self._files().items() if keys.PACKAGE.has(key))
         return {module: version for version in versions for unit in version.units for module in unit.target.split()}
 
     def _with_imports(self, modules: Collection[str]) -> list[str]:

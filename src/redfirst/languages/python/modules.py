@@ -1,11 +1,14 @@
-"""Following dotted names through a project's imports. `analysis/scopes.py` lists the forms that they have."""
+"""Following dotted names through a project's imports."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from redfirst.core.change.mentions import Mentions, Node, Readers
 from redfirst.core.model.code import WHOLE_FILE, FileVersion
+from redfirst.core.model.mention import Form, Mention
 
+DOTTED = (Form.IMPORT, Form.MEMBER)
+"""The forms that `resolve` follows."""
 # Re-exports are followed this far, so that a circle of them ends.
 MAX_HOPS = 8
 # Base classes from these modules call no method that a subclass adds, and keep no list of their subclasses.
@@ -39,7 +42,7 @@ class ImportGraph(Mentions):
         super().__init__(files, readers)
         self._paths: set[str] = set()
         self._modules: dict[str, list[str]] = {}
-        self._resolved: dict[tuple[str, str], Resolved] = {}
+        self._resolved: dict[tuple[str, Mention], Resolved] = {}
         self._stars: dict[str, Stars] = {}
         self._submodules: dict[str, dict[str, list[str]]] = {}
         """By the folder of their package, and then by name."""
@@ -61,20 +64,23 @@ class ImportGraph(Mentions):
                 if start == 0 or "/".join([*parts[:start], "__init__.py"]) not in self.files:
                     self._modules.setdefault(".".join(parts[start:]), []).append(path)
 
-    def words_of(self, use: str) -> Sequence[str]:
-        if use[0] in "@:":
-            return list(dict.fromkeys(filter(None, use[1:].split("."))))
-        return [use[1:]] if use[0] in ".=" else [use] if use[0] == "#" or use.startswith("package:") else ()
+    def words_of(self, use: Mention) -> Sequence[str]:
+        if use.form in DOTTED:
+            return list(dict.fromkeys(filter(None, use.name.split("."))))
+        if use.form in (Form.ATTRIBUTE, Form.FIXTURE):
+            return [use.name]
+        return [use.text] if use.form in (Form.STRING, Form.PACKAGE) else ()
 
-    def resolve(self, path: str, use: str) -> Resolved:
-        """Where a use of the form `@...` or `:...` in this file leads."""
-        key = ("" if use[0] == "@" and use[1:2] != "." else path), use
+    def resolve(self, path: str, use: Mention) -> Resolved:
+        """Where a dotted name in this file leads."""
+        is_absolute = use.form == Form.IMPORT and not use.name.startswith(".")
+        key = "" if is_absolute else path, use
         if key not in self._resolved:
             found = Resolved([], [], [], {})
-            if use[0] == ":":
-                self._inside(path, use[1:].split("."), found, 0)
+            if use.form == Form.IMPORT:
+                self._imported(path, use.name, found, 0)
             else:
-                self._imported(path, use[1:], found, 0)
+                self._inside(path, use.name.split("."), found, 0)
             self._resolved[key] = found
         return self._resolved[key]
 
@@ -149,7 +155,7 @@ class ImportGraph(Mentions):
     def copied_by(self, path: str) -> Iterator[list[str]]:
         """For each `import *` in a file, the project's files that it may mean."""
         top = self.at(path, WHOLE_FILE) if path in self.files and self.files[path].may_hold(".*") else None
-        for origin in (use[1:-1] for use in top.unit.uses if use.endswith(".*")) if top else ():
+        for origin in (use.name[:-1] for use in top.unit.uses if use.name.endswith(".*")) if top else ():
             name = origin.lstrip(".")
             if level := len(origin) - len(name):
                 yield self._files_at([*path.split("/")[:-level], *name.split(".")[:-1]])
@@ -166,11 +172,11 @@ class ImportGraph(Mentions):
             lineage, has_outside_base = [cls], False
             for member in lineage:
                 path = member.source.path
-                for base in (use[1:] for use in member.unit.uses if use.startswith("^")):
-                    nodes = [node for step in self.resolve(path, f":{base}").steps if (node := self.at(*step))]
+                for base in (use for use in member.unit.uses if use.form == Form.INHERITED):
+                    nodes = [node for step in self.resolve(path, base).steps if (node := self.at(*step))]
                     if nodes and "class" in nodes[-1].unit.traits:
                         lineage += [] if any(nodes[-1].id == known.id for known in lineage) else nodes[-1:]
-                    elif nodes or not base:
+                    elif nodes or not base.name:
                         origin = nodes[-1].unit.target.partition(".")[0] if nodes else ""
                         has_outside_base |= origin not in PLAIN_BASES
             self._lineages[cls.id] = lineage, has_outside_base

@@ -6,11 +6,12 @@ from functools import cached_property
 from itertools import islice
 
 from redfirst.core.change.mentions import Node, Readers
+from redfirst.core.model import keys
 from redfirst.core.model.code import FileVersion
 from redfirst.core.model.edit import Edit
-from redfirst.core.model.signs import SIDE_EFFECTS, text_mark
-from redfirst.languages.python import keys
-from redfirst.languages.python.modules import ImportGraph
+from redfirst.core.model.mention import Form, Mention, of_string
+from redfirst.core.model.signs import SIDE_EFFECTS
+from redfirst.languages.python.modules import DOTTED, ImportGraph
 
 # A string that more units than this have says nothing about any of them.
 MAX_SHARERS = 60
@@ -21,13 +22,14 @@ class PythonMentions(ImportGraph):
     def __init__(self, files: Mapping[str, FileVersion], readers: Readers = lambda _: ()) -> None:
         super().__init__(files, readers)
         self._families: dict[int, set[int]] = {}
-        self._entries: dict[int, dict[str, list[Sequence[str]]]] = {}
+        self._entries: dict[int, dict[str, list[Sequence[Mention]]]] = {}
         """For a unit, its decorators and entries by the words that they mention."""
 
     def key_of(self, edit: Edit) -> str:
         if edit.kind == "data" and edit.path.endswith(".py"):
-            return keys.TEXT + edit.path
-        return {"path": keys.EXISTS, "config": keys.CONFIG}.get(edit.kind, "") + edit.path
+            return keys.TEXT.key(edit.path)
+        key_type = {"path": keys.EXISTS, "config": keys.CONFIG}.get(edit.kind)
+        return key_type.key(edit.path) if key_type else edit.path
 
     def distant_users(self, path: str, symbol: str) -> Iterator[Node]:
         owner, _, word = symbol.rpartition(".")
@@ -36,9 +38,9 @@ class PythonMentions(ImportGraph):
         sure, possible = [], []
         self.expect(path)
         for node, use in list(self.mentioning(word)):
-            if use.startswith("="):
+            if use.form == Form.FIXTURE:
                 sure += [node] if own is None or "injected" in own.unit.traits else []
-            elif use.startswith("."):
+            elif use.form == Form.ATTRIBUTE:
                 possible.append(node)
             elif self._refers(node, use, path, symbol):
                 sure.append(node)
@@ -48,9 +50,9 @@ class PythonMentions(ImportGraph):
         # Any object may be an instance of a class, but a module is seldom reached by another way than its import.
         if owner or is_open or not (sure or self._local[path].get(symbol)):
             yield from possible
-        yield from self._sharers(text_mark(word))
+        yield from self._sharers(of_string(word))
 
-    def _refers(self, user: Node, use: str, path: str, symbol: str) -> bool:
+    def _refers(self, user: Node, use: Mention, path: str, symbol: str) -> bool:
         found = self.resolve(user.source.path, use)
         if found.passes(path, symbol):
             return True
@@ -75,10 +77,10 @@ class PythonMentions(ImportGraph):
     def callees(self, node: Node) -> Iterator[Node | str]:
         path = node.source.path
         for use in node.unit.uses:
-            if use[0] == ".":
-                yield use[1:]
-            elif use[0] not in "=#^":
-                found = self.resolve(path, use if use[0] in "@:" else f":{use}")
+            if use.form == Form.ATTRIBUTE:
+                yield use.name
+            elif use.form in DOTTED or use.form == Form.LOCAL:
+                found = self.resolve(path, use)
                 yield from found.unknown
                 for file, symbol in found.steps:
                     target = self.at(file, symbol)
@@ -102,24 +104,26 @@ class PythonMentions(ImportGraph):
         if unit.kind == "package":
             yield from (user for user, _ in self.mentioning(unit.name))
             for module in unit.target.split():
-                yield from (user for user, use in self.mentioning(module) if f"{use}.".startswith(f"@{module}."))
+                imports = ((user, use.name) for user, use in self.mentioning(module) if use.form == Form.IMPORT)
+                yield from (user for user, name in imports if f"{name}.".startswith(f"{module}."))
         elif unit.kind in ("data", "path"):
-            namers = self.mentioning(text_mark(unit.name.rpartition("/")[2]))
+            namers = self.mentioning(of_string(unit.name.rpartition("/")[2]).text)
             yield from (user for user, _ in namers if user.id != node.id)
 
     def callers_of_new(self, edit: Edit) -> Iterator[Node]:
         word = edit.symbol.rpartition(".")[2]
-        by_string = {node.id for node in self._sharers(text_mark(word))}
+        by_string = {node.id for node in self._sharers(of_string(word))}
         for user in self.users(edit.path, edit.symbol):
             if user.id in by_string or self.surely_uses(user, edit.path, edit.symbol):
                 yield user
 
     def surely_uses(self, user: Node, path: str, symbol: str) -> bool:
         word = symbol.rpartition(".")[2]
+        sure = Mention(Form.LOCAL, symbol), Mention(Form.FIXTURE, word)
         return any(
-            use in (symbol, f"={word}") or (use[0] in "@:" and self._refers(user, use, path, symbol))
+            use in sure or (use.form in DOTTED and self._refers(user, use, path, symbol))
             for use in user.unit.uses
-            if word in use
+            if word in use.name
         )
 
     def overridden(self, path: str, symbol: str) -> list[Node]:
@@ -134,7 +138,12 @@ class PythonMentions(ImportGraph):
         if home is None or (word.startswith("test") and not home.source.under_test):
             return False
         lineage, has_outside_base = self.lineage(home)
-        methods = (n for cls in lineage for n in self.nodes(cls.source.path) if cls.unit.symbol in n.unit.uses)
+        methods = (
+            node
+            for cls in lineage
+            for node in self.nodes(cls.source.path)
+            if Mention(Form.LOCAL, cls.unit.symbol) in node.unit.uses
+        )
         is_public = not word.startswith("_")
         return (
             word.endswith("__")
@@ -142,65 +151,63 @@ class PythonMentions(ImportGraph):
             or any("dispatches" in n.unit.traits for n in methods)
         )
 
-    def named_by(self, path: str, uses: Sequence[str]) -> Iterator[tuple[Node, float]]:
-        if path.startswith(keys.CONFIG):
+    def named_by(self, path: str, uses: Sequence[Mention]) -> Iterator[tuple[Node, float]]:
+        if keys.CONFIG.has(path):
             yield from self._behaviours_named(uses)
         for use in uses:
-            if use.startswith("#"):
+            if use.form == Form.STRING:
                 namesakes = self._by_mark.get(use, ())
                 yield from ((node, 1 / len(namesakes)) for node in namesakes if len(namesakes) <= MAX_SHARERS)
-            elif use[0] in "@:":
+            elif use.form in DOTTED:
                 found = self.resolve(path, use)
                 nodes = [node for step in found.steps if (node := self.at(*step)) and not node.unit.target]
                 yield from ((node, 1.0) for node in nodes[-1:])
                 if not found.steps:
                     inside = (node for module in found.modules[-1:] for node in self.nodes(module))
                     yield from ((node, 1.0) for node in inside if SIDE_EFFECTS in node.unit.traits)
-            elif (node := self.at(path, use)) and not node.unit.target:
+            elif (node := self.at(path, use.text)) and not node.unit.target:
                 yield node, 1.0
         yield from self.sharing_strings(uses)
 
-    def _behaviours_named(self, settings: Sequence[str]) -> Iterator[tuple[Node, float]]:
+    def _behaviours_named(self, settings: Sequence[Mention]) -> Iterator[tuple[Node, float]]:
         """A setting such as `filterwarnings` or `asyncio_mode` concerns the tests whose behaviour it names."""
         for key in self.files:
-            if key.startswith(keys.BEHAVIOUR) and any(
-                key.removeprefix(keys.BEHAVIOUR) in setting for setting in settings
-            ):
+            if keys.BEHAVIOUR.has(key) and any(keys.BEHAVIOUR.name_in(key) in setting.name for setting in settings):
                 yield from ((node, 2.0) for node in self.nodes(key))
 
-    def sharing_strings(self, uses: Sequence[str]) -> list[tuple[Node, float]]:
+    def sharing_strings(self, uses: Sequence[Mention]) -> list[tuple[Node, float]]:
         """A rare string counts for more, and so do several."""
         scores: Counter[int] = Counter()
         nodes = {}
         for use in uses:
-            sharers = self._sharers(use) if use.startswith("#") else []
+            sharers = self._sharers(use) if use.form == Form.STRING else []
             for node in sharers:
                 scores[node.id] += len(sharers) ** -0.5
                 nodes[node.id] = node
         best = max(scores.values(), default=1)
         return [(nodes[number], score / best) for number, score in scores.items()]
 
-    def _sharers(self, mark: str) -> list[Node]:
-        found = self.mentioning(mark)
+    def _sharers(self, string: Mention) -> list[Node]:
+        found = self.mentioning(string.text)
         return [node for node, _ in found if node.unit.kind != "data"] if len(found) <= MAX_SHARERS else []
 
     @cached_property
-    def _by_mark(self) -> dict[str, list[Node]]:
-        found: dict[str, list[Node]] = {}
+    def _by_mark(self) -> dict[Mention, list[Node]]:
+        found: dict[Mention, list[Node]] = {}
         for node in (node for path in self.files for node in self.nodes(path) if not node.unit.target):
             if node.unit.kind == "data" or node.unit.kind == "function" or "class" in node.unit.traits:
                 word = node.unit.symbol.rpartition(".")[2] or node.unit.name.rpartition("/")[2]
-                found.setdefault(text_mark(word), []).append(node)
+                found.setdefault(of_string(word), []).append(node)
         return found
 
-    def entries_naming(self, user: Node, used: Node | Edit) -> list[Sequence[str]]:
+    def entries_naming(self, user: Node, used: Node | Edit) -> list[Sequence[Mention]]:
         if user.id not in self._entries:
             by_word = self._entries[user.id] = {}
             for _, uses in user.unit.parts:
-                for word in {word for use in uses for word in use.lstrip("@:.=").split(".")}:
+                for word in {word for use in uses for word in use.name.split(".")}:
                     by_word.setdefault(word, []).append(uses)
         word = (used.symbol if isinstance(used, Edit) else used.unit.symbol).rpartition(".")[2]
-        return [*self._entries[user.id].get(word, ()), *self._entries[user.id].get(text_mark(word), ())]
+        return [*self._entries[user.id].get(word, ()), *self._entries[user.id].get(of_string(word).name, ())]
 
     def is_read_from_outside(self, path: str) -> bool:
         """A module is taken to be so if it was imported by a computed name, or is copied into one that was."""

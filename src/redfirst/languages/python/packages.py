@@ -8,9 +8,10 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from redfirst.core.model import keys
 from redfirst.core.model.code import Unit
+from redfirst.core.model.mention import parse_mention
 from redfirst.core.model.signs import SIDE_EFFECTS
-from redfirst.languages.python import keys
 
 METADATA_FOLDER = re.compile(r"([^-]+)-([^-]+)(?:-py[\d.]+)?\.(?:dist|egg)-info")
 # What only an extra needs is left out. If the package imports that, its source shows it.
@@ -51,18 +52,18 @@ def package_unit(key: str, digest: str, metadata: Path | None = None) -> Unit:
     unit = Unit(key, "package", number, blocks=[number], traits=[SIDE_EFFECTS])
     if metadata is None:
         return unit
-    own_name = key.removeprefix(keys.PACKAGE).replace("-", "_")
+    own_name = keys.PACKAGE.name_in(key).replace("-", "_")
     modules = _text(metadata / "top_level.txt").split() or MODULE.findall(_text(metadata / "RECORD")) or [own_name]
     is_of_pytest = own_name == "pytest" or "[pytest11]" in _text(metadata / "entry_points.txt")
     return unit._replace(
-        uses=sorted(set(map(_key, REQUIREMENT.findall(_text(metadata / "METADATA"))))),
+        uses=sorted({parse_mention(_key(name)) for name in REQUIREMENT.findall(_text(metadata / "METADATA"))}),
         target=" ".join(sorted(set(modules) - {"__pycache__"})),
         traits=[SIDE_EFFECTS] if is_of_pytest else [],
     )
 
 
 def _key(name: str) -> str:
-    return keys.PACKAGE + re.sub(r"[-_.]+", "-", name).lower()
+    return keys.PACKAGE.key(re.sub(r"[-_.]+", "-", name).lower())
 
 
 def _text(file: Path) -> str:

@@ -6,8 +6,8 @@ from collections.abc import Collection, Iterable, Sequence
 from fnmatch import fnmatch
 from pathlib import Path, PurePosixPath
 
+from redfirst.core.model import keys
 from redfirst.core.model.code import Unit, unit_from_row
-from redfirst.languages.python import keys
 from redfirst.languages.python.analysis.outline import Outline
 
 TEST_FOLDERS = frozenset(("tests", "test", "testing"))

@@ -7,9 +7,9 @@ from typing import Literal, NamedTuple
 
 from pyroaring import BitMap, FrozenBitMap
 
+from redfirst.core.model import signs
 from redfirst.core.model.code import BEHAVIOUR_KIND, OUTSIDE, Unit
 from redfirst.engine.events import InputRead
-from redfirst.languages.jvm import keys
 from redfirst.languages.jvm.classes import Class
 from redfirst.languages.jvm.kept import ALWAYS, Kept
 from redfirst.languages.jvm.layout import Folder
@@ -127,7 +127,7 @@ class Inputs:
             looked_for = session.resources.looked_for(path, self.folders)
             return BitMap(looked_for.ids if looked_for else ())
         if is_on_class_path and use.lister.startswith(SCANNERS) and use.lister not in self._classes:
-            return self.behaviour(keys.SCANS)
+            return self.behaviour(signs.SCANS)
         source = session.resources.used(use.name, use.entry, self.folders, self.testing_since)
         if source:
             readers = list(islice(units_in(use.stack, self._classes), 1))

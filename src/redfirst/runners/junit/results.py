@@ -119,8 +119,8 @@ def _take_results(session: Session, jvms: Sequence[Jvm]) -> dict[str, Placement]
     homes = {test: jvm for jvm in jvms for test in jvm.events.tests}
     contexts = take_contexts(session, jvms)
     placements = {}
-    for settled in verdicts(list(homes)):
-        first = settled.frames[0]
+    for ended in verdicts(list(homes)):
+        first = ended.frames[0]
         ranks = session.ranks.get(first.module)
         if "#" not in first.name:  # JUnit 4 ignores a class without naming its tests.
             for name in ranks.of_test if ranks else ():
@@ -132,16 +132,16 @@ def _take_results(session: Session, jvms: Sequence[Jvm]) -> dict[str, Placement]
             continue
         name = qualified(first.module, first.name)
         key = first.module, first.name
-        ran = [jvm.ran[key] for jvm in set(map(homes.__getitem__, settled.frames)) if key in jvm.ran]
-        failure = failure_of(settled.failed, homes[settled.failed or first].classes)
+        ran = [jvm.ran[key] for jvm in set(map(homes.__getitem__, ended.frames)) if key in jvm.ran]
+        failure = failure_of(ended.failed, homes[ended.failed or first].classes)
         every = FrozenBitMap().union(*ran) if ran else _header(first.name, homes[first]) if first.skipped else None
         is_incomplete = every is not None and UNSEEN in every
         every = every and every - FrozenBitMap([UNSEEN])
-        session.run.handle(Result(name, settled.outcome, settled.seconds, every, failure, incomplete=is_incomplete))
+        session.run.handle(Result(name, ended.outcome, ended.seconds, every, failure, incomplete=is_incomplete))
         if ranks:
             placements[name] = ranks.placement(first.name)
             # Of the suites that hold a test, a replay uses one: where it failed, or else the first.
-            shown = settled.failed or first
+            shown = ended.failed or first
             if scopes := _classes_around(shown, homes[shown]):
                 earlier = [scope for scope in placements[name].scopes if scope.endswith(CONTEXT) and not ran]
                 context = [contexts[name]] if name in contexts else earlier

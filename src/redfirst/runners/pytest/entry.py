@@ -11,6 +11,8 @@ from redfirst import collector
 from redfirst.runners.python import without_rewriting
 
 STARTED = pytest.StashKey[Any]()
+NEEDING_A_NOTICE = ("shard", "budget", "affected", "fail-untested", "prove")
+"""Whoever gives one of these without `--redfirst` would not get the run that they expect."""
 
 
 def _load(module: str) -> Any:
@@ -55,8 +57,9 @@ def pytest_cmdline_main(config: pytest.Config) -> Generator[None, object, object
 @pytest.hookimpl(optionalhook=True)
 def pytest_report_collectionfinish(config: pytest.Config) -> list[str]:
     options = config.option
-    if (options.redfirst_shard or options.redfirst_budget) and not (options.redfirst or options.no_redfirst):
-        return ["redfirst: every test runs, since a shard or a budget needs --redfirst too"]
+    given = [name for name in NEEDING_A_NOTICE if getattr(options, f"redfirst_{name}")]
+    if given and not (options.redfirst or options.no_redfirst):
+        return [f"redfirst: this is a plain run of every test, since --redfirst-{given[0]} needs --redfirst too"]
     return []
 
 

@@ -97,8 +97,8 @@ class Startup:
             is_helper = options.redfirst_values or "PYTEST_XDIST_WORKER" in os.environ
             if options.redfirst_values:
                 with without_rewriting():
-                    from redfirst.runners.python.values import ballast
-                self._ballast = ballast()
+                    from redfirst.runners.python.values import shift_addresses
+                shift_addresses()
             may_record = options.redfirst_values or not settings.readonly or settings.affected or settings.fail_untested
             should_record = may_record if is_helper else self._open_store()
             if should_record:

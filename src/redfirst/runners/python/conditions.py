@@ -3,6 +3,8 @@
 import sys
 from collections.abc import Mapping
 
+from redfirst.core.model import keys
+
 # Python and the C library read these without a sign.
 VARIABLES = ("TZ", "LANG", "LC_ALL", "LC_CTYPE", "PYTHONIOENCODING")
 FLAGS = ("optimize", "dev_mode", "utf8_mode", "bytes_warning", "warn_default_encoding")
@@ -10,7 +12,7 @@ FLAGS = ("optimize", "dev_mode", "utf8_mode", "bytes_warning", "warn_default_enc
 
 def of_python(variables: Mapping[str, str]) -> dict[str, str]:
     """By name, the platform and those that are not at their default."""
-    found = {f"variable:{name}": variables[name] for name in VARIABLES if name in variables}
+    found = {keys.VARIABLE.key(name): variables[name] for name in VARIABLES if name in variables}
     found |= {f"python {name}": str(value) for name in FLAGS if (value := getattr(sys.flags, name))}
     found |= {"python -W": " ".join(sys.warnoptions)} if sys.warnoptions else {}
     return found | {"platform": platform()}

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from redfirst.core.model.code import Unit
+from redfirst.core.model.mention import Form, Mention
 from redfirst.core.model.signs import SIDE_EFFECTS
 
 FILES = ("pytest.toml", ".pytest.toml", "pytest.ini", ".pytest.ini", "pyproject.toml", "tox.ini", "setup.cfg")
@@ -21,8 +22,9 @@ def config_unit(root: Path, path: str) -> Unit | None:
         return None
     except (ValueError, configparser.Error, AttributeError):
         settings = {"unreadable": True}  # pytest says what is wrong with it.
-    parts = [(zlib.crc32(ascii(pair).encode()), [pair[0].lower()]) for pair in sorted(settings.items())]
-    version = zlib.crc32(ascii(parts).encode())
+    keyed = [(zlib.crc32(ascii(pair).encode()), [pair[0].lower()]) for pair in sorted(settings.items())]
+    version = zlib.crc32(ascii(keyed).encode())
+    parts = [(fingerprint, [Mention(Form.LOCAL, name)]) for fingerprint, [name] in keyed]
     return Unit(path, "config", version, blocks=[version], parts=parts, traits=[SIDE_EFFECTS]) if parts else None
 
 

@@ -9,11 +9,12 @@ from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
+from redfirst.core.model import keys
 from redfirst.core.model.code import OUTSIDE, FileVersion, Unit
 from redfirst.core.model.signs import secret_digest
 from redfirst.engine import folders
 from redfirst.engine.workspace import RunnerKind, Workspace
-from redfirst.languages.python import keys, packages, sources
+from redfirst.languages.python import packages, sources
 from redfirst.languages.python.analysis.cache import Cache
 from redfirst.languages.python.analysis.outline import UNREADABLE, source_digest
 from redfirst.languages.python.analysis.parsing import outline_of
@@ -78,13 +79,13 @@ class PythonFiles:
     def set_options(self, options: Mapping[str, str]) -> None:
         """Take these as all the options under which the tests run, by name."""
         workspace = self.workspace
-        for key in [key for key in workspace.files if key.startswith(keys.OPTION)]:
+        for key in [key for key in workspace.files if keys.OPTION.has(key)]:
             workspace.remove_file(key)
         for name, value in options.items():
             digest = secret_digest(value)
             unit = Unit(name, "config", zlib.crc32(f"{name} {digest}".encode()), blocks=[int(digest, 16)])
-            workspace.set_file(keys.OPTION + name, digest)
-            workspace.set_units(keys.OPTION + name, digest, [unit].copy, under_test=False)
+            workspace.set_file(keys.OPTION.key(name), digest)
+            workspace.set_units(keys.OPTION.key(name), digest, [unit].copy, under_test=False)
 
     def refresh(self, inipath: Path | None = None, is_under_test: bool = False) -> None:
         """Compare every input with the store's. Only the process that `is_under_test` knows its own environment."""
@@ -131,10 +132,10 @@ class PythonFiles:
             )
         for key, version in earlier.items():
             # A command does not have the options of the tests, nor the variables that their plugins or scripts set.
-            is_unset = key.startswith(keys.VARIABLE) and key.removeprefix(keys.VARIABLE) not in project.variables
-            if project.is_excluded(key) or key.startswith(keys.OPTION) or (is_unset and not is_under_test):
+            is_unset = keys.VARIABLE.has(key) and keys.VARIABLE.name_in(key) not in project.variables
+            if project.is_excluded(key) or keys.OPTION.has(key) or (is_unset and not is_under_test):
                 digests[key] = version.digest  # Excluding a file is not deleting it.
-            elif not keys.is_file(key) and not key.startswith((keys.CONFIG, keys.PACKAGE)):
+            elif not keys.is_file(key) and not keys.CONFIG.has(key) and not keys.PACKAGE.has(key):
                 with suppress(OSError):
                     digests[key] = input_digest(project, key)
         return digests
@@ -156,17 +157,17 @@ class PythonFiles:
         root = self.workspace.root
         paths = [
             *configuration.FILES,
-            *(key.removeprefix(keys.CONFIG) for key in earlier if key.startswith(keys.CONFIG)),
+            *(keys.CONFIG.name_in(key) for key in earlier if keys.CONFIG.has(key)),
         ]
         paths += [Path(os.path.relpath(inipath, root)).as_posix()] if inipath else []
         units = filter(None, (configuration.config_unit(root, path) for path in dict.fromkeys(paths)))
-        return {keys.CONFIG + unit.name: (f"{unit.version:08x}", unit._replace) for unit in units}
+        return {keys.CONFIG.key(unit.name): (f"{unit.version:08x}", unit._replace) for unit in units}
 
     def _packages(self, earlier: Mapping[str, FileVersion], is_under_test: bool) -> dict[str, Described]:
         """A command may run in another environment than the tests, so it looks where the last run found packages."""
         workspace = self.workspace
         root = workspace.root.resolve()
-        known = {key: version for key, version in earlier.items() if key.startswith(keys.PACKAGE)}
+        known = {key: version for key, version in earlier.items() if keys.PACKAGE.has(key)}
         as_before = {
             key: (version.digest, partial(packages.package_unit, key, version.digest)) for key, version in known.items()
         }

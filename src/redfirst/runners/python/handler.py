@@ -5,6 +5,7 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 
 from pyroaring import BitMap, FrozenBitMap
 
+from redfirst.core.model import keys
 from redfirst.core.model.code import NOTHING, OUTSIDE
 from redfirst.core.model.findings import LastRun
 from redfirst.core.model.records import module_of
@@ -15,14 +16,13 @@ from redfirst.core.model.values import StoredValues
 from redfirst.core.planning.plan import Plan
 from redfirst.engine import events
 from redfirst.engine.run import Run
-from redfirst.languages.python import keys
 from redfirst.languages.python.digests import input_digest
 from redfirst.runners.python.files import PythonFiles
 from redfirst.runners.python.messages import Collected, Finished, Message
 
 UNKNOWN_TESTS = "..."
 """Stands among a file's tests if only some of them were collected."""
-WARNING = keys.BEHAVIOUR + "warning"
+WARNING = keys.BEHAVIOUR.key("warning")
 
 
 class MessageHandler:

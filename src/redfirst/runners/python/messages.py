@@ -6,7 +6,7 @@ from typing import Any, TypedDict
 from redfirst.core.model.suite import Outcome
 
 VERSION = 3
-"""Raise it with any change to these messages, and describe the change in docs/protocols.md."""
+"""Raise it with any change to these messages."""
 
 ATTRIBUTE = "redfirst_messages"
 

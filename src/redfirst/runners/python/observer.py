@@ -36,7 +36,7 @@ class Observer:
         hits = self._close(reopen=True).hits
         if not self._recording:
             return self._news()
-        self._recording.recorder.steps.draft("start-up").ran.update(hits)
+        self._recording.recorder.steps.record("start-up").ran.update(hits)
         return {**self._news(), "libraries": self._recording.libraries()}
 
     def altered(self) -> Message:

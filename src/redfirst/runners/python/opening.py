@@ -5,11 +5,12 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from redfirst.core.model import keys
 from redfirst.core.model.environment import Environment
 from redfirst.core.model.signs import secret_digest
 from redfirst.engine import old_folders
 from redfirst.engine.workspace import Notify, Workspace
-from redfirst.languages.python import keys, packages
+from redfirst.languages.python import packages
 from redfirst.languages.python.analysis.cache import Cache
 from redfirst.languages.python.project import Project
 from redfirst.runners.python import conditions, last_command
@@ -39,7 +40,7 @@ class Opening(NamedTuple):
         environment = Environment(
             kind.name,
             f"{'.'.join(map(str, sys.version_info[:3]))} {conditions.platform()}",
-            tuple(sorted(f"{key.removeprefix(keys.PACKAGE)} {package.version}" for key, package in found.items())),
+            tuple(sorted(f"{keys.PACKAGE.name_in(key)} {package.version}" for key, package in found.items())),
             None if options is None else _digests(options),
         )
         workspace = Workspace.for_run(self.root, self.settings, kind, self.notify, environment)

@@ -38,7 +38,7 @@ class Recording:
     def last_news(self) -> Message:
         """What is known only once the tests have run."""
         self.watchers.note_unheard_classes()
-        self.recorder.steps.settle_for_good(gc.collect)
+        self.recorder.steps.decide_after_last_test(gc.collect)
         # A module that a test has removed again may have needed that test's own import path.
         lazy = {name: path for name, path in self.recorder.lazy_imports.items() if name in sys.modules}
         return {

@@ -7,9 +7,9 @@ from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
+from redfirst.core.model import keys
 from redfirst.engine import steadiness
 from redfirst.engine.workspace import Workspace
-from redfirst.languages.python import keys
 from redfirst.runners.python.invocation import Invocation
 from redfirst.runners.python.messages import Message
 

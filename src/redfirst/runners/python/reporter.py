@@ -8,20 +8,21 @@ from typing import Any
 
 from redfirst.languages.python.real import Real
 from redfirst.runners.python import auditing
-from redfirst.runners.python.gate import Gate
 from redfirst.runners.python.hidden import top_of
 from redfirst.runners.python.preload import is_library, loaded_files
+from redfirst.runners.python.warm_process import WarmProcess
+from redfirst.worker.inside import messages
+from redfirst.worker.inside.messages import Request
 from redfirst.worker.inside.redirect import CHANGES, WRITING
-from redfirst.worker.recipe import Request
 
 MAX_MESSAGE = 4000
 SQLITE_ENDINGS = ("", "-journal", "-wal", "-shm")
 
 
 class Reporter:
-    def __init__(self, gate: Gate, request: Request, root: Path) -> None:
-        self.pipe, self.send = gate.pipe, gate.pipe.send
-        self._gate, self._cancelled = gate, request.cancelled
+    def __init__(self, warm_process: WarmProcess, request: Request, root: Path) -> None:
+        self.pipe, self.send = warm_process.pipe, warm_process.pipe.send
+        self._warm_process, self._cancelled = warm_process, request.cancelled
         self._inherited = set(sys.modules)
         self._failed: set[str] = set()
         self._written: set[str] = set()
@@ -35,13 +36,13 @@ class Reporter:
 
     def check_preloaded(self) -> None:
         """Start again if the project has changed something that a package used when it was imported ahead."""
-        if self._gate.hidden:
-            self._gate.hidden.check_visible()
+        if self._warm_process.hidden:
+            self._warm_process.hidden.check_visible()
 
     def fail(self, test: str, message: str, trace: str) -> None:
         if test not in self._failed:
             self._failed.add(test)
-            self.send("failure", test=test, message=message[:MAX_MESSAGE], trace=trace[-MAX_MESSAGE:])
+            self.send(messages.Failed(test=test, message=message[:MAX_MESSAGE], trace=trace[-MAX_MESSAGE:]))
 
     def tell_libraries(self, but: Collection[str] = ()) -> None:
         """What this run imported and the next need not, without the packages in `but`."""
@@ -49,7 +50,7 @@ class Reporter:
         # An installed copy of the project must be recorded as it is imported.
         places = ((name, Path(self._root, top, name)) for name in set(map(top_of, names)) for top in (".", "src"))
         own = {name for name, place in places if (place / "__init__.py").exists()}
-        self.send("imported", modules=[name for name in names if top_of(name) not in own.union(but)])
+        self.send(messages.Imported(modules=[name for name in names if top_of(name) not in own.union(but)]))
 
     def _audit(self, event: str, arguments: tuple[Any, ...]) -> None:
         if event != "open" or arguments[2] & WRITING:
@@ -59,6 +60,6 @@ class Reporter:
                     if path.startswith(self._root) and path not in self._written:
                         self._written.add(path)
                         for ending in SQLITE_ENDINGS if event == "sqlite3.connect" else [""]:
-                            self.send("wrote", path=path + ending)
+                            self.send(messages.Wrote(path=path + ending))
                 except Exception:  # It would surface in the test. The name may be a descriptor, for one.
                     continue

@@ -16,7 +16,8 @@ from redfirst.runners.python.invocation import Invocation
 from redfirst.runners.python.messages import Message
 from redfirst.runners.python.recording import Recording, described
 
-BALLAST = 500
+SHIFTING_OBJECTS = 500
+_occupied: list[bytes] = []
 
 Roots = Callable[[], tuple[Mapping[str, object], tuple[type, ...]]]
 """Gives what the runner has made of the project, by label, and the runner's own types, at which the walk stops."""
@@ -67,9 +68,9 @@ class ValueTaker:
             self._standby.close()
 
 
-def ballast() -> list[bytes]:
-    """The order of a set of objects follows their addresses, and a second import is to show that it varies."""
-    return [bytes(size * 4) for size in os.urandom(BALLAST)]
+def shift_addresses() -> None:
+    """Take up memory at random. A set of objects is ordered by their addresses, so its order then differs by chance."""
+    _occupied.extend(bytes(size * 4) for size in os.urandom(SHIFTING_OBJECTS))
 
 
 def write_and_leave(recording: Recording, roots: Roots, file: Path, secrets: Secrets) -> NoReturn:

@@ -5,19 +5,19 @@ import sys
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 from queue import Empty, SimpleQueue
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from redfirst.core.model.suite import Failure, Result
 from redfirst.core.proof.trials import Trouble
 from redfirst.languages.python.real import Real
-from redfirst.worker.inside import redirect
-from redfirst.worker.inside.protocol import Message
+from redfirst.worker.inside import messages, redirect
 from redfirst.worker.launcher import last_words
 from redfirst.worker.process import Worker
 from redfirst.worker.sandbox import Sandbox
 
 MAX_SECONDS = 24 * 3600.0
 LEAVING_SECONDS = 10.0
+ENDS = (messages.Ended, messages.Exited)
 # The copy's bytecode spares each trial the compiling.
 BYTECODE_VARIABLES = ("PYTHONDONTWRITEBYTECODE", "PYTHONPYCACHEPREFIX")
 
@@ -54,7 +54,7 @@ class TrialWorker:
         """The seconds spent waiting for turns, which count towards no limit."""
         self._sandbox = sandbox
         self._log = sandbox.home / "runner.log"
-        self._inbox: SimpleQueue[Message] = SimpleQueue()
+        self._inbox: SimpleQueue[messages.FromWorker] = SimpleQueue()
         self._depth = 0
         """How many forks lie between the worker and the process that has collected."""
         places = {"REAL": sandbox.real_top, "COPY": sandbox.top, "ROOT": sandbox.real_root, "HOME": sandbox.home}
@@ -69,17 +69,17 @@ class TrialWorker:
             folder,
             variables,
             self._log,
-            lambda _, kind, fields: self._inbox.put((kind, fields)),
+            lambda _, message: self._inbox.put(message),
             has_keeper=sys.platform == "linux",
         )
 
     def wait_until_ready(self, seconds: float | None = None) -> None:
         """Raises `Stop`, as do the other steps."""
-        for kind, fields in self._messages(self.within(seconds)):
-            if kind == "ready":
-                self.can_fork, self.loaded = fields["can_fork"], fields["loaded"]
+        for message in self._messages(self.within(seconds)):
+            if isinstance(message, messages.Ready):
+                self.can_fork, self.loaded = message.can_fork, message.loaded
                 return
-            if kind == "exited":
+            if isinstance(message, messages.Exited):
                 raise Stop("did not load", last_words(self._log))
 
     def collect(
@@ -93,19 +93,20 @@ class TrialWorker:
     ) -> Collected:
         """With no files it collects the whole suite. `swaps` and `memory`, in bytes, are for the lab's mutants."""
         self._log.write_bytes(b"")
-        self._worker.send("collect", files=files, fork=fork, doctests=doctests, swaps=swaps, memory=memory)
+        self._worker.send(messages.Collect(files=files, fork=fork, doctests=doctests, swaps=swaps, memory=memory))
         self._depth, unloaded = int(fork), {}
-        for kind, fields in self._messages(patience):
-            if kind == "unloaded":
-                unloaded[fields["name"]] = fields["message"]
-            elif kind == "collected":
-                self.collected = Collected(fields["can_fork"], set(fields["tests"]), unloaded)
-                return self.collected
-            elif kind in ("ended", "exited"):
-                # pytest exits with 4 if it cannot use its arguments or its configuration.
-                if unloaded or fields["status"] in (0, 4):
-                    raise Stop("did not load", next(iter(unloaded.values()), "") or last_words(self._log))
-                raise _crash(fields["status"])
+        for message in self._messages(patience):
+            match message:
+                case messages.Unloaded(name, error):
+                    unloaded[name] = error
+                case messages.Collected(can_fork, tests):
+                    self.collected = Collected(can_fork, set(tests), unloaded)
+                    return self.collected
+                case messages.Ended(status) | messages.Exited(status):
+                    # pytest exits with 4 if it cannot use its arguments or its configuration.
+                    if unloaded or status in (0, 4):
+                        raise Stop("did not load", next(iter(unloaded.values()), "") or last_words(self._log))
+                    raise _crash(status)
         raise AssertionError("the messages have no end")
 
     def run(
@@ -118,27 +119,27 @@ class TrialWorker:
         swap: Sequence[str] = (),
     ) -> Iterator[Result]:
         """Without `fork`, this uses up what was collected. `limits` and `grace` bound each test's processor time."""
-        self._worker.send("run", tests=tests, fork=fork, limits=limits or {}, grace=grace, swap=swap)
-        last = ""
-        for kind, fields in self._messages(patience):
-            if kind == "test":
-                failure = fields.pop("failure", None)
-                yield Result(**fields, failure=failure and Failure(**failure))
-            elif kind in ("finished", "unswappable"):
-                last = kind
-            elif kind in ("ended", "exited"):
-                if last == "unswappable":
-                    raise Unswappable
-                if not last:
-                    raise _crash(fields["status"])
-                return
+        self._worker.send(messages.RunTests(tests, fork, limits or {}, grace, swap))
+        last: messages.Finished | messages.Unswappable | None = None
+        for message in self._messages(patience):
+            match message:
+                case messages.Tested(name, outcome, duration, xfailed, failure):
+                    yield Result(name, outcome, duration, None, Failure(**failure) if failure else None, xfailed)
+                case messages.Finished() | messages.Unswappable():
+                    last = message
+                case messages.Ended(status) | messages.Exited(status):
+                    if isinstance(last, messages.Unswappable):
+                        raise Unswappable
+                    if last is None:
+                        raise _crash(status)
+                    return
 
     def leave(self) -> None:
         """Let what was collected end as the runner would."""
         if self.collected:
-            self._worker.send("leave")
+            self._worker.send(messages.Leave())
             try:
-                next(kind for kind, _ in self._messages(self.within(LEAVING_SECONDS)) if kind in ("ended", "exited"))
+                next(each for each in self._messages(self.within(LEAVING_SECONDS)) if isinstance(each, ENDS))
             except Stop:
                 return
 
@@ -151,36 +152,36 @@ class TrialWorker:
         deadline = Real.clock() + min(seconds or MAX_SECONDS, MAX_SECONDS) - self.waited
         return lambda: deadline + self.waited - Real.clock()
 
-    def _messages(self, patience: Callable[[], float]) -> Iterator[Message]:
+    def _messages(self, patience: Callable[[], float]) -> Iterator[messages.FromWorker]:
         """`patience` gives the seconds to wait for the next one. After those, the work is stopped and called hung."""
         while True:
             try:
-                kind, fields = self._inbox.get(timeout=max(patience(), 0))
+                message = self._inbox.get(timeout=max(patience(), 0))
             except Empty:
                 self._stop()
                 raise Stop("hung") from None
-            self._note(kind, fields)
-            if kind == "turn":
+            self._note(message)
+            if isinstance(message, messages.AskTurn):
                 self.waited += self._sandbox.take_turn()
-                self._worker.send("go")
+                self._worker.send(messages.GrantTurn())
             else:
-                yield kind, fields
+                yield message
 
-    def _note(self, kind: str, fields: dict[str, Any]) -> None:
-        if kind == "exited":
+    def _note(self, message: messages.FromWorker) -> None:
+        if isinstance(message, messages.Exited):
             self.close()
-        elif kind == "ended" and fields["depth"] < self._depth:
+        elif isinstance(message, messages.Ended) and message.depth < self._depth:
             self.collected = None
 
     def _stop(self) -> None:
         self._sandbox.launcher.end(self._worker.busy_group)
-        kind = ""
-        while kind not in ("ended", "exited"):
+        message: messages.FromWorker | None = None
+        while not isinstance(message, ENDS):
             try:
-                kind, fields = self._inbox.get(timeout=LEAVING_SECONDS)
+                message = self._inbox.get(timeout=LEAVING_SECONDS)
             except Empty:
-                kind, fields = "exited", {}
-            self._note(kind, fields)
+                message = messages.Exited(status=1)
+            self._note(message)
 
 
 def _crash(status: int) -> Stop:

@@ -13,6 +13,7 @@ from redfirst.languages.python.real import Real
 from redfirst.report import terminal
 from redfirst.report.text import printable
 from redfirst.runners.python.messages import Finished
+from redfirst.worker.inside import messages
 from redfirst.worker.recipe import send_result
 
 if TYPE_CHECKING:
@@ -38,13 +39,13 @@ class Display:
     def planned(self, tests: int, closest: int, load_errors: Mapping[str, Failure]) -> None:
         if self._watch:
             self._watch.check_preloaded()
-            self._watch.send("started", tests=tests, closest=closest)
+            self._watch.send(messages.Started(tests=tests, closest=closest))
             for name, failure in load_errors.items():
                 self._watch.fail(name, failure.message, f"{failure.site}: {failure.message}")
 
     def began(self, name: str) -> None:
         if self._watch:
-            self._watch.send("running", test=name)
+            self._watch.send(messages.Running(test=name))
 
     def stop_if_cancelled(self) -> None:
         if self._watch:
@@ -55,7 +56,7 @@ class Display:
         if self._watch:
             if has_failed:
                 self._watch.fail(name, Failure(*test["failure"] or ()).message, trace)
-            self._watch.send("done", test=name, is_skipped=test["outcome"] == "skipped")
+            self._watch.send(messages.Done(test=name, is_skipped=test["outcome"] == "skipped"))
         elif has_failed and not self._has_failed and name not in self.known:
             self._has_failed = True
             seconds = Real.clock() - self._started

@@ -10,7 +10,7 @@ from redfirst.runners.python.failures import Failures
 from redfirst.runners.python.files import open_project
 from redfirst.runners.python.guard import Guard
 from redfirst.runners.python.recording import Recording
-from redfirst.runners.python.values import ballast, write_and_leave
+from redfirst.runners.python.values import shift_addresses, write_and_leave
 from redfirst.runners.unittest.observer import CaseObserver
 from redfirst.runners.unittest.placement import roots_of
 from redfirst.settings import Settings
@@ -20,23 +20,15 @@ from redfirst.worker.inside.unittest_program import Program
 
 def rehearse(program: Program, root: Path, settings: Settings, file: Path, secrets: Secrets) -> None:
     project, cache = open_project(root, settings)
-    kept = ballast()
+    shift_addresses()
     recording = Recording(project, cache, settings.level == "block")
     observer = CaseObserver(recording, Failures(project, cache), Guard(print))
-    program.begin(_Rehearsal(recording, observer, file, secrets, kept), observer)
+    program.begin(_Rehearsal(recording, observer, file, secrets), observer)
 
 
 class _Rehearsal:
-    def __init__(
-        self, recording: Recording, observer: CaseObserver, file: Path, secrets: Secrets, kept: object
-    ) -> None:
-        self._recording, self._observer, self._file, self._secrets, self._kept = (
-            recording,
-            observer,
-            file,
-            secrets,
-            kept,
-        )
+    def __init__(self, recording: Recording, observer: CaseObserver, file: Path, secrets: Secrets) -> None:
+        self._recording, self._observer, self._file, self._secrets = recording, observer, file, secrets
 
     def starting(self, options: dict[str, Any], defaults: Mapping[str, Any]) -> Loading:
         self._loading = Loading(

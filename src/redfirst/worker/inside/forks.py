@@ -10,7 +10,9 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from .protocol import FRESH, Pipe
+from . import messages
+from .pipe import Pipe
+from .protocol import FRESH
 
 # What the forks would share, or what the first of them would remove as it exits.
 SHARED_RESOURCES = frozenset(("tempfile.mkdtemp", "socket.connect", "socket.bind", "sqlite3.connect"))
@@ -50,7 +52,7 @@ class ForkServer:
         if fork and not self._fork():
             return False
         self._pipe.take_over()
-        self._pipe.send("began", pid=os.getpid(), is_fork=fork)
+        self._pipe.send(messages.Began(pid=os.getpid(), is_fork=fork))
         return True
 
     def _fork(self) -> bool:
@@ -66,7 +68,7 @@ class ForkServer:
         handler = signal.signal(signal.SIGINT, signal.SIG_IGN)  # The fork must end first.
         status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
         signal.signal(signal.SIGINT, handler)
-        self._pipe.send("ended", status=status)
+        self._pipe.send(messages.Ended(status=status))
         return False
 
     def _audit(self, event: str, arguments: tuple[Any, ...]) -> None:

@@ -9,6 +9,7 @@ from typing import Any
 
 import pytest
 
+from . import messages
 from .errors import failure_in_trial, first_line
 from .limits import EndlessLoop, Phase, Stopped
 from .outcomes import Tally
@@ -65,8 +66,8 @@ class PytestTrials(Trials):
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_cmdline_main(self, config: pytest.Config) -> Generator[None, object, object]:
         vars(config.option).update(SWITCHED_OFF)
-        config.option.doctestmodules = getattr(config.option, "doctestmodules", False) or self._request["doctests"]
-        config.args = self._request["files"] or config.args
+        config.option.doctestmodules = getattr(config.option, "doctestmodules", False) or self._request.doctests
+        config.args = list(self._request.files) or config.args
         return (yield)
 
     def pytest_exception_interact(self, node: object, call: "pytest.CallInfo[object]") -> None:
@@ -78,7 +79,7 @@ class PytestTrials(Trials):
             self._loaded.append(report.nodeid)
 
     def pytest_deselected(self, items: Sequence[pytest.Item]) -> None:
-        if self._request["files"]:  # A test that was asked for by its file runs, even if an option deselects it.
+        if self._request.files:  # A test that was asked for by its file runs, even if an option deselects it.
             self._deselected += items
 
     @pytest.hookimpl(tryfirst=True)
@@ -86,22 +87,15 @@ class PytestTrials(Trials):
         items = {item.nodeid: item for item in [*self._deselected, *session.items]}
         try:
             if request := self.wait_to_run(list(items)):
-                self._run(session, items, **request)
+                self._run(session, items, request)
         finally:
             if self.is_fork:
                 self.leave()
         return True
 
-    def _run(
-        self,
-        session: pytest.Session,
-        items: dict[str, pytest.Item],
-        tests: list[str],
-        limits: dict[str, float],
-        grace: float,
-        **_: object,
-    ) -> None:
-        chosen = session.items = [items[name] for name in dict.fromkeys(tests) if name in items]
+    def _run(self, session: pytest.Session, items: dict[str, pytest.Item], request: messages.RunTests) -> None:
+        limits, grace = request.limits, request.grace
+        chosen = session.items = [items[name] for name in dict.fromkeys(request.tests) if name in items]
         loops = 0
         try:
             for item, following in zip(chosen, [*chosen[1:], None], strict=False):
@@ -113,7 +107,7 @@ class PytestTrials(Trials):
         finally:
             self._stopper.phase = "idle"
             session._setupstate.teardown_exact(None)
-        self._pipe.send("finished")
+        self._pipe.send(messages.Finished())
 
     def _test(self, item: pytest.Item, following: pytest.Item | None, limit: float) -> bool:
         """Returns whether more tests can run in this process."""
@@ -136,15 +130,16 @@ class PytestTrials(Trials):
             return False
         outcome = "failed" if stray else tally.outcome or "skipped"
         self._pipe.send(
-            "test",
-            name=item.nodeid,
-            outcome=outcome,
-            duration=perf_counter() - started,
-            xfailed=tally.xfailed,
-            failure=self._failure(tally.error or stray, tally.failed_report) if outcome == "failed" else None,
+            messages.Tested(
+                name=item.nodeid,
+                outcome=outcome,
+                duration=perf_counter() - started,
+                xfailed=tally.xfailed,
+                failure=self._failure(tally.error or stray, tally.failed_report) if outcome == "failed" else None,
+            )
         )
         if stray:
-            self._pipe.send("finished")
+            self._pipe.send(messages.Finished())
         return not stray
 
     def _failure(self, error: BaseException | None, report: pytest.TestReport | None) -> dict[str, object]:

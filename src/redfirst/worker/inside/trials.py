@@ -8,13 +8,14 @@ import atexit
 import os
 import sys
 from collections.abc import Sequence
-from typing import Any, NoReturn
+from typing import NoReturn
 
-from . import redirect
+from . import messages, redirect
 from .errors import first_line, message_of, unwrapped
 from .forks import ForkServer
 from .limits import Stopper, limit_memory
-from .protocol import STOP_FILE, Pipe
+from .pipe import Pipe
+from .protocol import STOP_FILE
 from .swap import LoadedFunctions
 from .turns import Turns
 
@@ -25,7 +26,7 @@ class Trials:
         self._forks = ForkServer(self._pipe)
         self._turns = Turns(self._pipe)
         self._stopper = Stopper(os.path.join(redirect.HOME, STOP_FILE))
-        self._request: dict[str, Any] = {}
+        self._request = messages.Collect()
         self._loaded: list[str] = []
         """The test files that have loaded. A trial may ask about these as if they were tests."""
         self._root = ""
@@ -37,40 +38,40 @@ class Trials:
         """Returns the files to collect, in the process that is to do so. None at all means the whole suite."""
         self._root = os.path.join(root, "")
         loaded = [file for file in [*_module_files(), configuration] if file.startswith(redirect.HOME)]
-        self._pipe.send("ready", can_fork=self._forks.can_fork, loaded=loaded)
-        for kind, request in self._pipe.messages():
-            if kind == "collect" and self._forks.begin(request["fork"]):
+        self._pipe.send(messages.Ready(can_fork=self._forks.can_fork, loaded=loaded))
+        for request in self._pipe.messages():
+            if isinstance(request, messages.Collect) and self._forks.begin(request.fork):
                 self._request = request
                 sys.path_importer_cache.clear()  # The finders remember which files each folder had.
-                limit_memory(4 * request["memory"])  # Libraries reserve much address space as they load.
+                limit_memory(4 * request.memory)  # Libraries reserve much address space as they load.
                 self._forks.start_loading()
                 self._stopper.phase, self._turns.must_ask, self._turns.is_loading = "load", True, True
-                return list(request["files"])
+                return list(request.files)
         os._exit(0)
 
     def report_unloaded(self, name: str, error: BaseException) -> None:
-        self._pipe.send("unloaded", name=name, message=first_line(message_of(unwrapped(error))))
+        self._pipe.send(messages.Unloaded(name=name, error=first_line(message_of(unwrapped(error)))))
 
-    def wait_to_run(self, tests: Sequence[str]) -> dict[str, Any] | None:
+    def wait_to_run(self, tests: Sequence[str]) -> messages.RunTests | None:
         """Returns the request, in the process that is to serve it, or None if this process is to end."""
-        live = LoadedFunctions() if self._request["swaps"] else None
-        limit_memory(self._request["memory"])
+        live = LoadedFunctions() if self._request.swaps else None
+        limit_memory(self._request.memory)
         self._forks.stop_loading()
         self._stopper.phase, self._turns.must_ask, self._turns.is_loading = "idle", False, False
-        self._pipe.send("collected", can_fork=self._forks.can_fork, tests=tests)
-        for kind, request in () if self._stopper.is_stopping else self._pipe.messages():
-            if kind == "leave":
+        self._pipe.send(messages.Collected(can_fork=self._forks.can_fork, tests=tests))
+        for request in () if self._stopper.is_stopping else self._pipe.messages():
+            if isinstance(request, messages.Leave):
                 break
-            if kind != "run" or (request["fork"] and not self._forks.begin(fork=True)):
+            if not isinstance(request, messages.RunTests) or (request.fork and not self._forks.begin(fork=True)):
                 continue
-            if request["fork"]:
+            if request.fork:
                 self.is_fork = True
                 atexit._clear()  # What loading has set up is the parent's to take down.
-                if live and request["swap"] and not live.swap(*request["swap"]):
-                    self._pipe.send("unswappable")
+                if live and request.swap and not live.swap(*request.swap):
+                    self._pipe.send(messages.Unswappable())
                     self.leave()
-            for name in set(self._loaded).intersection(request["tests"]).difference(tests):
-                self._pipe.send("test", name=name, outcome="passed")
+            for name in set(self._loaded).intersection(request.tests).difference(tests):
+                self._pipe.send(messages.Tested(name=name, outcome="passed"))
             self._turns.must_ask = True
             return request
         return None

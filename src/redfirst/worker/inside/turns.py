@@ -4,8 +4,9 @@ import sys
 import threading
 from typing import Any
 
+from . import messages
 from .forks import is_probe
-from .protocol import Pipe
+from .pipe import Pipe
 
 SHARING = frozenset(
     (
@@ -52,7 +53,7 @@ class Turns:
         if self._pipe.is_ours:
             with self._lock:
                 if self.must_ask:
-                    self._pipe.send("turn")
+                    self._pipe.send(messages.AskTurn())
                     is_granted = next(self._pipe.messages(), None) is not None
                     self.must_ask = False
                     if not is_granted:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from time import perf_counter
 from typing import Any
 
-from . import redirect
+from . import messages, redirect
 from .errors import failure_in_trial
 from .trials import Trials
 from .unittest_following import Outcome
@@ -37,7 +37,7 @@ class UnittestTrials(Trials):
         return os.path.relpath(real, self._root).replace(os.sep, "/") if real.startswith(redirect.COPY) else None
 
     def starting(self, options: dict[str, Any], defaults: Mapping[str, Any]) -> Loading:
-        wanted = set(map(self._path_of, self._request["files"]))
+        wanted = set(map(self._path_of, self._request.files))
         options.update({name: value for name, value in SWITCHED_OFF.items() if name in options})
         if wanted:  # A test that was asked for by its file runs, even if an option drops it.
             options.update({name: None for name in ("tags", "exclude_tags", "test_name_patterns") if name in options})
@@ -56,7 +56,7 @@ class UnittestTrials(Trials):
             self.leave()
         self._is_asked_to_run, self._stopper.phase = True, "setup"
         self._turns.before_test()  # The test database comes next.
-        return list(dict.fromkeys(request["tests"]))
+        return list(dict.fromkeys(request.tests))
 
     def checking(self, checks: Callable[[], None]) -> None:
         checks()
@@ -88,7 +88,9 @@ class UnittestTrials(Trials):
             return
         seconds = perf_counter() - self._started
         self._pipe.send(
-            "test", name=name_of(case), outcome=outcome, duration=seconds, xfailed=xfailed, failure=self._failure
+            messages.Tested(
+                name=name_of(case), outcome=outcome, duration=seconds, xfailed=xfailed, failure=self._failure
+            )
         )
 
     def concluded(self, status: int, error: BaseException | None) -> int:
@@ -97,5 +99,5 @@ class UnittestTrials(Trials):
         elif error is not None and not self._stopper.is_stopping:
             raise error
         elif not self._stopper.is_stopping:
-            self._pipe.send("finished")
+            self._pipe.send(messages.Finished())
         self.leave()

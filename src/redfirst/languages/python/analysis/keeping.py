@@ -23,8 +23,8 @@ class Fill:
         """The variable that holds the one object whose attributes it sets, if that is all that it does."""
         self.is_cache = False
         """Python's own cache wraps it, so its result is known to be kept."""
-        self.decorators = 0
-        """If it is watched only because a decorator may be a cache, their number."""
+        self.decorators_to_check = 0
+        """The number of its decorators, if it is a fill only because one of them may be a cache."""
         self.is_lasting = is_lasting
         """It fills a global, a class or a default, and not an object that may live no longer than the test."""
 

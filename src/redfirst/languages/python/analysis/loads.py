@@ -3,6 +3,7 @@
 import ast
 from collections.abc import Container, Iterable, Iterator, Mapping
 
+from redfirst.core.model.mention import Form, parse_mention
 from redfirst.core.model.signs import ANY_MODULE, ANY_NAME, COMPUTED_NAME, INSPECTION, KIND_OF_FUNCTION
 
 # These are Python's own ways to reach attributes and modules without naming them.
@@ -28,14 +29,15 @@ def resolved(
     """
     found = set()
     for load in loads:
-        if load[0] == "#" or load == ANY_NAME:
+        form, name = parse_mention(load)
+        if form == Form.STRING or load == ANY_NAME:
             found.add(load)
             continue
-        if load[0] == "*":
+        if form == Form.WILDCARD:
             found.update([COMPUTED_NAME] * (load.removeprefix(COMPUTED_NAME) not in asked))
             continue
         root, dot, rest = load.partition(".")
-        words = {*load.lstrip("@").split("."), *targets.get(root, "").split(".")}
+        words = {*name.split("."), *targets.get(root, "").split(".")}
         # An instance's own namespace holds none of its class's names.
         is_listing = not words.isdisjoint(LISTING) and not load.startswith("self.__dict__")
         if is_listing or (load in LISTING_BUILT_INS and load not in bound):

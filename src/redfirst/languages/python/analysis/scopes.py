@@ -1,20 +1,10 @@
-"""What the names in a module's units refer to, as far as that module alone can tell.
-
-A unit's uses have these forms, which `languages/python/names.py` follows across files:
-
-    Class.method    a unit of this file
-    :Class.member   an attribute of a top-level name of this file, or of `self`
-    @pkg.mod.name   a name reached through an import; a relative one keeps its dots
-    .member         an attribute of something unknown
-    =name           a parameter that the runner fills with a fixture
-    ^Base           a base class, as it is written
-    #1a2b3c4d       a word of a string
-"""
+"""What the names in a module's units refer to, as far as that module alone can tell."""
 
 import ast
 import builtins
 from collections.abc import Iterator, Mapping
 
+from redfirst.core.model.mention import Form, Mention
 from redfirst.languages.python.analysis.blocks import Draft
 from redfirst.languages.python.analysis.tokens import Tokenizer, marks_in
 
@@ -37,26 +27,27 @@ class ModuleScope:
         self.targets = {draft.symbol: draft.target for draft in drafts.values() if draft.target}
         self._stars = star_imports
 
-    def uses(self, draft: Draft, seen: Tokenizer) -> set[str]:
+    def uses(self, draft: Draft, seen: Tokenizer) -> set[Mention]:
         """The uses of a unit, or of a part of it."""
         found = {mark for text in sorted(seen.strings)[:MAX_STRINGS] for mark in marks_in(text)}
         local_imports = {}
         for node in seen.imports:
             for _, bound, target, loaded in imported_names(node):
                 local_imports[bound] = target
-                found.add(f"@{loaded}")
+                found.add(Mention(Form.IMPORT, loaded))
         variables = seen.bound - seen.declared if draft.is_function else set()
         for name in seen.uses:
             root, dot, rest = name.partition(".")
             if root in local_imports:
-                found.add(f"@{local_imports[root]}{dot}{rest}")
+                found.add(Mention(Form.IMPORT, local_imports[root] + dot + rest))
             elif root in RECEIVERS and draft.owner:
-                found.update([f":{draft.owner}.{rest}"] if rest else [])
+                found.update([Mention(Form.MEMBER, f"{draft.owner}.{rest}")] if rest else [])
             elif root and root not in variables and (known := self._global(draft, root, dot + rest)):
                 found.update(known)
             elif rest:
-                found.add("." + name.rpartition(".")[2])
-        return found - {use.rpartition(".")[0] for use in found if use[0] in "@:"}
+                found.add(Mention(Form.ATTRIBUTE, name.rpartition(".")[2]))
+        dotted = (use for use in found if use.form in (Form.IMPORT, Form.MEMBER))
+        return found - {Mention(use.form, use.name.rpartition(".")[0]) for use in dotted}
 
     def hidden_in(self, draft: Draft) -> set[str]:
         """The globals and built-ins that a function's variables hide, in all of it or in a part."""
@@ -78,14 +69,14 @@ class ModuleScope:
         own = {bound: target for node in draft.tokenizer.imports for _, bound, target, _ in imported_names(node)}
         return self.targets | own if own else self.targets
 
-    def _global(self, draft: Draft, root: str, attributes: str) -> list[str]:
-        found = [] if root in BUILT_IN else [f"@{star}{root}{attributes}" for star in self._stars]
+    def _global(self, draft: Draft, root: str, attributes: str) -> list[Mention]:
+        found = [] if root in BUILT_IN else [Mention(Form.IMPORT, star + root + attributes) for star in self._stars]
         for symbol in [root, f"{draft.owner}.{root}"]:
             if symbol in self._symbols:
-                found.append(symbol)
+                found.append(Mention(Form.LOCAL, symbol))
                 if symbol in self.targets:
-                    found.append(f"@{self.targets[symbol]}{attributes}")
+                    found.append(Mention(Form.IMPORT, self.targets[symbol] + attributes))
                 elif attributes:
-                    found.append(f":{symbol}{attributes}")
+                    found.append(Mention(Form.MEMBER, symbol + attributes))
         # A name that nothing defines may be one that an edit has just deleted.
-        return found or ([] if root in BUILT_IN or attributes else [root])
+        return found or ([] if root in BUILT_IN or attributes else [Mention(Form.LOCAL, root)])

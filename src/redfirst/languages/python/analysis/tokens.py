@@ -4,6 +4,7 @@ import ast
 import re
 import zlib
 
+from redfirst.core.model.mention import Form, Mention, of_string
 from redfirst.core.model.signs import ANY_NAME, COMPUTED_NAME, text_mark
 
 IGNORED_FIELDS = frozenset(("ctx", "kind", "type_comment", "simple", "str"))
@@ -17,13 +18,13 @@ LONGEST_KEY = 200
 KEY_WORD = re.compile(r"(?<![<{%\w.-])[A-Za-z_][\w.-]*\w(?![>}\w])")
 
 
-def marks_in(text: str) -> list[str]:
+def marks_in(text: str) -> list[Mention]:
     """The words of a string that may be a key, a path or a dotted name. Prose has none."""
     if len(text) > LONGEST_KEY or " " in text or "\n" in text:
         return []
     words = KEY_WORD.findall(text)
     names = [word.rpartition(".")[2] for word in words if word.count(".") > 1 or word.rpartition(".")[2][:1].isupper()]
-    return [text_mark(word) for word in words + names]
+    return list(map(of_string, words + names))
 
 
 def names_in(text: str) -> set[str]:
@@ -132,10 +133,12 @@ class Tokenizer:
             self.loads.update(_computed_names(node))
         elif type(node) is ast.ImportFrom:
             self.imports.append(node)
-            self.loads.update([f"@{node.module or ''}.", *(f".{alias.name}" for alias in node.names)])
+            # The last dot says that only names are taken from the module, which cannot then be passed on.
+            self.loads.add(Mention(Form.IMPORT, f"{node.module or ''}.").text)
+            self.loads.update(Mention(Form.ATTRIBUTE, alias.name).text for alias in node.names)
         elif type(node) is ast.Import:
             self.imports.append(node)
-            self.loads.update(f"@{alias.name}" for alias in node.names)
+            self.loads.update(Mention(Form.IMPORT, alias.name).text for alias in node.names)
         elif type(node) is ast.Subscript and type(node.ctx) is ast.Store:
             self.stored.add(dotted(node.value))
         elif type(node) is ast.Global or type(node) is ast.Nonlocal:
@@ -144,7 +147,7 @@ class Tokenizer:
         elif type(node) is ast.AugAssign and type(node.target) is ast.Name:
             self.loads.add(node.target.id)
         elif type(node) is ast.MatchClass:
-            self.loads.update(f".{name}" for name in node.kwd_attrs)
+            self.loads.update(Mention(Form.ATTRIBUTE, name).text for name in node.kwd_attrs)
         elif kind in SUSPENDING:
             self.suspensions += 1
 

@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from redfirst.core.model.mention import Form, Mention
 from redfirst.core.model.signs import ANY_NAME, COMPUTED_NAME, SIDE_EFFECTS
 from redfirst.languages.python.analysis import keeping, loads, traits
 from redfirst.languages.python.analysis.blocks import (
@@ -46,7 +47,7 @@ class Analysis:
         }
         """The globals that are plain constants."""
         self._star_imports: list[str] = []
-        self._ties: dict[str, set[str]] = {}
+        self._ties: dict[str, set[Mention]] = {}
         """For each symbol, the uses that it has besides those in its own text."""
         self._imported: set[str] = set()
         self._draft(WHOLE_FILE, 1)
@@ -86,7 +87,8 @@ class Analysis:
                 names = {node.name, *(name for fill in fills for name in fill.names)}
                 fills = [keeping.Fill(node.body, 0, sorted(names), is_cached or any(f.is_lasting for f in fills))]
                 fills[0].is_cache = is_cached
-                fills[0].decorators = len(decorators) * (len(names) == 1 and not (is_cached or is_handed_over))
+                if len(names) == 1 and not (is_cached or is_handed_over):
+                    fills[0].decorators_to_check = len(decorators)
             opened = {statement: block for _, statement, is_after, block, _ in draft.probes if fills and not is_after}
             for fill in fills:
                 blocks = (opened[statement] for statement in fill.statements[fill.start :] if statement in opened)
@@ -94,7 +96,8 @@ class Analysis:
                     self.fills.append((draft, first, block, fill))
         counts = Counter(draft.symbol for draft, *_ in self.fills)  # The fills of one unit share a record.
         for draft, _, _, fill in self.fills:
-            fill.decorators *= counts[draft.symbol] == 1
+            if counts[draft.symbol] > 1:
+                fill.decorators_to_check = 0
 
     def _imported_as(self, name: str) -> str:
         root, dot, rest = name.partition(".")
@@ -125,7 +128,7 @@ class Analysis:
                     self._tie(root, draft.symbol)
         rows = [self._row(name, draft, self._names) for name, draft in self.drafts.items()]
         fills = {
-            block.index: (first.index, tuple(f.names), f.is_lasting, f.is_cache, f.decorators, f.receiver)
+            block.index: (first.index, tuple(f.names), f.is_lasting, f.is_cache, f.decorators_to_check, f.receiver)
             for _, first, block, f in self.fills
         }
         units = {row[0]: (draft.blocks[0].index, row[2]) for row, draft in zip(rows, self.drafts.values(), strict=True)}
@@ -177,7 +180,7 @@ class Analysis:
             [step for _, step in steps],
             [number for number, _ in steps],
             draft.symbol,
-            sorted(uses - {draft.symbol}),
+            sorted({use.text for use in uses} - {draft.symbol}),
             [block.line for block in draft.blocks],
             list(_parts(draft, scope)),
             sorted(draft.traits),
@@ -188,8 +191,8 @@ class Analysis:
             effects,
         )
 
-    def _tie(self, symbol: str, *uses: str) -> None:
-        self._ties.setdefault(symbol, set()).update(uses)
+    def _tie(self, symbol: str, *names: str, form: Form = Form.LOCAL) -> None:
+        self._ties.setdefault(symbol, set()).update(Mention(form, name) for name in names)
 
     def _draft(self, symbol: str, line: int, suffix: str = "") -> Draft:
         if symbol + suffix not in self.drafts:
@@ -215,7 +218,7 @@ class Analysis:
                 if node.keywords or traits.decorators_of(node):
                     draft.traits.add(SIDE_EFFECTS)
                 bases = (dotted(base.value if isinstance(base, ast.Subscript) else base) for base in node.bases)
-                self._tie(symbol, *(f"^{base}" for base in bases))
+                self._tie(symbol, *bases, form=Form.INHERITED)
                 self._scope(node, symbol, [])
             elif isinstance(node, ast.Import | ast.ImportFrom):
                 self._imports(node, owner, guards)
@@ -276,7 +279,7 @@ class Analysis:
             draft.entries += [a.annotation for a in [*node.args.args, *node.args.kwonlyargs] if a.annotation]
             draft.entries += [[node.body[0], ast.Name(node.name, ast.Load())]] if docstring(node) else []
         if node.name.startswith("test") or "injected" in draft.traits:
-            self._tie(symbol, *(f"={argument.arg}" for argument in node.args.args if argument.arg != "self"))
+            self._tie(symbol, *(each.arg for each in node.args.args if each.arg != "self"), form=Form.FIXTURE)
         if owner:
             self._tie(symbol, owner)
             if node.name.startswith("__") and node.name.endswith("__"):
@@ -292,7 +295,7 @@ class Analysis:
             draft = self._define(symbol, lines, owner, "import", header_tokens(guards), origin, alias.name)
             draft.spans.append(_span(node))
             self._imported.add(symbol)
-            self._tie(symbol, f"@{loaded}")
+            self._tie(symbol, loaded, form=Form.IMPORT)
             if bound == "*":
                 self._star_imports.append(target.removesuffix("*"))
             elif is_only_imported:
@@ -306,14 +309,18 @@ class Analysis:
             draft.spans.clear()
             self._tie(draft.symbol, *filter(None, [owner]))
             examples = " ".join(line for line in lines if line.startswith((">>>", "...")))
-            self._tie(draft.symbol, *(f".{word}" for word in WORD.findall(examples)))
+            self._tie(draft.symbol, *WORD.findall(examples), form=Form.ATTRIBUTE)
             draft.blocks[0].loads |= _loads_of_examples(examples)
 
 
 def _loads_of_examples(examples: str) -> set[str]:
     """Any word of a doctest may be a global, an attribute or a module."""
     words = set(WORD.findall(examples))
-    found = {load for word in words for load in (word, f".{word}", f"@{word}.")}
+    found = {
+        load
+        for word in words
+        for load in (word, Mention(Form.ATTRIBUTE, word).text, Mention(Form.IMPORT, f"{word}.").text)
+    }
     return found | {ANY_NAME} if "getattr" in words else found
 
 
@@ -329,7 +336,7 @@ def _parts(draft: Draft, scope: ModuleScope) -> Iterator[tuple[int, list[str]]]:
         seen = Tokenizer()
         seen.add(entry)
         if uses := scope.uses(draft, seen):
-            yield fingerprint(seen.tokens), sorted(uses)
+            yield fingerprint(seen.tokens), sorted(use.text for use in uses)
 
 
 def _is_script_only(guards: list[object]) -> bool:

@@ -7,8 +7,8 @@ import os
 import sys
 from sys import _getframe
 
+from redfirst.core.model import keys
 from redfirst.core.model.signs import CHILD_PROCESS, ENTERED, UNPICKLES
-from redfirst.languages.python import keys
 from redfirst.languages.python.digests import is_lasting_variable
 from redfirst.languages.python.project import Project
 from redfirst.languages.python.real import Real
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from types import FrameType
     from typing import Any, Protocol
 
-    from redfirst.languages.python.record.steps import Draft, Steps
+    from redfirst.languages.python.record.steps import StepRecord, Steps
 
     class Registered(Protocol):
         base: int
@@ -96,7 +96,7 @@ class InputWatcher:
         for module in list(sys.modules.values()):
             if path := self._path_of_module(module):
                 self.readers[path, OUTSIDE] = None
-                self._recorder.steps.draft("loader", path).is_for_all = True
+                self._recorder.steps.record("loader", path).is_for_all = True
 
     def stop(self) -> None:
         self._patches.undo()
@@ -117,7 +117,7 @@ class InputWatcher:
             self._made(_text(arguments[0]))
         elif event == "pickle.find_class":
             if path := self._path_of_module(sys.modules.get(arguments[0])):
-                self._recorder.use(f"{UNPICKLES}{path} {arguments[1].partition('.')[0]}")
+                self._recorder.use(UNPICKLES.key(f"{path} {arguments[1].partition('.')[0]}"))
         elif event == "import":
             # Only an extension module comes with its file. We cannot see which tests run its code.
             if arguments[1] and (path := self._project.path_of(arguments[1])):
@@ -159,11 +159,11 @@ class InputWatcher:
             self.readers[path, OUTSIDE] = None
             self._note_readers(path, origin)
             if origin.libraries:
-                self._note_users(self._recorder.steps.draft("loader", path), origin)
+                self._note_users(self._recorder.steps.record("loader", path), origin)
 
     def used_by_all(self, key: str) -> None:
         if file := self._recorder.use(key):
-            self._recorder.steps.draft("start-up").ran.add(file.base)
+            self._recorder.steps.record("start-up").ran.add(file.base)
 
     def _asked_for_module(self, arguments: tuple[Any, ...], _: object, __: object, frame: FrameType) -> None:
         if path := self._path_of_module(sys.modules.get(arguments[0])):
@@ -187,7 +187,7 @@ class InputWatcher:
             self._recorder.use(keys.ALL_VARIABLES)
         for word in words:
             if path := self._project.path_of(word if word.startswith("/") else f"{folder}/{word}"):
-                self._note(keys.EXISTS + path if path.endswith(".py") else path, origin, may_be_kept=False)
+                self._note(keys.EXISTS.key(path) if path.endswith(".py") else path, origin, may_be_kept=False)
 
     def _looked_for(
         self, arguments: tuple[Any, ...], options: dict[str, Any], result: object, frame: FrameType
@@ -216,9 +216,9 @@ class InputWatcher:
             origin = Origin(reader, self._project) if is_lasting_variable(name) else None
             if origin and origin.libraries:  # A library may keep what it has read.
                 self._read_by_libraries.add((name, place))
-                self.used_by_all(keys.VARIABLE + name)
+                self.used_by_all(keys.VARIABLE.key(name))
             elif origin:
-                self._note(keys.VARIABLE + name, origin)
+                self._note(keys.VARIABLE.key(name), origin)
 
     def _listed_variables(self, _: object, __: object, ___: object, frame: FrameType) -> None:
         reader = _beyond_mappings(frame)
@@ -229,7 +229,7 @@ class InputWatcher:
 
     def _read_lines(self, arguments: tuple[Any, ...], _: object, __: object, frame: FrameType) -> None:
         if arguments and type(arguments[0]) is str and (path := self._project.path_of(arguments[0])):
-            self._note(keys.TEXT + path if path.endswith(".py") else path, Origin(frame, self._project), False)
+            self._note(keys.TEXT.key(path) if path.endswith(".py") else path, Origin(frame, self._project), False)
 
     def _rendered(self, filename: str) -> None:
         if path := self._project.path_of(filename) if filename else None:
@@ -252,7 +252,7 @@ class InputWatcher:
                 self._note_path(missing, Origin(frame, project))
             return
         self.opened.add(path)
-        key = keys.TEXT + path if path.endswith(".py") else path
+        key = keys.TEXT.key(path) if path.endswith(".py") else path
         if self._recorder.is_at_work:
             return
         if flags & WRITING:
@@ -279,7 +279,7 @@ class InputWatcher:
 
     def _made(self, filename: str) -> None:
         if filename and (path := self._project.place_of(filename)) and not self._project.has(path):
-            self.written[keys.EXISTS + path] = None
+            self.written[keys.EXISTS.key(path)] = None
 
     def _is_asked_for(self, path: str, origin: Origin) -> bool:
         """Whether the file is named after the test, or the project gave its very path to the library."""
@@ -291,7 +291,7 @@ class InputWatcher:
 
     def _note_path(self, path: str, origin: Origin) -> None:
         if path in self._paths or len(self._paths) < MAX_PATHS:
-            if self._note(keys.EXISTS + path, origin):
+            if self._note(keys.EXISTS.key(path), origin):
                 self._paths.add(path)
         elif origin.concerns_tests:
             self._recorder.use(CHILD_PROCESS)  # Such a test is affected by every file that comes or goes.
@@ -301,9 +301,9 @@ class InputWatcher:
         if file:
             self._note_readers(key, origin)
             if may_be_kept and origin.libraries:
-                draft = self._recorder.steps.draft("kept", key)
-                draft.ran.add(file.base)
-                self._note_users(draft, origin)
+                record = self._recorder.steps.record("kept", key)
+                record.ran.add(file.base)
+                self._note_users(record, origin)
         return file is not None
 
     def _note_readers(self, key: str, origin: Origin) -> None:
@@ -313,18 +313,18 @@ class InputWatcher:
             unit = self._recorder.unit_at(path, origin.own.f_lineno)
             self.readers.update({(key, unit): None} if unit else {})
 
-    def _note_users(self, draft: Draft, origin: Origin) -> None:
+    def _note_users(self, record: StepRecord, origin: Origin) -> None:
         """What was read may be kept by the nearest modules of the library, or by any function on the way to those."""
-        draft.is_for_all |= not self._recorder.steps.is_testing
+        record.is_for_all |= not self._recorder.steps.is_testing
         # A descriptor keeps its result in the object that it serves, whose code is on the stack too.
-        frames = [frame for frame in origin.libraries if frame.f_code.co_name != "__get__" and not draft.is_for_all]
+        frames = [frame for frame in origin.libraries if frame.f_code.co_name != "__get__" and not record.is_for_all]
         nearest = list(dict.fromkeys(map(module_name_of, frames)))[:NEAREST_MODULES]
         for frame in frames:
             module = module_name_of(frame)
             function = "" if module in nearest else frame.f_code.co_qualname
-            name = ENTERED + f"{module} {function}".strip()
+            name = ENTERED.key(f"{module} {function}".strip())
             if behaviour := self._recorder.use(name):
-                draft.users.add(behaviour.base)
+                record.users.add(behaviour.base)
                 self._recorder.watch_library(module, name, function)
 
 

@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from types import CodeType, FrameType
     from typing import Any
 
-    from redfirst.languages.python.record.steps import Draft
+    from redfirst.languages.python.record.steps import StepRecord
 
 monitoring: Any = getattr(sys, "monitoring", None)
 
@@ -57,7 +57,7 @@ class WatchedCode:
         self.code = code
         self.events = events.PY_START | (events.PY_RESUME if statements else 0) | (events.LINE if leaders else 0)
         self.first: tuple[int, ...] = (base + first,)
-        self.fills: dict[int, Draft] = {}
+        self.fills: dict[int, StepRecord] = {}
         """By the line at which each begins."""
         self.on_start: Callable[[FrameType], bool] | None = None
         """Does what is rarely needed, and says whether the event must stay on."""
@@ -265,7 +265,7 @@ class Monitor(Recorder):
             return False
         try:
             if self.steps.is_testing and Origin(frame, self.project).concerns_tests:
-                self.mark([self._block_of(DESCRIBES + name) for name in self._subjects.given_to(frame)])
+                self.mark([self._block_of(DESCRIBES.key(name)) for name in self._subjects.given_to(frame)])
         except Exception:
             self.missed_something()
         return True
@@ -280,7 +280,7 @@ class Monitor(Recorder):
             return monitoring.DISABLE
         try:
             if is_listing and self.steps.is_testing and not self.is_diverted:
-                self.mark([self._block_of(LISTS + name) for name in self._subjects.of(first)])
+                self.mark([self._block_of(LISTS.key(name)) for name in self._subjects.of(first)])
             elif not is_listing and any(
                 map(self._subjects.of, type.__subclasses__(getattr(function, "__self__", first)))
             ):
@@ -331,8 +331,8 @@ class Monitor(Recorder):
                 for line, blocks in watched.lines.items():
                     watched.fills.update((line, self.fill_at(file, b - base)) for b in blocks if b - base in fills)
                 if first in fills:
-                    draft = self.fill_at(file, first)
-                    watched.on_start = lambda frame: self.steps.begin_fill(draft, frame)
+                    record = self.fill_at(file, first)
+                    watched.on_start = lambda frame: self.steps.begin_fill(record, frame)
                     watched.on_start(frame)
             self.mark(watched.first)
             monitoring.set_local_events(self._tool, code, watched.events)

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from types import CodeType, FrameType, FunctionType
 
     from redfirst.languages.python.record.insertion import Gaps, Rewrite
-    from redfirst.languages.python.record.steps import Draft
+    from redfirst.languages.python.record.steps import StepRecord
 
 # A module that names one of these may hand its code to a compiler once, and never run it as Python again.
 COMPILERS = (b"numba", b"torch.compile", b"_dynamo", b"marshal.dumps")
@@ -62,12 +62,12 @@ class Filling:
     def __init__(self, recorder: Recorder, file: Loaded, block: int) -> None:
         self._recorder, self._steps = recorder, recorder.steps
         self._place = file, block
-        self._draft: Draft | None = None
+        self._draft: StepRecord | None = None
 
     def __enter__(self) -> None:
-        draft = self._draft
-        if not self._recorder.is_diverted and (draft is None or self._steps.wants_fill(draft)):
-            self._draft = draft or self._recorder.fill_at(*self._place)
+        record = self._draft
+        if not self._recorder.is_diverted and (record is None or self._steps.wants_fill(record)):
+            self._draft = record or self._recorder.fill_at(*self._place)
             self._steps.begin_fill(self._draft, _getframe(1))
 
     def __exit__(self, *exception: object) -> None:
@@ -166,7 +166,7 @@ class Prober(Recorder):
                 # A script, or a module left without probes: it counts as one unit.
                 self.mark(range(file.base, file.base + file.size))
                 if is_import:  # Any later test may run it unseen.
-                    self.steps.draft("start-up").ran.update(range(file.base, file.base + file.size))
+                    self.steps.record("start-up").ran.update(range(file.base, file.base + file.size))
 
     def inspected(self, function: FunctionType, reader: FrameType) -> None:
         """Show a reader of bytecode the function as Python would have compiled it.

@@ -9,15 +9,15 @@ import _thread
 import sys
 from sys import _getframe
 
+from redfirst.core.model import keys
 from redfirst.core.model.signs import INCOMPLETE
-from redfirst.languages.python import keys
 from redfirst.languages.python.analysis.cache import Cache
 from redfirst.languages.python.analysis.outline import UNREADABLE, WHOLE_FILE, Outline, source_digest
 from redfirst.languages.python.digests import input_digest
 from redfirst.languages.python.project import Project
 from redfirst.languages.python.real import read
 from redfirst.languages.python.record import inputs, wrappers
-from redfirst.languages.python.record.steps import Draft, Steps
+from redfirst.languages.python.record.steps import StepRecord, Steps
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -90,7 +90,7 @@ class Recorder:
         """By name, the paths of the modules that tests imported, without those that these imported in turn."""
         self.is_broken = False
         self.is_diverted = False
-        self._fills: dict[int, Draft] = {}
+        self._fills: dict[int, StepRecord] = {}
         self._latest: dict[str, Loaded] = {}
         self._entries: dict[int, int] = {}
         self._size = 0
@@ -150,21 +150,21 @@ class Recorder:
         if path:
             self.inputs.module_started(path, caller)
 
-    def fill_at(self, file: Loaded, block: int) -> Draft:
+    def fill_at(self, file: Loaded, block: int) -> StepRecord:
         """The record of the fill that begins at this block of a file."""
         if file.base + block not in self._fills:
             assert file.outline
             first, names, is_lasting, is_cache, decorators, receiver = file.outline.fills[block]
             unit = max((start, name) for name, (start, _) in file.outline.units.items() if start <= first)[1]
-            draft = self._fills[file.base + block] = self.steps.draft("fill", f"{file.path}::{unit}")
-            draft.users.add(file.base + first)
-            draft.fillers.add(file.base + block)
-            draft.receivers.add(receiver)
-            draft.names.update(names)
-            draft.is_sampled &= not is_lasting
-            draft.is_for_all |= is_cache
+            record = self._fills[file.base + block] = self.steps.record("fill", f"{file.path}::{unit}")
+            record.users.add(file.base + first)
+            record.fillers.add(file.base + block)
+            record.receivers.add(receiver)
+            record.names.update(names)
+            record.is_sampled &= not is_lasting
+            record.is_for_all |= is_cache
             if decorators:
-                draft.check = lambda frame: wrappers.need_no_fill(frame, decorators, self.project)
+                record.check = lambda frame: wrappers.need_no_fill(frame, decorators, self.project)
         return self._fills[file.base + block]
 
     def watch_library(self, module: str, behaviour: str, function: str = "") -> None:

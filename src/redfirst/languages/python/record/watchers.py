@@ -4,9 +4,8 @@ import sys
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import Any, TypeVar
 
-from redfirst.core.model import signs
+from redfirst.core.model import keys, signs
 from redfirst.inotify import Kernel
-from redfirst.languages.python import keys
 from redfirst.languages.python.analysis.cache import Cache
 from redfirst.languages.python.project import Project
 from redfirst.languages.python.real import Real
@@ -52,7 +51,7 @@ class Watchers:
         for module in loaded.own.values():  # We do not know what ran as these were imported.
             path = loaded.path_of(module) or ""
             if path.endswith(".py") and (file := recorder.latest(path) or recorder.load(path, project.filename(path))):
-                recorder.steps.draft("import", path).ran.update(range(file.base, file.base + file.size))
+                recorder.steps.record("import", path).ran.update(range(file.base, file.base + file.size))
                 self._imported(namespace_of(module))
 
     def aside(self, work: Callable[[], Result]) -> Result:
@@ -82,7 +81,7 @@ class Watchers:
         """A test is about to run. `holders` are the modules of libraries whose entering is to be recorded."""
         if not self._has_begun:
             self._end_start_up(holders)
-        self.recorder.steps.settle(may_be_shared=self.shared_values > 0)
+        self.recorder.steps.decide_between_tests(may_be_shared=self.shared_values > 0)
         if self.recorder.inputs.opened:  # What we have read since the last test must not explain the next one's opens.
             self.recorder.mark(file.base for file in map(self.recorder.use, self._unnoticed()) if file)
         if not self.leftovers.of_modules:
@@ -127,8 +126,8 @@ class Watchers:
         if self._opened_early is None:
             recorder.inputs.used_by_all(signs.UNSEEN_FILES)
         for module in holders if self._meetings else ():
-            recorder.use(signs.ENTERED_HOLDER + module, marks=False)
-            recorder.watch_library(module, signs.ENTERED_HOLDER + module)
+            recorder.use(signs.ENTERED_HOLDER.key(module), marks=False)
+            recorder.watch_library(module, signs.ENTERED_HOLDER.key(module))
         if self._meetings:
             self._meetings.harvest()
 
@@ -152,26 +151,26 @@ class Watchers:
         writers = self.recorder.inputs.left_files.harvest(hits)
         behaviour = self.recorder.use(signs.READS_LEFT_FILE, marks=False) if writers else None
         if behaviour:
-            draft = self.recorder.steps.draft("fill", signs.READS_LEFT_FILE)
-            draft.ran.update(writers)
-            draft.users.add(behaviour.base)
+            record = self.recorder.steps.record("fill", signs.READS_LEFT_FILE)
+            record.ran.update(writers)
+            record.users.add(behaviour.base)
         return [behaviour.base] if behaviour else []
 
     def _note_growth(self, names: Collection[str], hits: Sequence[int]) -> list[int]:
         """Any part of the test may have computed what it left there. Returns the block that marks such tests."""
-        name = signs.ADDS + " ".join(sorted(names))
+        name = signs.ADDS.key(" ".join(sorted(names)))
         behaviour = self.recorder.use(name, marks=False) if self.recorder.steps.is_testing else None
         if behaviour:
-            draft = self.recorder.steps.draft("state", name)
-            draft.ran.update(hits)
-            draft.names.update(names)
-            draft.fillers.add(behaviour.base)
+            record = self.recorder.steps.record("state", name)
+            record.ran.update(hits)
+            record.names.update(names)
+            record.fillers.add(behaviour.base)
         return [behaviour.base] if behaviour else []
 
     def note_unheard_classes(self) -> None:
         """Call it once the tests have run."""
         for address in self._meetings.unheard() if self._meetings else ():
-            self.recorder.steps.draft("unwatched", self.classes[address])
+            self.recorder.steps.record("unwatched", self.classes[address])
 
     def stop(self) -> None:
         self.recorder.stop()
@@ -215,7 +214,7 @@ class Watchers:
             elif not path.endswith(".py"):
                 found.append(path)
             elif has_started and path not in self.children.ran:
-                found.append(keys.TEXT + path)
+                found.append(keys.TEXT.key(path))
         self.children.ran.clear()
         return found
 

@@ -8,6 +8,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from types import FrameType
 
+# The same as `peek.namespace_of`, whose module imports too much for a child process.
 NAMESPACE = vars(type)["__dict__"].__get__
 
 

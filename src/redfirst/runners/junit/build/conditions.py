@@ -3,10 +3,10 @@
 from collections.abc import Mapping
 from typing import Any
 
+from redfirst.core.model import keys
 from redfirst.core.model.code import Unit
 from redfirst.core.model.signs import is_passing_variable, secret_digest
 from redfirst.engine.workspace import Workspace
-from redfirst.languages.jvm import keys
 from redfirst.languages.jvm.layout import folders_of
 from redfirst.runners.junit.build import launch
 from redfirst.runners.junit.build.configuration import OF_THE_TOOL
@@ -63,8 +63,8 @@ class Conditions:
         Only a JVM that the build has started shows the build's options.
         """
         before = dict(self._workspace.files)
-        for key in (key for key in before if key.startswith(keys.VARIABLE)):
-            name = key.removeprefix(keys.VARIABLE).partition(IN_MODULE)[0]
+        for key in (key for key in before if keys.VARIABLE.has(key)):
+            name = keys.VARIABLE.name_in(key).partition(IN_MODULE)[0]
             if key == self._key(name) and (is_of_build or name != OPTIONS):
                 self._set(name)
         return before != self._workspace.files
@@ -74,7 +74,7 @@ class Conditions:
         return known.ids[0] if known and known.ids else self._set(name)
 
     def _key(self, name: str) -> str:
-        return keys.VARIABLE + name + self._ending
+        return keys.VARIABLE.key(name) + self._ending
 
     def _set(self, name: str) -> int:
         key, value = self._key(name), self._values.get(name)

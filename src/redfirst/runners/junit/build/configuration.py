@@ -9,10 +9,12 @@ from itertools import filterfalse, pairwise
 from pathlib import Path
 
 from redfirst import tree
+from redfirst.core.model import keys
 from redfirst.core.model.code import Unit
+from redfirst.core.model.mention import Form, Mention
 from redfirst.core.model.signs import SIDE_EFFECTS
 from redfirst.engine.workspace import Workspace
-from redfirst.languages.jvm import commands, keys
+from redfirst.languages.jvm import commands
 from redfirst.languages.jvm.build_files import is_leaf_pom, without_libraries
 from redfirst.languages.jvm.layout import OUTPUT_FOLDERS
 from redfirst.patterns import matcher
@@ -45,7 +47,7 @@ def see(workspace: Workspace, command: Sequence[str] = ()) -> None:
     is_excluded = matcher(workspace.settings.exclude)
     for path in dict.fromkeys([*_known(workspace), *_files(workspace.root, command)]):
         if is_excluded(path):
-            workspace.remove_file(keys.CONFIG + path)
+            workspace.remove_file(keys.CONFIG.key(path))
         else:
             file = workspace.root / path
             _set(workspace, path, _digest(file), partial(_digest, file, without_libraries))
@@ -55,7 +57,7 @@ def see(workspace: Workspace, command: Sequence[str] = ()) -> None:
 def see_options(workspace: Workspace, command: Sequence[str]) -> None:
     """A property that tests read is their own input. Any other may make the build do what we cannot see."""
     if command:
-        read = {key.removeprefix(keys.VARIABLE).partition(" ")[0] for key in workspace.files}
+        read = {keys.VARIABLE.name_in(key).partition(" ")[0] for key in workspace.files}
 
         def is_for_tests(option: str) -> bool:
             name = option.partition("=")[0]
@@ -73,7 +75,7 @@ def texts(workspace: Workspace) -> Iterator[str]:
 
 
 def _known(workspace: Workspace) -> list[str]:
-    paths = (key.removeprefix(keys.CONFIG) for key in workspace.files if key.startswith(keys.CONFIG))
+    paths = (keys.CONFIG.name_in(key) for key in workspace.files if keys.CONFIG.has(key))
     return [path for path in paths if path != OPTIONS]
 
 
@@ -82,10 +84,10 @@ def _set(workspace: Workspace, name: str, digest: str, what_counts: Callable[[],
         unit = Unit(name, "config", 0 if digest == DELETED else int(what_counts()[:8], 16), traits=[SIDE_EFFECTS])
         folder = name.rpartition("/")[0]
         is_of_one_module = folder and is_leaf_pom(workspace.root / name)
-        return [unit._replace(parts=[(unit.version, [folder])]) if is_of_one_module else unit]
+        return [unit._replace(parts=[(unit.version, [Mention(Form.LOCAL, folder)])]) if is_of_one_module else unit]
 
-    workspace.set_file(keys.CONFIG + name, digest)
-    workspace.set_units(keys.CONFIG + name, digest, units, False)
+    workspace.set_file(keys.CONFIG.key(name), digest)
+    workspace.set_units(keys.CONFIG.key(name), digest, units, False)
 
 
 def fingerprint(root: Path, command: Sequence[str]) -> str:

@@ -10,9 +10,10 @@ from pathlib import Path
 
 from pyroaring import BitMap
 
+from redfirst.core.model import keys, signs
 from redfirst.core.model.code import BEHAVIOUR_KIND, FileVersion, Part, Unit
+from redfirst.core.model.mention import parse_mention
 from redfirst.engine.workspace import Workspace
-from redfirst.languages.jvm import keys
 from redfirst.languages.jvm.layout import folders_of
 from redfirst.user_cache import cache_folder
 
@@ -31,7 +32,7 @@ def see(workspace: Workspace, class_path: Sequence[str], jdk: str | None) -> Non
     entries = sorted([*found, *([f"{keys.JDK} {jdk}"] if jdk else earlier)])
     digest = hashlib.sha256(ascii(entries).encode()).hexdigest()[:20]
     workspace.set_file(key, digest)
-    workspace.set_units(key, digest, lambda: [Unit(key, BEHAVIOUR_KIND, uses=entries)], False)
+    workspace.set_units(key, digest, lambda: [Unit(key, BEHAVIOUR_KIND, uses=list(map(parse_mention, entries)))], False)
     _see_packages(workspace, found)
 
 
@@ -50,11 +51,9 @@ def _see_packages(workspace: Workspace, jars: Mapping[str, Path]) -> None:
     """Modules may have different versions of one library, and its version is then all of those."""
     versions: dict[str, set[str]] = {}
     for key, source in workspace.files.items():
-        for name, _, version in (
-            e.rpartition(" ") for e in _entries(source if key.startswith(keys.CLASS_PATH) else None)
-        ):
+        for name, _, version in (e.rpartition(" ") for e in _entries(source if signs.CLASS_PATH.has(key) else None)):
             versions.setdefault(name, set()).add(version)
-    for gone in [key for key in workspace.files if key.startswith(keys.PACKAGE) and key not in versions]:
+    for gone in [key for key in workspace.files if keys.PACKAGE.has(key) and key not in versions]:
         workspace.remove_file(gone)
     for key, each in versions.items():
         digest = ", ".join(sorted(each))
@@ -68,12 +67,12 @@ def _see_packages(workspace: Workspace, jars: Mapping[str, Path]) -> None:
 
 def _list_key(workspace: Workspace, class_path: Sequence[str]) -> str:
     folders = folders_of(workspace.root, class_path)
-    return keys.CLASS_PATH + next((folder.name for folder in folders if folder.holds_tests), "")
+    return signs.CLASS_PATH.key(next((folder.name for folder in folders if folder.holds_tests), ""))
 
 
 def _entries(source: FileVersion | None) -> Sequence[str]:
     """Each library's key and version."""
-    return source.units[0].uses if source and source.units else ()
+    return [use.text for use in source.units[0].uses] if source and source.units else ()
 
 
 def _is_library(root: Path, entry: str) -> bool:
@@ -88,11 +87,11 @@ def _identity(root: Path, jar: Path) -> tuple[str, str]:
     # Maven keeps a jar in a folder named after its version, and Gradle in a folder within that.
     home = next((f for f in jar.parents[:2] if jar.stem.startswith(f"{f.parent.name}-{f.name}")), None)
     if home and not home.name.endswith("SNAPSHOT"):
-        return keys.PACKAGE + home.parent.name, jar.stem.removeprefix(f"{home.parent.name}-").replace(" ", "_")
+        return keys.PACKAGE.key(home.parent.name), jar.stem.removeprefix(f"{home.parent.name}-").replace(" ", "_")
     name, version = match.groups() if (match := VERSIONED.fullmatch(jar.stem)) else (jar.stem, "")
     if not version or "SNAPSHOT" in version or jar.is_relative_to(root):
         version += f"#{zlib.crc32(ascii([(each.filename, each.CRC) for each in _members(jar)]).encode()):08x}"
-    return keys.PACKAGE + name, version.replace(" ", "_")
+    return keys.PACKAGE.key(name), version.replace(" ", "_")
 
 
 def _offers(members: Sequence[zipfile.ZipInfo]) -> list[Part]:

@@ -7,9 +7,9 @@ from contextlib import suppress
 from pathlib import Path
 
 from redfirst import tree
+from redfirst.core.model import keys
 from redfirst.core.model.code import FileVersion, Kind, Unit
 from redfirst.engine.workspace import Workspace
-from redfirst.languages.jvm import keys
 from redfirst.languages.jvm.layout import OUTPUT_FOLDERS, Folder, folders_of, is_input, is_made
 from redfirst.patterns import files_matching, matcher, matches_something
 
@@ -27,7 +27,7 @@ class Resources:
     def see_known(self, made_too: bool = False) -> None:
         """Take the present state of the known inputs. Those that a build makes wait for their folder's turn."""
         workspace = self._workspace
-        self._refresh(key for key in self._known() if made_too or not is_made(Path(_path_of(key), "*")))
+        self._refresh(key for key in self._known() if made_too or not is_made(Path(keys.path_in(key), "*")))
         for pattern in dict.fromkeys(pattern for _, files in workspace.settings.depends for pattern in files):
             if not matches_something(workspace.root, pattern):
                 workspace.notify(f"depends: no file matches {pattern!r}")
@@ -39,7 +39,7 @@ class Resources:
         root = self._workspace.root
         for folder in (folder for folder in folders if folder not in self._seen):
             self._seen.add(folder)
-            made = [key for key in self._known() if _path_of(key).startswith(f"{folder.name}/")]
+            made = [key for key in self._known() if keys.path_in(key).startswith(f"{folder.name}/")]
             declarations = (file.relative_to(root).as_posix() for file in folder.path.rglob("*-info.class"))
             self._refresh([*made, *declarations, *self._files_under(folder.sources / "resources")])
 
@@ -75,13 +75,13 @@ class Resources:
             name / "*" if path.is_dir() else name
         ):
             return None
-        key = keys.EXISTS + name.as_posix()
+        key = keys.EXISTS.key(name.as_posix())
         version = self._workspace.files.get(key) or self._describe(key)
         return version and self._with_unit(version)
 
     def _key(self, path: str) -> str:
         known = self._workspace.files.get(path)
-        return keys.TEXT + path if known and not known.digest.startswith(DIGEST) else path
+        return keys.TEXT.key(path) if known and not known.digest.startswith(DIGEST) else path
 
     def _original(self, name: str) -> str:
         """Where users would put the resource of which this path is the build's copy."""
@@ -111,25 +111,21 @@ class Resources:
                 self._with_unit(version)
 
     def _describe(self, key: str) -> FileVersion | None:
-        path = self._workspace.root / _path_of(key)
+        path = self._workspace.root / keys.path_in(key)
         with suppress(OSError):
-            if not self._is_excluded(_path_of(key)):
-                digest = str(int(path.exists())) if key.startswith(keys.EXISTS) else _digest(path)
+            if not self._is_excluded(keys.path_in(key)):
+                digest = str(int(path.exists())) if keys.EXISTS.has(key) else _digest(path)
                 return self._workspace.set_file(key, DIGEST + digest)
         return None
 
     def _with_unit(self, source: FileVersion, is_found_late: bool = False) -> FileVersion:
         """An input without a unit is one that no test was seen to use, and a change to it might touch any."""
         version = int(source.digest.removeprefix(DIGEST)[:12], 16)
-        name = _path_of(source.path)
-        kind: Kind = "path" if source.path.startswith(keys.EXISTS) else "folder" if name.endswith("/") else "data"
+        name = keys.path_in(source.path)
+        kind: Kind = "path" if keys.EXISTS.has(source.path) else "folder" if name.endswith("/") else "data"
         unit = Unit(self._original(name) if kind == "path" else name, kind, version, blocks=[version])
         units = [unit._replace(traits=["found late"]) if is_found_late else unit]
         return self._workspace.set_units(source.path, source.digest, units.copy, False)
-
-
-def _path_of(key: str) -> str:
-    return key.removeprefix(keys.TEXT).removeprefix(keys.EXISTS)
 
 
 def _digest(path: Path) -> str:

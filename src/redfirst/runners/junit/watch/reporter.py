@@ -8,7 +8,8 @@ from redfirst.runners.junit.ordering.discovery import qualified
 from redfirst.runners.junit.protocol.failures import trace
 from redfirst.runners.junit.protocol.frames import Frame
 from redfirst.runners.junit.session import Session
-from redfirst.worker.inside.protocol import Pipe
+from redfirst.worker.inside import messages
+from redfirst.worker.inside.pipe import Pipe
 
 
 class Reporter:
@@ -22,28 +23,28 @@ class Reporter:
         """A build plans each module as it gets there."""
         tests = len(session.run.planned)
         if self._planned is None:
-            self._send("started", tests=tests, closest=_closest(session))
+            self._send(messages.Started(tests=tests, closest=_closest(session)))
         elif tests > self._planned:
-            self._send("planned", tests=tests)
+            self._send(messages.Planned(tests=tests))
         self._planned = tests
 
     def began(self, session: Session, test: str) -> None:
         self.start(session)
         if test != self._running:
             self._running = test
-            self._send("running", test=test)
+            self._send(messages.Running(test=test))
 
     def ended(self, session: Session, test: str, is_skipped: bool) -> None:
         self.start(session)
         self._running = ""
-        self._send("done", test=test, is_skipped=is_skipped)
+        self._send(messages.Done(test=test, is_skipped=is_skipped))
 
     def failed(self, session: Session, test: Frame, classes: Mapping[str, Class]) -> None:
         self.start(session)
         name = qualified(test.module, test.name)
         if name not in self._failed and test.thrown:
             self._failed.add(name)
-            self._send("failure", test=name, message=test.thrown.message, trace="\n".join(trace(test, classes)))
+            self._send(messages.Failed(test=name, message=test.thrown.message, trace="\n".join(trace(test, classes))))
 
 
 def _closest(session: Session) -> int:

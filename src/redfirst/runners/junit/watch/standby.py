@@ -28,8 +28,10 @@ from redfirst.runners.junit.watch.modules import BuiltModule, learned
 from redfirst.runners.junit.watch.recipe import describes_build
 from redfirst.runners.junit.watch.reporter import Reporter
 from redfirst.runners.junit.watch.waiting import WaitingJvm, can_wait
-from redfirst.worker.inside.protocol import Pipe
-from redfirst.worker.recipe import Request, lower_priority, send_result
+from redfirst.worker.inside import messages
+from redfirst.worker.inside.messages import Request
+from redfirst.worker.inside.pipe import Pipe
+from redfirst.worker.recipe import lower_priority, send_result
 
 MAX_WAITING = 3
 INTERRUPTED = 130
@@ -76,9 +78,9 @@ class _Standby:
             workspace = workspace if built else self._open(request)
         if not built:
             self.dismiss()
-            self._pipe.send("remember", modules=[])
+            self._pipe.send(messages.Remember({"modules": []}))
             built = runner.build(workspace, self._command, self._reporter)
-            self._pipe.send("remember", modules=learned(built) if self._compiling else [])
+            self._pipe.send(messages.Remember({"modules": learned(built) if self._compiling else []}))
         if built.session and (built.session.ranks or not built.status):
             self._reporter.start(built.session)
         sys.stdout.flush()
@@ -120,7 +122,7 @@ class _Standby:
                     waiting = WaitingJvm(launch, agent, session.settings())
                 status = waiting.run(session, jvms[-1]) or status
         if jvms and not sweeps:
-            self._pipe.send("remember", recent=[jvm.events.module for jvm in jvms])
+            self._pipe.send(messages.Remember({"recent": [jvm.events.module for jvm in jvms]}))
         last = runner.finish(session, jvms, may_check=request.scope != "named")
         is_short = not session.run.results.keys() >= {name for names in plans for name in names}
         return runner.Built(status or int(is_short or bool(last and last.failures)), last, session, jvms)
@@ -171,15 +173,15 @@ def main() -> int:
     signal.signal(signal.SIGINT, signal.default_int_handler)
     with ExitStack() as stack:
         stack.callback(standby.dismiss)
-        for kind, fields in pipe.messages():
-            if kind == "warm":
-                if not fields["for_sweep"]:  # Nobody waits for a sweep, and a JVM takes much memory.
-                    standby.warm(fields["memory"])
-            elif fields["scope"] == "ahead":
-                pipe.send("ended", status=0)
-            else:
-                pipe.send("began", pid=os.getpid())
-                return standby.run(Request(**fields))
+        for message in pipe.messages():
+            match message:
+                case messages.Warm(memory, for_sweep=False):  # Nobody waits for a sweep, and a JVM takes much memory.
+                    standby.warm(memory)
+                case Request(scope="ahead"):
+                    pipe.send(messages.Ended(status=0))
+                case Request():
+                    pipe.send(messages.Began(os.getpid()))
+                    return standby.run(message)
     return 0
 
 

@@ -5,8 +5,8 @@ from typing import Any
 
 import pytest
 
+from redfirst.core.model import keys
 from redfirst.core.model.suite import Failure
-from redfirst.languages.python import keys
 from redfirst.runners.pytest import compat
 from redfirst.runners.pytest.collect.placement import behaviours, name_of
 from redfirst.runners.python.failures import Failures
@@ -60,7 +60,7 @@ class PytestObserver(Observer):
             self.end_test()
 
     def _inputs_of(self, item: pytest.Item) -> Iterator[str]:
-        yield from (keys.BEHAVIOUR + behaviour for behaviour in behaviours(item))
+        yield from (keys.BEHAVIOUR.key(behaviour) for behaviour in behaviours(item))
         if self._recording and item.path.suffix != ".py":
             yield from filter(None, [self._recording.recorder.project.path_of(str(item.path))])
 

@@ -13,12 +13,12 @@ import pytest
 from pyroaring import BitMap
 
 from redfirst import collector
+from redfirst.core.model import keys
 from redfirst.core.model.code import WHOLE_FILE, FileVersion
 from redfirst.core.model.records import module_of
 from redfirst.core.select.selected import edited_blocks
 from redfirst.engine import planning, selection
 from redfirst.engine.workspace import Workspace
-from redfirst.languages.python import keys
 from redfirst.languages.python.live import LiveCode
 from redfirst.runners.pytest import compat
 from redfirst.runners.pytest.entry import STARTED
@@ -28,14 +28,15 @@ from redfirst.runners.pytest.watch.hurrying import hurry
 from redfirst.runners.python import auditing
 from redfirst.runners.python.files import open_project
 from redfirst.runners.python.footprint import Footprint
-from redfirst.runners.python.gate import Gate
 from redfirst.runners.python.messages import Message
+from redfirst.runners.python.warm_process import WarmProcess
 from redfirst.user_cache import make_cache
+from redfirst.worker.inside import messages
 
 
 class Ahead:
-    def __init__(self, gate: Gate, config: pytest.Config) -> None:
-        self._gate, self._config = gate, config
+    def __init__(self, warm_process: WarmProcess, config: pytest.Config) -> None:
+        self._warm_process, self._config = warm_process, config
         self._footprint = Footprint([str(make_cache())])
         self._executed: dict[str, list[CodeType]] = {}
         self._is_loading = True
@@ -62,8 +63,8 @@ class Ahead:
         if session.testsfailed or not recording:
             self._end()
         live = self._load(recording, items)
-        self._gate.pipe.send("loaded")
-        request = self._gate.wait_loaded(lambda: self._follow_store(recording))
+        self._warm_process.pipe.send(messages.Loaded())
+        request = self._warm_process.wait_loaded(lambda: self._follow_store(recording))
         with collector.Paused():
             if (
                 not request
@@ -73,7 +74,7 @@ class Ahead:
                 self._end()
             self._config.stash[STARTED].begin()
             recording.watchers.forget_opens()
-        self._gate.resume()
+        self._warm_process.resume()
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_keyboard_interrupt(self, excinfo: "pytest.ExceptionInfo[BaseException]") -> None:
@@ -181,7 +182,7 @@ class Ahead:
         if not all(map(keys.is_module, inputs)) or self._plugin("session").needs_values():
             return False
         edits = [edit for edit in workspace.edits(loaded) if edit.path in inputs]
-        if any(edit.is_outside or edit.kind != "function" or edit.status != "changed" for edit in edits):
+        if any(edit.extent.is_outside or edit.kind != "function" or edit.status != "changed" for edit in edits):
             return False
         is_by_block = workspace.settings.level == "block"
         blocks = BitMap().union(*(edited_blocks(edit, is_by_block) for edit in edits))
@@ -192,7 +193,7 @@ class Ahead:
 
     def _end(self, reason: str | None = None) -> NoReturn:
         """With a `reason`, which may be empty, no later run is loaded ahead either."""
-        self._gate.pipe.send("declined", reason=reason)
+        self._warm_process.pipe.send(messages.Declined(reason=reason))
         raise KeyboardInterrupt
 
     def _audit(self, event: str, arguments: tuple[Any, ...]) -> None:

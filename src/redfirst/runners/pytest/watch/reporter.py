@@ -11,10 +11,12 @@ from redfirst.runners.pytest import compat
 from redfirst.runners.pytest.entry import STARTED
 from redfirst.runners.pytest.invocation import among_arguments
 from redfirst.runners.pytest.session import WANTS_EARLY
-from redfirst.runners.python.gate import Gate
 from redfirst.runners.python.hidden import top_of
 from redfirst.runners.python.reporter import Reporter
-from redfirst.worker.recipe import Request, send_result
+from redfirst.runners.python.warm_process import WarmProcess
+from redfirst.worker.inside import messages
+from redfirst.worker.inside.messages import Request
+from redfirst.worker.recipe import send_result
 
 LEAST_FILES_FOR_EARLY = 3
 LEAST_TESTS_FOR_EARLY = 100
@@ -22,8 +24,8 @@ SYNTAX_ERRORS = ("SyntaxError", "IndentationError", "TabError")
 
 
 class PytestReporter(Reporter):
-    def __init__(self, gate: Gate, request: Request, config: pytest.Config) -> None:
-        super().__init__(gate, request, config.rootpath)
+    def __init__(self, warm_process: WarmProcess, request: Request, config: pytest.Config) -> None:
+        super().__init__(warm_process, request, config.rootpath)
         self._config = config
         self._marked_by_plugins = compat.marked_for_rewriting(self._config)
         self._session: pytest.Session | None = None
@@ -49,7 +51,7 @@ class PytestReporter(Reporter):
         stops = self._load_errors and not self._config.option.continue_on_collection_errors
         if self._has_started:
             self._flush()
-            self.send("planned", tests=len(session.items))
+            self.send(messages.Planned(tests=len(session.items)))
         self._start(0 if stops else len(session.items))
 
     @pytest.hookimpl(optionalhook=True)
@@ -63,7 +65,7 @@ class PytestReporter(Reporter):
 
     def pytest_runtest_logstart(self, nodeid: str) -> None:
         self._start(self._expected or len(self._collected))
-        self.send("running", test=nodeid)
+        self.send(messages.Running(test=nodeid))
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
@@ -71,7 +73,7 @@ class PytestReporter(Reporter):
             self._fail(report)
         self._is_skipped = report.skipped or (self._is_skipped and report.when != "setup")
         if report.when == "teardown":
-            self.send("done", test=report.nodeid, is_skipped=self._is_skipped)
+            self.send(messages.Done(test=report.nodeid, is_skipped=self._is_skipped))
 
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
         self._session = session
@@ -83,7 +85,7 @@ class PytestReporter(Reporter):
             last = getattr(config.pluginmanager.get_plugin("redfirst-display"), "last", None)
             self._flush()
             status = int(self._session.exitstatus)
-            send_result(self._gate.pipe, status, config.rootpath, config.option.redfirst_store, last)
+            send_result(self._warm_process.pipe, status, config.rootpath, config.option.redfirst_store, last)
 
     def remember_libraries(self) -> None:
         # pytest rewrites the assertions of the helpers that a conftest names, but only as it imports them.
@@ -97,7 +99,7 @@ class PytestReporter(Reporter):
         records = selection.candidates_without_comparing(workspace)
         collected = [record for record in records if record.placement.module in modules]
         is_much = len(modules) >= LEAST_FILES_FOR_EARLY and len(collected) >= LEAST_TESTS_FOR_EARLY
-        if workspace.settings.early or (is_much and self._is_selecting and not self._gate.forks.is_fresh):
+        if workspace.settings.early or (is_much and self._is_selecting and not self._warm_process.forks.is_fresh):
             is_known = self._is_selecting and not selection.has_yet_to_compare(workspace)
             spared = spared_by_affected(workspace, with_demands(workspace, records)) if is_known else set()
             self._expected = sum(record.name not in spared for record in collected)
@@ -109,7 +111,7 @@ class PytestReporter(Reporter):
             self.check_preloaded()
             self._flush()
             startup = self._config.stash.get(STARTED, None)
-            self.send("started", tests=tests, closest=startup.closest if startup else 0)
+            self.send(messages.Started(tests=tests, closest=startup.closest if startup else 0))
             for report in self._load_errors:
                 self._fail(report)
 

@@ -18,12 +18,14 @@ from redfirst.runners.python.hidden import Hidden
 from redfirst.runners.python.preload import Preloader, loaded_files
 from redfirst.runners.python.randomness import Generators
 from redfirst.tree import INSTALLED
+from redfirst.worker.inside import messages
 from redfirst.worker.inside.forks import SHARED_RESOURCES, ForkServer
-from redfirst.worker.inside.protocol import Pipe
-from redfirst.worker.recipe import Request, installed, lower_priority
+from redfirst.worker.inside.messages import Request
+from redfirst.worker.inside.pipe import Pipe
+from redfirst.worker.recipe import installed, lower_priority
 
 
-class Gate:
+class WarmProcess:
     def __init__(self, configuration_names: Collection[str], generators: Generators) -> None:
         self.pipe = Pipe()
         self.forks = ForkServer(self.pipe, partial(auditing.listen, SHARED_RESOURCES))
@@ -38,16 +40,15 @@ class Gate:
         self._files: dict[str, str] = {}
         self._stamps: dict[str, tuple[int, int, float] | None] = {}
         self._note_loaded()
-        self.pipe.send("remember", packages=self._packages)
+        self.pipe.send(messages.Remember({"packages": self._packages}))
 
     def wait(self) -> Request:
         """Returns in the process that is to run the tests."""
-        for kind, fields in self.pipe.messages():
-            if kind == "warm":
-                self._warm(fields["memory"])
-            if kind != "run":
+        for request in self.pipe.messages():
+            if isinstance(request, messages.Warm):
+                self._warm(request.memory)
+            if not isinstance(request, Request):
                 continue
-            request = Request(**fields)
             if not request.is_first and (why := self._outdated(request.changed)):
                 self.restart(why)
             if request.scope == "sweep":
@@ -60,22 +61,21 @@ class Gate:
 
     def wait_loaded(self, on_news: Callable[[], None]) -> Request | None:
         """In a run that was loaded ahead. None if it cannot serve the request that comes."""
-        for kind, fields in self.pipe.messages():
-            if kind != "run":
+        for request in self.pipe.messages():
+            if not isinstance(request, Request):
                 on_news()
                 continue
-            request = Request(**fields)
             _forget_files(request.changed)
             return request if request.scope == "affected" and not self._outdated(request.changed) else None
         return None
 
     def resume(self) -> None:
         self.pipe.stop_listening()
-        self.pipe.send("resumed")
+        self.pipe.send(messages.Resumed())
 
     def restart(self, why: str = "", **memory: object) -> NoReturn:
-        self.pipe.send("remember", **memory)
-        self.pipe.send("restart", why=why)
+        self.pipe.send(messages.Remember(memory))
+        self.pipe.send(messages.Restart(why=why))
         os._exit(0)
 
     def _warm(self, memory: Mapping[str, Any]) -> None:
