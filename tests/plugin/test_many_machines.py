@@ -175,8 +175,9 @@ def test_merging_keeps_the_data_files_that_only_one_shard_opened(throwaway):
     assert (changes["changes"], changes["pending"]) == ([], [])
 
 
-def test_a_shard_without_the_main_switch_gets_a_notice(recorded_shop):
-    assert "needs --redfirst too" in recorded_shop.plain("--redfirst-shard=1/2").output
+@pytest.mark.parametrize("option", ["--redfirst-shard=1/2", "--redfirst-affected"])
+def test_an_option_without_the_main_switch_gets_a_notice(recorded_shop, option):
+    assert f"{option.partition('=')[0]} needs --redfirst too" in recorded_shop.plain(option).output
 
 
 def test_a_mended_failure_does_not_use_up_later_budgets(recorded_shop):
