@@ -108,12 +108,17 @@ def test_a_literal_that_changed_like_a_constant_is_its_own_suspect(throwaway):
     assert throwaway.causes()[0]["suspects"] == ["m.py::limit"]
 
 
-def test_a_data_files_suspect_is_at_its_edited_line(throwaway):
+@pytest.mark.parametrize("is_tracked", [True, False])
+def test_a_data_files_suspect_is_at_its_edited_line(throwaway, is_tracked):
     test = "def test_it():\n    assert 'Keep off' in open('sign.html').read()\n"
-    throwaway.write({"sign.html": "<p>\n" * 9 + "Keep off\n", "tests/test_sign.py": test}).commit()
+    throwaway.write({"sign.html": "<p>\n" * 9 + "Keep off\n", "tests/test_sign.py": test})
+    if is_tracked:
+        throwaway.commit()
     throwaway.pytest(status=0)
     throwaway.edit("sign.html", "Keep off", "Come in")
-    assert "sign.html:10" in throwaway.pytest(status=1).output
+    output = throwaway.pytest(status=1).output
+    assert "sign.html:10" in output
+    assert ("+Come in" in output) == is_tracked
     assert "sign.html:10: suspect" in throwaway.redfirst("triage", "--format=brief").output
 
 

@@ -58,12 +58,10 @@ class _Diffs:
         chosen = list(wanted.values())[:MAX_DIFFS]
         standings = source_history.standings(self._workspace.root, {suspect.path for suspect, _ in chosen})
         files = {snapshot: state.files(snapshot) for snapshot in {snapshot for _, snapshot in chosen}}
-        diffs = {
-            suspect.name: list(self._diff(suspect, files[snapshot]))
-            for suspect, snapshot in chosen
-            if standings[suspect.path] in source_history.SHOWN
-        }
-        return {name: lines for name, lines in diffs.items() if lines}
+        diffs = [(suspect, list(self._diff(suspect, files[snapshot]))) for suspect, snapshot in chosen]
+        # The text of some files may not be shown. The number of their first changed line tells no secret.
+        shown = source_history.SHOWN
+        return {suspect.name: lines for suspect, lines in diffs if lines and standings[suspect.path] in shown}
 
     def _diff(self, suspect: Suspect, earlier: Mapping[str, FileVersion]) -> Iterator[str]:
         old, new = (kept_source.version_of(suspect.path, files) for files in (earlier, self._files))
