@@ -39,7 +39,8 @@ class Measured(NamedTuple):
 
 def parser(description):
     made = argparse.ArgumentParser(description=description)
-    made.add_argument("--work", type=Path, default=REPOSITORY / ".tools/benchmarks", help="where set-up is cached")
+    work = Path.home() / ".cache/redfirst-benchmarks"  # In the repository, pytest would find our own configuration.
+    made.add_argument("--work", type=Path, default=work, help="where set-up is cached")
     return made
 
 

@@ -37,6 +37,7 @@ TRIAGE = [
     (evidence, "CALLER_ONLY", 0),
     (evidence, "UNLINKED", 0),
     (evidence, "MOVED", 1),
+    (evidence, "SOURCE_TEXT", 1),
     (evidence, "IN_TRACEBACK", 1),
     (evidence, "REROUTES", 0),
     (evidence, "PER_SHARED_WORD", 0),

@@ -137,3 +137,23 @@ def test_a_half_finished_rename_is_put_down_to_the_file_that_lost_the_name(throw
         throwaway.edit(name, "dig", "delve")
     throwaway.pytest(status=2)
     assert throwaway.causes()[0]["suspects"][0] == "tools.py::dig"
+
+
+def test_source_that_was_read_as_text_is_a_suspect_only_where_no_code_explains_the_failure(throwaway):
+    """FastAPI reads the source of each endpoint that it calls."""
+    view = "import inspect, limits\ndef view(size):\n    inspect.getsource(view)\n    assert size < limits.most()\n"
+    tests = """
+        import limits, views
+        def test_view(): views.view(5)
+        def test_limit(): assert limits.most()
+        def test_style(): assert "TODO" not in open("views.py").read()
+        """
+    throwaway.write({"views.py": view, "limits.py": "def most():\n    return 9\n", "test_it.py": tests})
+    throwaway.pytest("test_it.py", status=0)
+    throwaway.write({"views.py": view + "# A remark.\n"}).edit("limits.py", "9", "3")
+    throwaway.pytest("test_it.py", status=1)
+    assert [cause["suspects"][0] for cause in throwaway.causes()] == ["limits.py::most"]
+    throwaway.edit("limits.py", "3", "9")
+    throwaway.edit("views.py", "A remark", "TODO")
+    throwaway.pytest("test_it.py", status=1)
+    assert [cause["suspects"] for cause in throwaway.causes()] == [["views.py"]]

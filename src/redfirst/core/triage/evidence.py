@@ -11,6 +11,7 @@ from pyroaring import FrozenBitMap
 from redfirst.core.model.code import NOTHING
 from redfirst.core.model.edit import Edit
 from redfirst.core.model.findings import Suspect
+from redfirst.core.model.keys import TEXT
 from redfirst.core.model.suite import Failure, Record
 from redfirst.core.model.words import unit_words, words
 from redfirst.core.rank.impact import Change
@@ -23,6 +24,8 @@ LINKED = 0.7
 CALLER_ONLY = 0.1
 UNLINKED = 0.4
 MOVED = 0.3
+# Libraries read source files to word their errors, so that text is a poor suspect beside any edit to code.
+SOURCE_TEXT = 0.1
 IN_TRACEBACK = 1.5
 REROUTES = 1.0
 PER_SHARED_WORD = 0.15
@@ -131,6 +134,8 @@ class Scorer:
         best *= 1 + REROUTES * len(candidate.rerouted & reached) / len(reached)
         first = self._failing[min(reached)]
         best *= 1 + PER_SHARED_WORD * len(unit_words(candidate.edit.name) & words(first.name) - {"test"})
+        if candidate.edit.kind == "data" and TEXT.key(candidate.edit.path) in self._change.files:
+            best *= SOURCE_TEXT
         return best * (MOVED if candidate.edit.moved else 1)
 
     def _candidate(self, edit: Edit) -> Candidate:

@@ -122,6 +122,8 @@ class Project:
         name = slashed.rpartition("/")[2]
         for mark in INSTALLED:
             if mark in slashed:
+                if f"{slashed}/".startswith(tuple(map(_folder, self.own))):
+                    return None  # The project has a copy of redfirst's source.
                 # A package tested as installed is matched to its source by its place in the package and its content.
                 twins = self._by_ending(name).get(slashed.rpartition(mark)[2], ())
                 return next((path for path in twins if _same(self.filename(path), filename)), None)
@@ -170,7 +172,8 @@ class Project:
 def scan(root: str, extra: list[str], own: list[str], is_excluded: Callable[[str], bool] = lambda _: False) -> Project:
     """List the files under the root and the `extra` paths, without environments, hidden folders and our `own` files."""
     # No recorder can record itself.
-    recorder = ("collector.py", "tree.py", os.path.join("core", "model", "signs.py"))
+    shared = (os.path.join("core", "model", name) for name in ("keys.py", "mention.py", "signs.py"))
+    recorder = ("collector.py", "tree.py", *shared)
     own = [*own, os.path.dirname(__file__), *(os.path.join(OWN_FOLDER, name) for name in recorder)]
     paths: set[str] = set()
     unscanned: list[os.DirEntry[str]] = []
