@@ -62,13 +62,13 @@ class Filling:
     def __init__(self, recorder: Recorder, file: Loaded, block: int) -> None:
         self._recorder, self._steps = recorder, recorder.steps
         self._place = file, block
-        self._draft: StepRecord | None = None
+        self._record: StepRecord | None = None
 
     def __enter__(self) -> None:
-        record = self._draft
+        record = self._record
         if not self._recorder.is_diverted and (record is None or self._steps.wants_fill(record)):
-            self._draft = record or self._recorder.fill_at(*self._place)
-            self._steps.begin_fill(self._draft, _getframe(1))
+            self._record = record or self._recorder.fill_at(*self._place)
+            self._steps.begin_fill(self._record, _getframe(1))
 
     def __exit__(self, *exception: object) -> None:
         if self._steps.filling:

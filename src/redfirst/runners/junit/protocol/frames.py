@@ -143,14 +143,14 @@ class Events:
                 self._unrun(name, frame, skipped=True)
 
 
-class Settled(NamedTuple):
+class Verdict(NamedTuple):
     outcome: Outcome
     seconds: float | None
     failed: Frame | None
     frames: list[Frame]
 
 
-def verdicts(tests: Sequence[Frame]) -> Iterator[Settled]:
+def verdicts(tests: Sequence[Frame]) -> Iterator[Verdict]:
     """One for each test, over all its sets of parameters and all its reruns."""
     by_name: dict[tuple[str, str], list[Frame]] = {}
     for frame in tests:
@@ -161,7 +161,7 @@ def verdicts(tests: Sequence[Frame]) -> Iterator[Settled]:
         passed: Outcome = "skipped" if all(frame.skipped for frame in frames) else "passed"
         times = [frame.seconds for frame in frames if frame.seconds is not None]
         outcome: Outcome = "failed" if lasting else "flaky" if failed else passed
-        yield Settled(outcome, sum(times) if times else None, next(iter(lasting), None), frames)
+        yield Verdict(outcome, sum(times) if times else None, next(iter(lasting), None), frames)
 
 
 def _passed_on_rerun(failed: Frame, frames: list[Frame]) -> bool:
