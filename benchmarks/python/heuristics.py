@@ -5,6 +5,7 @@ history.py and commits.py --prove. The files hold redfirst's own objects, so rec
 """
 
 import argparse
+import gc
 import pickle
 from collections import Counter
 from pathlib import Path
@@ -19,8 +20,6 @@ from redfirst.core.triage.causes import triage
 
 # Each weight, with the value that switches it off.
 ORDER = [
-    (smart, "FUNCTION", 0),
-    (smart, "UNCHANGED_PART", smart.FUNCTION),
     (smart, "LINKED", 0),
     (smart, "UNLINKED", 0),
     (smart, "RECENT_FAILURE", 0),
@@ -29,17 +28,13 @@ ORDER = [
     (affinity, "TURNOVER", 0),
     (affinity, "FOCUS", 0),
     (head, "SIMILARITY", 0),
-    (head, "COST_POWER", 1),
 ]
 TRIAGE = [
     (evidence, "FUNCTION_ONLY", 1),
     (evidence, "LINKED", 0),
-    (evidence, "CALLER_ONLY", 0),
     (evidence, "UNLINKED", 0),
-    (evidence, "MOVED", 1),
     (evidence, "SOURCE_TEXT", 1),
     (evidence, "IN_TRACEBACK", 1),
-    (evidence, "REROUTES", 0),
     (evidence, "PER_SHARED_WORD", 0),
 ]
 
@@ -88,6 +83,7 @@ def compare(title, cases, measure, weights):
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("folder", type=Path)
+    gc.disable()  # It would walk all the cases again and again.
     cases = sorted(map(load, parser.parse_args().folder.glob("*.case")), key=lambda case: case["group"])
     compare("First failure, %", cases, first_failure, ORDER)
     compare("Wrong first suspect, %", [case for case in cases if case["guilty"]], wrong_first_suspects, TRIAGE)

@@ -16,7 +16,7 @@ BRANCHES = 3
 HARMLESS_EDITS = 6
 NOT_CODE = 9000
 """The id of an edited unit that no test runs."""
-KINDS = ("branch", "branch", "branch", "new branch", "constant", "cached", "setting", "relapse", "test")
+KINDS = ("branch", "branch", "branch", "constant", "setting", "relapse", "test")
 
 
 class Case(NamedTuple):
@@ -88,14 +88,9 @@ class Generator:
         edit, rng = self.edit(function), self.rng
         if kind == "branch":
             return edit, Reach(), self.noticing(edit.blocks.old[0])
-        if kind == "new branch":
-            return edit._replace(blocks=edit.blocks._replace(old=[], new=[NOT_CODE])), Reach(), self.noticing(function)
         if kind == "constant":
-            links = [Link(function, name(function), 1.0, True)]
+            links = [Link(function, name(function), 1.0)]
             return Edit("m.py::LIMIT", NOT_CODE, kind="definition"), Reach(links), self.noticing(function)
-        if kind == "cached":  # Only the first test to need its result ran it.
-            links = [Link(function, name(function), 1.0, False)]
-            return Edit("m.py::load", NOT_CODE, version=1), Reach(links), self.noticing(function)
         if kind == "setting":
             setting = Edit(f"settings.py::{word(function)}", NOT_CODE, kind="definition")
             return setting, Reach(indirect=FrozenBitMap(range(len(self.tests)))), self.noticing(function)
@@ -107,20 +102,14 @@ class Generator:
 
     def case(self, kind):
         rng = self.rng
-        function, moved, *harmless = rng.sample(sorted(self.covered & set(range(FUNCTIONS))), HARMLESS_EDITS + 2)
+        function, *harmless = rng.sample(sorted(self.covered & set(range(FUNCTIONS))), HARMLESS_EDITS + 1)
         guilty, reach, broken = self.fault(kind, function)
-        edits = [
-            *map(self.edit, harmless),
-            Edit(name(moved), moved, "added", blocks=EditedBlocks(new=[moved]), version=2, moved=True),
-        ]
-        edits += [guilty] if guilty else []
+        edits = [*map(self.edit, harmless), *([guilty] if guilty else [])]
         rng.shuffle(edits)
         change = Change({1: edits}, {guilty.key: reach} if guilty else {}, covered=FrozenBitMap(self.covered))
         change.files = {"m.py": FileVersion(1, "m.py", "")}
-        is_body, symptom = kind.endswith("branch"), rng.choice(["raises", "takes another branch", "wrong value"])
-        failure = Failure("wrong", frames=[guilty.name] if is_body and symptom == "raises" else [])
-        detour = FrozenBitMap(guilty.blocks.kept[:1] if is_body and symptom == "takes another branch" else [])
-        failing = {i: self.tests[i]._replace(failure=failure, failing=self.tests[i].ran | detour) for i in broken}
+        failure = Failure("wrong", frames=[guilty.name] if kind == "branch" and rng.random() < 1 / 3 else [])
+        failing = {i: self.tests[i]._replace(failure=failure, failing=self.tests[i].ran) for i in broken}
         suite = RecordedSuite(self.tests, FrozenBitMap(range(FUNCTIONS)), FrozenBitMap(self.covered))
         return Case(suite, change, failing, guilty.name if guilty else "")
 

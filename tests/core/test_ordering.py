@@ -15,7 +15,7 @@ from redfirst.core.planning.plan import arranged
 from redfirst.core.planning.schedule import MAX_ENTRIES, schedule
 from redfirst.core.planning.shard import Shard
 from redfirst.core.rank import orders
-from redfirst.core.rank.head import COST_POWER, SIMILARITY, Piece, by_home, head
+from redfirst.core.rank.head import SIMILARITY, Piece, by_home, head
 from redfirst.core.rank.impact import Change
 from redfirst.core.rank.ranking import Ranking, costs
 from redfirst.core.rank.smart import smart
@@ -110,11 +110,7 @@ def test_the_lazy_greedy_equals_the_eager_one():
                 / (1 + len(p.affinities.keys() & placed))
                 for p in pieces
             )
-            return (
-                total
-                * (1 - SIMILARITY * max((near[test][other] for other in placed), default=0))
-                / cost[test] ** COST_POWER
-            )
+            return total * (1 - SIMILARITY * max((near[test][other] for other in placed), default=0)) / cost[test]
 
         while left:
             placed.append(max(left, key=gain))

@@ -1,4 +1,7 @@
-"""Each heuristic of the order and of triage earns its place: with it switched off, the results are worse."""
+"""The order and triage on generated faults. These show that each weight has its effect, and not what it is worth.
+
+benchmarks/python/heuristics.py judges the weights on real failures.
+"""
 
 import runpy
 from pathlib import Path
@@ -10,10 +13,8 @@ from redfirst.core.rank import affinity, head, smart
 from redfirst.core.triage import evidence
 from redfirst.core.triage.causes import triage
 
-# FOCUS, TURNOVER and COST_POWER earn their places on real changes. These projects have no text and even durations.
+# These projects have no text, so the weights that need some are not here.
 ORDERING = [
-    (smart, "FUNCTION", 0),
-    (smart, "UNCHANGED_PART", smart.FUNCTION),
     (smart, "LINKED", 0),
     (smart, "UNLINKED", 0),
     (smart, "RECENT_FAILURE", 0),
@@ -24,18 +25,15 @@ ORDERING = [
 TRIAGE = [
     (evidence, "FUNCTION_ONLY", 1),
     (evidence, "LINKED", 0),
-    (evidence, "CALLER_ONLY", 0),
     (evidence, "UNLINKED", 0),
-    (evidence, "MOVED", 1),
     (evidence, "IN_TRACEBACK", 1),
-    (evidence, "REROUTES", 0),
     (evidence, "PER_SHARED_WORD", 0),
 ]
 
 
 @pytest.fixture(scope="module")
 def cases():
-    return runpy.run_path(str(Path(__file__).with_name("generated.py")))["cases"](270)
+    return runpy.run_path(str(Path(__file__).with_name("generated.py")))["cases"](420)
 
 
 def time_to_first_failure(cases):

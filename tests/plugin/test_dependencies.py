@@ -328,27 +328,3 @@ def test_an_import_of_a_renamed_function_has_that_as_its_suspect(recorded_shop):
     recorded_shop.edit("shop/price.py", "def label", "def caption")
     recorded_shop.pytest(status=2)
     assert [cause["suspects"] for cause in recorded_shop.causes()] == [["shop/price.py::label"]]
-
-
-def test_an_edit_that_reroutes_a_test_is_suspected_before_one_that_fewer_tests_run(throwaway):
-    work = """
-        def sign(n):
-            if n < 0:
-                return "minus"
-            if n > 5:
-                return "large"
-            return "small"
-        def wrap(text):
-            return f"({text})"
-    """
-    tests = """
-        import work
-        def test_one(): assert work.wrap(work.sign(6)) == "(large)"
-        def test_two(): assert work.sign(9) == "large"
-        def test_three(): assert work.sign(1) == "small"
-    """
-    throwaway.write({"work.py": work, "test_it.py": tests}).pytest(status=0)
-    throwaway.edit("work.py", "n > 5", "n > 6")
-    throwaway.edit("work.py", 'f"({text})"', '"(" + text + ")"')
-    throwaway.pytest(status=1)
-    assert [cause["suspects"] for cause in throwaway.causes()] == [["work.py::sign", "work.py::wrap"]]

@@ -10,7 +10,7 @@ def test_a_break_runs_first_and_is_named(recorded_shop):
     recorded_shop.edit(*BREAK_ROUNDING)
     done = recorded_shop.pytest(status=1)
     assert set(done.order[:3]) == {"test_rounds_half_up", "test_total", "test_receipt"}
-    assert done.order[3:] == ["test_refund", "test_count", "test_label"]
+    assert done.order[3:] == ["test_count", "test_label", "test_refund"]
     assert "redfirst: 1 function changed; 3 of 6 tests reach it and run first" in done.notices
     assert done.output.index("first failure after") < done.output.index("E    ") < done.output.index("test_label")
     assert "redfirst: 3 failures, 1 likely cause" in done.output

@@ -32,7 +32,7 @@ def main(args: argparse.Namespace) -> int:
     ids, functions = BitMap(unit.id for unit in units), state.suite(()).functions
     if units[0].kind == "definition":  # No test runs a constant; they run the code that uses it.
         links = LinkFinder(state, workspace.language, workspace.present(), units[:1]).links()[units[0].key]
-        ids.update(link.id for link in links if link.firm)
+        ids.update(link.id for link in links)
     tests = [
         test for test in state.records.values() if ids.intersect(test.ran) or ids.intersect(test.failing or test.ran)
     ]

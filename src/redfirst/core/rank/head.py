@@ -11,8 +11,6 @@ from redfirst.core.model.suite import Record
 LENGTH = 48
 POOL = 1500
 SIMILARITY = 0.9
-# A place in the head is scarce as well as time, so a test's duration counts only to this power.
-COST_POWER = 0.5
 
 
 class Piece(NamedTuple):
@@ -40,7 +38,6 @@ def head(pieces: Sequence[Piece], cost: Sequence[float], similarity: Callable[[i
     A test gains less from a piece the more tests of that piece are placed, and less the more it
     resembles a placed test. Gains only fall, so a stale gain is an upper bound.
     """
-    cost = [seconds**COST_POWER for seconds in cost]
     totals, largest, source = [0.0] * len(cost), [(False, -1.0)] * len(cost), [-1] * len(cost)
     scales, champions = {}, set()
     for index, piece in enumerate(pieces):

@@ -75,14 +75,14 @@ class Change:
         """Whether no test is linked to the edit."""
         reach = self.reach_of(edit)
         is_run = any(block in self.covered for block in [edit.id, *edit.blocks.old])
-        is_linked = reach.declared or reach.is_observed or any(link.firm for link in reach.links)
+        is_linked = reach.declared or reach.is_observed or reach.links
         return bool(self.files) and not (is_run or is_linked)
 
     def is_linked(self, test: Record) -> bool:
         """Whether it runs an edited unit or one that is linked to an edit, if only in other blocks."""
         if test.ran_at not in self._linked:
             edits = [edit for edit in self.since(test.ran_at) if not edit.extent.is_quiet]
-            links = [link for edit in edits for link in self.reach_of(edit).links if link.firm]
+            links = [link for edit in edits for link in self.reach_of(edit).links]
             self._linked[test.ran_at] = Linked(
                 FrozenBitMap(
                     [*(b for edit in edits for b in (edit.id, *edit.blocks.old)), *(link.id for link in links)]
@@ -163,9 +163,9 @@ class LinkFinder:
         for edit in self._edits:
             for original in edit.copy_of:
                 key = ("definition" if ("definition", original) in found else "function", original)
-                found[key].append(Link(edit.id, edit.name, weight=1.0, firm=True))
+                found[key].append(Link(edit.id, edit.name, weight=1.0))
             for key in (key for key in containers_of(edit) if key in found):
-                found[edit.key] += [*found[key], Link(ids[key], key[1], weight=1.0, firm=True)]
+                found[edit.key] += [*found[key], Link(ids[key], key[1], weight=1.0)]
         return {key: [k for k in links if k.id in self.covered or k.name in tests] for key, links in found.items()}
 
     def _links(self, edit: Edit) -> list[Link]:

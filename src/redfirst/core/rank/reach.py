@@ -24,8 +24,6 @@ class Link(NamedTuple):
     id: int
     name: str
     weight: float
-    firm: bool
-    """False for a mere caller of edited code. A test that runs it and not the edit most likely took another path."""
 
 
 class Coverage(NamedTuple):
@@ -233,7 +231,8 @@ class Walk:
                     self._push(user, weight * DECAY)
                 if user.id not in visited and (user.unit.kind == "function" or user.unit.target):
                     visited.add(user.id)
-                    self._link(user, weight, firm=mentions.keeps(user.unit))
+                    if mentions.keeps(user.unit):
+                        self._link(user, weight)
                     step = 0 if user.unit.target else 1
                     queue.append((user, weight * DECAY**step, depth + step))
 
@@ -247,7 +246,7 @@ class Walk:
         if node.id not in self._followed and (is_changed or weight > 4 * LEAST_WEIGHT):
             heapq.heappush(self._heap, (-max(weight, LEAST_WEIGHT), next(self._order), node, is_changed))
 
-    def _link(self, node: Node, weight: float, firm: bool = True) -> None:
+    def _link(self, node: Node, weight: float) -> None:
         known = self._links.get(node.id)
-        if known is None or (firm, weight) > (known.firm, known.weight):
-            self._links[node.id] = Link(node.id, node.unit.name, max(weight, LEAST_WEIGHT), firm)
+        if known is None or weight > known.weight:
+            self._links[node.id] = Link(node.id, node.unit.name, max(weight, LEAST_WEIGHT))

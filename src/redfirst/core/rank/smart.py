@@ -18,10 +18,7 @@ from redfirst.core.rank.impact import Change
 from redfirst.core.rank.ranking import Ranking, costs
 from redfirst.core.rank.reach import Link
 
-# Weights beside the 1 that a function's changed blocks share. tests/core/test_quality.py shows what each one earns.
-FUNCTION = 0.1
-# A test that runs a function but none of its changed blocks can hardly notice the change.
-UNCHANGED_PART = 0.001
+# Weights beside the 1 that a function's changed blocks share. docs/benchmarks.md shows what each one earns.
 LINKED = 0.5
 UNLINKED = 0.5
 RECENT_FAILURE = 0.5
@@ -120,7 +117,7 @@ def _unlinked(
     """Where no link leads to the tests at risk, a test is likelier the more it runs and the more its name agrees."""
     affected, tests = BitMap().union(*(change.reach_of(edit).indirect for edit in edits)), suite.tests
     words = frozenset().union(*(unit_words(edit.name) for edit in edits))
-    unplaced = [edit for edit in edits if not any(link.firm for link in change.reach_of(edit).links)]
+    unplaced = [edit for edit in edits if not change.reach_of(edit).links]
     at_risk = {
         i: affinities.by_name(i, words) * len(tests[i].ran) ** 0.5
         for i in indexes
@@ -140,20 +137,14 @@ def _targets(
     why = Why.RUNS if edit.kind in ("function", "definition") else Why.OPENS
     status = "moved" if edit.moved else edit.status
     blocks = [block for block in edit.blocks.old if block in reached]
-    if edit.unread and blocks:
-        yield FrozenBitMap(blocks), 1.0, words, Reason(why, edit.name, status)
+    if edit.unread or not blocks:  # A record at the level of methods has no blocks but the first.
+        yield FrozenBitMap(blocks or [edit.id]), 1.0, words, Reason(why, edit.name, status)
     for block in () if edit.unread else blocks:
         part = Why.RUNS_BLOCK if status == "changed" and edit.kind == "function" else why
         yield FrozenBitMap([block]), 1 / len(blocks), words, Reason(part, edit.name, status)
-    yield (
-        FrozenBitMap([edit.id]),
-        (UNCHANGED_PART if blocks else FUNCTION),
-        words,
-        Reason(why, edit.name, status),
-    )
-    firm = sorted((link for link in links if link.firm), key=lambda link: (-link.weight, link.id))
-    total = max(sum(link.weight for link in firm), 1)
-    for link in firm[:MAX_LINK_PIECES]:
+    links = sorted(links, key=lambda link: (-link.weight, link.id))
+    total = max(sum(link.weight for link in links), 1)
+    for link in links[:MAX_LINK_PIECES]:
         reason = Reason(Why.RUNS_USER, edit.name, status, link.name)
         yield (
             FrozenBitMap([link.id]),
@@ -161,7 +152,7 @@ def _targets(
             words | unit_words(link.name),
             reason,
         )
-    if others := firm[MAX_LINK_PIECES:]:
+    if others := links[MAX_LINK_PIECES:]:
         weight = LINKED * sum(link.weight for link in others) / total
         yield FrozenBitMap(link.id for link in others), weight, words, Reason(Why.DEPENDS, edit.name, status)
 

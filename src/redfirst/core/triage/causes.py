@@ -96,7 +96,7 @@ def _by_change(
 def _explained(scorer: Scorer, best: Candidate, rivals: Sequence[Candidate], among: set[int]) -> set[int]:
     """The tests that reach an edit, without those that do not run it and that another edit explains better."""
     members = best.reached(among)
-    surest = members & best.unit.failing or best.firmly(members)
+    surest = members & best.unit.failing or best.run_or_linked(members)
     for rival in rivals if surest and surest != members else ():
         if (rest := members - surest) and scorer.score(rival, rest) > scorer.score(best, rest):
             members -= rival.reached(rest)

@@ -18,16 +18,13 @@ from redfirst.core.rank.impact import Change
 from redfirst.core.select.loads import module_word
 
 # How far each kind of evidence is trusted, beside running a changed block.
-# tests/core/test_quality.py shows what each one earns.
+# docs/benchmarks.md shows what each one earns.
 FUNCTION_ONLY = 0.4
-LINKED = 0.7
-CALLER_ONLY = 0.1
+LINKED = 0.4
 UNLINKED = 0.4
-MOVED = 0.3
 # Libraries read source files to word their errors, so that text is a poor suspect beside any edit to code.
 SOURCE_TEXT = 0.1
 IN_TRACEBACK = 1.5
-REROUTES = 1.0
 PER_SHARED_WORD = 0.15
 
 NAMED_AS_CODE = re.compile(r"'([\w.]+)'|([\w.]+)\(\)")
@@ -55,34 +52,30 @@ class Candidate:
     """Those that run any of it."""
     links: list[Evidence]
     """Those that depend on it, from the nearest links outward."""
-    callers: Evidence
-    """Those that run a caller of it, which may have kept a result."""
     unlinked: Evidence
     """Those that it affects though no link leads there."""
     is_observed: bool
     """Those were seen to use what it changes."""
     in_traceback: set[int] = field(default_factory=set)
-    rerouted: set[int] = field(default_factory=set)
-    """The tests that now enter an unedited block of it which they did not. A harmless edit leaves paths alone."""
 
     @property
-    def firm(self) -> list[Evidence]:
+    def direct_or_linked(self) -> list[Evidence]:
         return [self.blocks, self.unit, *self.links]
 
     @property
     def every(self) -> list[Evidence]:
-        return [*self.firm, self.callers, self.unlinked]
+        return [*self.direct_or_linked, self.unlinked]
 
-    def firmly(self, among: set[int]) -> set[int]:
-        return {test for evidence in self.firm for test in evidence.failing & among}
+    def run_or_linked(self, among: set[int]) -> set[int]:
+        return {test for evidence in self.direct_or_linked for test in evidence.failing & among}
 
     def reached(self, among: set[int]) -> set[int]:
         return {test for evidence in self.every for test in evidence.failing & among}
 
     def suspect(self, members: set[int]) -> Suspect:
         edit = self.edit
-        ways = [self.unit, *self.links, self.callers, self.unlinked]
-        best = max(ways if not self.firmly(members) else ways[:-2], key=lambda way: len(way.failing & members))
+        ways = [self.unit, *self.links, self.unlinked]
+        best = max(ways if not self.run_or_linked(members) else ways[:-1], key=lambda way: len(way.failing & members))
         return Suspect(
             edit.name,
             edit.path,
@@ -131,16 +124,14 @@ class Scorer:
         reached = candidate.reached(among)
         if not candidate.in_traceback.isdisjoint(reached):
             best *= IN_TRACEBACK
-        best *= 1 + REROUTES * len(candidate.rerouted & reached) / len(reached)
         first = self._failing[min(reached)]
         best *= 1 + PER_SHARED_WORD * len(unit_words(candidate.edit.name) & words(first.name) - {"test"})
         if candidate.edit.kind == "data" and TEXT.key(candidate.edit.path) in self._change.files:
             best *= SOURCE_TEXT
-        return best * (MOVED if candidate.edit.moved else 1)
+        return best
 
     def _candidate(self, edit: Edit) -> Candidate:
         if edit.key not in self._candidates:
-            links = self._change.reach_of(edit).links
             is_code_that_ran = edit.kind == "function" and edit.version and edit.status != "deleted"
             # A new class does harm only through the edit that began to use it.
             trust = FUNCTION_ONLY if edit.kind == "definition" and edit.status == "added" else 1.0
@@ -152,7 +143,6 @@ class Scorer:
                     FUNCTION_ONLY if is_code_that_ran else trust,
                 ),
                 list(_rings(edit, self._change)),
-                Evidence(FrozenBitMap(link.id for link in links if not link.firm), CALLER_ONLY),
                 Evidence(NOTHING, UNLINKED),
                 self._change.reach_of(edit).is_observed,
             )
@@ -185,7 +175,7 @@ class Scorer:
                 candidate.unit.failing.add(index)
                 touched.add(candidate)
             for candidate in touched:
-                _compare_paths(candidate, index, test, now)
+                _note_what_is_gone(candidate, index, test)
         for candidate in candidates:
             reach = self._change.reach_of(candidate.edit)
             if reach.declared:
@@ -210,8 +200,6 @@ class Scorer:
             if reach.declared:
                 candidate.unit.passing = sum(test.name in reach.declared for test in self._passing)
             candidate.unlinked.passing = numbers.intersection_cardinality(reach.indirect)
-            if 2 * candidate.callers.passing > len(self._passing):
-                candidate.callers.failing.clear()  # A caller that most passing tests run tells nothing.
 
 
 def _counts_from_before(edit: Edit) -> bool:
@@ -219,12 +207,10 @@ def _counts_from_before(edit: Edit) -> bool:
     return edit.kind != "function" or edit.status == "deleted" or edit.extent.has_side_effects
 
 
-def _compare_paths(candidate: Candidate, index: int, test: Record, now: FrozenBitMap) -> None:
+def _note_what_is_gone(candidate: Candidate, index: int, test: Record) -> None:
+    """An edit can also do its harm by sending a test past the blocks that it used to run, or by dropping a name."""
     edit = candidate.edit
-    if test.passing and any(block in now and block not in test.passing for block in edit.blocks.kept):
-        candidate.rerouted.add(index)
     if index in candidate.unit.failing:
-        # An edit can also do its harm by sending a test past the blocks that it used to run.
         if not edit.unread and any(block in test.ran for block in edit.blocks.old):
             candidate.blocks.failing.add(index)
         if test.failure and any(f"'{name}'" in test.failure.message for name in edit.mentions.dropped):
@@ -232,8 +218,8 @@ def _compare_paths(candidate: Candidate, index: int, test: Record, now: FrozenBi
 
 
 def _rings(edit: Edit, change: Change) -> Iterator[Evidence]:
-    """The firm links, by halves of their weight. Each ring includes those inside it."""
-    links = [link for link in change.reach_of(edit).links if link.firm]
+    """The links, by halves of their weight. Each ring includes those inside it."""
+    links = change.reach_of(edit).links
     is_body = edit.kind == "function" and edit.status == "changed" and not edit.extent.has_side_effects
     for weight in sorted({2.0 ** math.floor(math.log2(min(link.weight, 1))) for link in links}, reverse=True):
         ids = [edit.id, *(link.id for link in links if link.weight >= weight)]
