@@ -33,7 +33,7 @@ TRIAGE = [
     (evidence, "FUNCTION_ONLY", 1),
     (evidence, "LINKED", 0),
     (evidence, "UNLINKED", 0),
-    (evidence, "SOURCE_TEXT", 1),
+    (evidence, "INCIDENTAL", 1),
     (evidence, "IN_TRACEBACK", 1),
     (evidence, "PER_SHARED_WORD", 0),
 ]

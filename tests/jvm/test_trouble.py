@@ -180,7 +180,7 @@ def test_readonly_and_a_damaged_store(compiled):
     assert sorted(compiled.covered()) == GRID
 
     os.utime(compiled.root / "out/p/Code.class", (0, 0))
-    assert "Code.java is newer than its classes" in compiled.redfirst("replay", "1", status=2)
+    assert "Code.java has changed since it was built" in compiled.redfirst("replay", "1", status=2)
 
 
 def test_recheck_finds_the_polluter_and_its_pin_holds(compiled):

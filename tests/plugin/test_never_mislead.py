@@ -157,3 +157,37 @@ def test_source_that_was_read_as_text_is_a_suspect_only_where_no_code_explains_t
     throwaway.edit("views.py", "A remark", "TODO")
     throwaway.pytest("test_it.py", status=1)
     assert [cause["suspects"] for cause in throwaway.causes()] == [["views.py"]]
+
+
+def test_a_function_is_not_both_changed_and_unchanged(throwaway):
+    test = "import m\ndef test_it(): assert m.half(4) == 2\n"
+    files = {"m.py": "def half(n):\n    return n // 2\n", "test_old.py": test, "test_other.py": test}
+    throwaway.write(files).pytest("test_old.py", status=0)
+    throwaway.edit("m.py", "// 2", "// 0")
+    throwaway.pytest("test_old.py", status=1)
+    throwaway.pytest("test_old.py", "test_other.py", status=1)
+    brief = throwaway.redfirst("triage", "--format=brief").output
+    assert (brief.count("half, changed"), "unchanged" in brief) == (2, False), brief
+
+
+def test_the_list_of_all_variables_is_a_poor_suspect(throwaway):
+    tests = """
+        import os, m
+        def test_listing(): assert dict(os.environ) and m.half(4) == 2
+        def test_zero(): assert m.half(0) == 0
+        """
+    throwaway.write({"m.py": "def half(n):\n    return n // 2\n", "test_it.py": tests}).pytest("test_it.py", status=0)
+    throwaway.edit("m.py", "// 2", "// 3")
+    throwaway.env["SET_IN_THIS_TERMINAL"] = "1"
+    throwaway.pytest("test_it.py", status=1)
+    assert throwaway.causes()[0]["suspects"] == ["m.py::half"]
+
+
+def test_the_test_to_read_stays_the_same_while_its_cause_stands(throwaway):
+    tests = "import m\ndef test_a(): assert m.half(4) == 2\ndef test_half(): assert m.half(6) == 3\n"
+    throwaway.write({"m.py": "def half(n):\n    return n // 2\n", "test_it.py": tests}).pytest("test_it.py", status=0)
+    throwaway.edit("m.py", "// 2", "// 5")
+    throwaway.pytest("test_it.py", "--redfirst-order=untreated", status=1)
+    [first] = throwaway.causes()
+    throwaway.pytest("test_it.py::test_half", "test_it.py::test_a", "--redfirst-order=untreated", status=1)
+    assert [cause["read_first"] for cause in throwaway.causes()] == [first["read_first"]]

@@ -53,3 +53,14 @@ def test_it_runs_the_tests_itself_while_watch_is_suspended(throwaway, watched):
         assert PROVEN in throwaway.redfirst("check", status=1).stdout
     finally:
         watch.process.send_signal(signal.SIGCONT)
+
+
+def test_a_failure_that_the_command_did_not_run_is_not_called_still_failing(throwaway):
+    assert "running" in throwaway.write(SHOP).redfirst("check").output.rpartition("redfirst: ")[2]
+    throwaway.edit(*BREAK_ROUNDING)
+    throwaway.redfirst("check", status=1)
+    assert PROVEN in throwaway.redfirst("check", status=1).stdout.splitlines()
+    throwaway.write(SHOP)
+    brief = throwaway.redfirst("check", "--", sys.executable, "-m", "pytest", "tests/test_price.py", status=1).stdout
+    assert brief.splitlines()[0].endswith("; 2 tests failed earlier and did not run again")
+    assert "still failing" not in brief

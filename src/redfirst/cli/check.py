@@ -1,6 +1,7 @@
 """redfirst check: the affected tests, proofs of new failures and the brief, in one command."""
 
 import argparse
+import shlex
 import subprocess
 import sys
 import time
@@ -51,7 +52,10 @@ def _run(args: argparse.Namespace) -> Answer:
     began, options = time.time(), as_words(given_options(args))
     run = [sys.executable, "-m", "redfirst", "run", "--affected", "--prove", *options]
     streams = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
-    done = subprocess.run([*run, "--", *(args.command or recipes.usual())], **streams)  # type: ignore[call-overload]
+    if not (command := args.command):
+        command = recipes.usual()
+        print(f"redfirst: running {shlex.join(command)}; give another command after --", file=sys.stderr)
+    done = subprocess.run([*run, "--", *command], **streams)  # type: ignore[call-overload]
     trouble = "" if done.returncode in (0, NO_TESTS) else f"the test command ended with status {done.returncode}"
     return Answer(began, trouble, done.stdout.decode(errors="replace"))
 

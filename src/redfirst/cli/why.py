@@ -52,9 +52,10 @@ def main(args: argparse.Namespace) -> int:
     for moment, place in places.items():
         print(f"  {moment.replace('_', ' ')}  {place['position']} of {place['of']}: {printable(str(place['reason']))}")
     if then:
-        print(f"  last run  {'left out' if is_left_out else 'affected'}: {then}")
+        label = "" if "last_run" in places else "last run"
+        print(f"  {label:<8}  {'left out' if is_left_out else 'affected'}: {then}")
     print(f"  now       affected: {now}" if now else f"  now       {because.UNAFFECTED}")
-    seconds = "" if test.duration is None else f" in {test.duration:.3g} s"
+    seconds = "" if test.duration is None else f" in {test.duration * 1000:,.1f} ms"
     print(f"  record    runs {counted(functions, 'function')} under test{seconds}")
     if test.history:
         print(f"  history   {test.history}  (newest last: p passed, f failed, s skipped, k flaky)")

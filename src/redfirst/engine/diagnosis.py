@@ -1,9 +1,9 @@
 """A run's causes: the new ones, and those that stand from earlier runs."""
 
-from collections.abc import Container, Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
-from redfirst.core.model.findings import Finding, LastRun, LikelyCause
+from redfirst.core.model.findings import Finding, LastRun, LikelyCause, Suspect
 from redfirst.core.model.suite import FAILED, FLAKY, PASSED, Failure, Record
 from redfirst.core.triage import outcomes
 from redfirst.engine.workspace import Workspace
@@ -29,6 +29,9 @@ def causes_of(
     standing.difference_update(*(cause.tests for cause in kept))
     known = [record for record in failed if record.history.endswith(FAILED * 2) and record.name not in anew]
     known += [record for record in records.unpacked if record.name in standing]
+    # Among equals, the test to read stays the same, so that its proof still serves.
+    read_before = {cause.read_first for cause in earlier}
+    known.sort(key=lambda record: record.name not in read_before)
 
     def triaged(failing: Sequence[Record]) -> list[LikelyCause]:
         if not failing:
@@ -36,7 +39,18 @@ def causes_of(
         change = workspace.change_since({test.passed_at for test in failing})
         return outcomes.causes(workspace.state, workspace.language, change, failing, passing)
 
-    return [*triaged([*load_errors, *new]), *(cause._replace(new=False) for cause in [*triaged(known), *kept])]
+    causes = [*triaged([*load_errors, *new]), *(cause._replace(new=False) for cause in [*triaged(known), *kept])]
+    edited = {each.name: each for cause in causes for each in cause.suspects if each.status != "unchanged"}
+    return [_with_known_edits(cause, edited) for cause in causes]
+
+
+def _with_known_edits(cause: LikelyCause, edited: Mapping[str, Suspect]) -> LikelyCause:
+    """A test that first ran after an edit sees no change, but another failure may show that its suspect was edited."""
+    suspects = [
+        each._replace(status=known.status, line=known.line) if (known := edited.get(each.name)) else each
+        for each in cause.suspects
+    ]
+    return cause._replace(suspects=suspects) if cause.basis != "change" else cause
 
 
 def triage_again(workspace: Workspace) -> None:

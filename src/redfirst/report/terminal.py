@@ -106,7 +106,7 @@ def _explanation(cause: LikelyCause, run: LastRun, whole: bool, details: Details
         if keys.IMPORTED.has(suspect.path):
             name = where = printable(suspect.name)
         label = "or" if rank else "look at" if suspect.status == "unchanged" else "suspect"
-        yield f"{label:<12}{name if name == where else f'{name}  {where}'}  ({evidence(suspect, cause, run)})"
+        yield f"{label:<12}{where if name in (path, where) else f'{name}  {where}'}  ({evidence(suspect, cause, run)})"
         if not rank:
             yield from proofs.diff_lines(details.diffs.get(suspect.name, ()), whole)
     if cause.site and not suspects:
@@ -155,7 +155,7 @@ def _others(cause: LikelyCause, whole: bool, is_loading: bool) -> Iterator[str]:
         specific = set(() if is_loading else cause.most_specific)
         for place, test in enumerate(sorted(others, key=lambda test: test not in specific)):
             label = INDENT if place else "also fails  "
-            yield label + printable(test) + ("  (also most specific)" if test in specific else "")
+            yield label + printable(test) + ("  (as good to read first)" if test in specific else "")
     elif others:
         way = {"fixture": "in the same set-up", "order": "for the same reason"}.get(
             cause.basis, "through the same code"

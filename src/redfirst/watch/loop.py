@@ -218,6 +218,8 @@ class Loop:
                 self._is_running = not isinstance(report, messages.Ended)
                 if isinstance(report, messages.Running):
                     slow_at = now + SLOW_TEST_SECONDS
+                elif isinstance(report, messages.Done):
+                    slow_at = float("inf")
                 elif isinstance(report, messages.Concluded):
                     kill_at, slow_at = min(kill_at, now + GRACE_SECONDS), float("inf")
                 if not run.is_cancelled:

@@ -44,6 +44,7 @@ INTERPRETER = PACKAGE.key("python")
 JDK = PACKAGE.key("jdk")
 ALL_VARIABLES = VARIABLE.key("*")
 """The input of a test that lists the environment variables, or passes them to a program."""
+VARIABLE_NAMES = VARIABLE.key("the names of all variables")
 
 _PREFIXES = tuple(each.key("") for each in (EXISTS, TEXT, CONFIG, PACKAGE, OPTION, VARIABLE, BEHAVIOUR, IMPORTED))
 
@@ -54,6 +55,11 @@ def is_file(key: str) -> bool:
 
 def is_module(key: str) -> bool:
     return key.endswith(".py") and not key.startswith(_PREFIXES)
+
+
+def is_list_of_variables(key: str) -> bool:
+    """Some variable differs in every new terminal, and that seldom breaks a test which merely lists them all."""
+    return key.startswith((ALL_VARIABLES, VARIABLE_NAMES))
 
 
 def path_in(key: str) -> str:

@@ -8,7 +8,7 @@ from pyroaring import BitMap, FrozenBitMap
 from redfirst.core.model import history
 from redfirst.core.model.code import NOTHING
 from redfirst.core.model.edit import Edit
-from redfirst.core.model.keys import ALL_VARIABLES
+from redfirst.core.model.keys import is_list_of_variables
 from redfirst.core.model.reasons import Reason, Why
 from redfirst.core.model.suite import SKIPPED, Record, RecordedSuite
 from redfirst.core.model.words import unit_words
@@ -84,10 +84,9 @@ def _pieces(suite: RecordedSuite, change: Change, viewers: dict[int | None, list
     details: dict[tuple[Reason, FrozenBitMap], tuple[float, frozenset[str], Edit]] = {}
     for snapshot, indexes in viewers.items():
         by_id: dict[int, list[list[int]]] = {}
-        # Some variable differs in every new terminal, and that seldom breaks a test which merely lists them all.
-        for edit in (
-            edit for edit in change.since(snapshot) if not edit.extent.is_quiet and edit.name != ALL_VARIABLES
-        ):
+        for edit in change.since(snapshot):
+            if edit.extent.is_quiet or is_list_of_variables(edit.name):
+                continue
             for ids, weight, words, reason in _targets(edit, change.reach_of(edit).links, reached):
                 details[reason, ids] = weight, words, edit
                 for block in ids:

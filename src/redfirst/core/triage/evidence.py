@@ -11,7 +11,7 @@ from pyroaring import FrozenBitMap
 from redfirst.core.model.code import NOTHING
 from redfirst.core.model.edit import Edit
 from redfirst.core.model.findings import Suspect
-from redfirst.core.model.keys import TEXT
+from redfirst.core.model.keys import TEXT, is_list_of_variables
 from redfirst.core.model.suite import Failure, Record
 from redfirst.core.model.words import unit_words, words
 from redfirst.core.rank.impact import Change
@@ -22,8 +22,8 @@ from redfirst.core.select.loads import module_word
 FUNCTION_ONLY = 0.4
 LINKED = 0.4
 UNLINKED = 0.4
-# Libraries read source files to word their errors, so that text is a poor suspect beside any edit to code.
-SOURCE_TEXT = 0.1
+# Libraries read source files to word their errors, and list all variables to find their own.
+INCIDENTAL = 0.1
 IN_TRACEBACK = 1.5
 PER_SHARED_WORD = 0.15
 
@@ -126,9 +126,11 @@ class Scorer:
             best *= IN_TRACEBACK
         first = self._failing[min(reached)]
         best *= 1 + PER_SHARED_WORD * len(unit_words(candidate.edit.name) & words(first.name) - {"test"})
-        if candidate.edit.kind == "data" and TEXT.key(candidate.edit.path) in self._change.files:
-            best *= SOURCE_TEXT
-        return best
+        return best * INCIDENTAL if self._is_incidental(candidate.edit) else best
+
+    def _is_incidental(self, edit: Edit) -> bool:
+        is_source_text = edit.kind == "data" and TEXT.key(edit.path) in self._change.files
+        return is_source_text or is_list_of_variables(edit.name)
 
     def _candidate(self, edit: Edit) -> Candidate:
         if edit.key not in self._candidates:

@@ -171,7 +171,7 @@ def sync_files(workspace: Workspace) -> None:
     if any(each.built_from not in ("", configuration.fingerprint(workspace.root, each.build)) for each in last):
         workspace.assume_anything_changed()  # Only the build can tell which jars its files now name.
     if stale := _stale(workspace):
-        workspace.notify(f"{stale} is newer than its classes; compile, so that the edit counts")
+        workspace.notify(f"{stale} has changed since it was built; compile, so that the edit counts")
 
 
 def prepare(workspace: Workspace) -> None:
@@ -183,8 +183,8 @@ def prepare(workspace: Workspace) -> None:
     last = (launch.launches(workspace.root) or [launch.load(workspace.root)])[-1]
     command = commands.compiling(last.build)
     if command is None:
-        raise UserError(f"{stale} is newer than its classes; compile, then try again")
-    workspace.notify(f"{stale} is newer than its classes; compiling first")
+        raise UserError(f"{stale} has changed since it was built; compile, then try again")
+    workspace.notify(f"{stale} has changed since it was built; compiling first")
     if subprocess.run(command, cwd=last.build_folder, stdout=2).returncode:
         raise UserError("the project does not compile; mend that, then try again")
 

@@ -12,8 +12,8 @@ from redfirst.runners.junit.build import launch
 from redfirst.runners.junit.build.configuration import OF_THE_TOOL
 
 PROPERTY = "-D"
-ALL_VARIABLES = "*"
-VARIABLE_NAMES = "the names of all variables"
+ALL_VARIABLES = keys.VARIABLE.name_in(keys.ALL_VARIABLES)
+VARIABLE_NAMES = keys.VARIABLE.name_in(keys.VARIABLE_NAMES)
 ALL_PROPERTIES = PROPERTY + "*"
 OPTIONS = "the JVM's options"
 IN_MODULE = " in module "
