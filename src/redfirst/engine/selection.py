@@ -34,7 +34,8 @@ def change_for(workspace: Workspace, tests: Sequence[Record]) -> Change:
 def reached(workspace: Workspace, tests: Sequence[Record]) -> dict[str, Ground]:
     """The tests that the edits since they last ran affect."""
     if change := workspace.change_override:
-        return {test.name: Ground(Rule.RUNS, change.edits()[0]) for test in tests if change.is_linked(test)}
+        linked = [test.name for test in tests if change.is_linked(test)]
+        return dict.fromkeys(linked, Ground(Rule.RUNS, change.edits()[0])) if linked else {}
     by_snapshot: dict[int, dict[int, str]] = {}
     for test in tests:
         if test.ran_at is not None:
