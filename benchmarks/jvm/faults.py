@@ -89,7 +89,7 @@ def cases(original: Path) -> Iterator[dict[str, float] | None]:
     untreated, failedfirst = Store(clean).load(), Store(later[-1]).load()
     assert untreated.last_run and failedfirst.last_run
     durations = {name: record.duration or 0 for name, record in failedfirst.records.items()}
-    launch.save(launch.load(original).moved(project))
+    launch.save(launch.load(original).moved(project), built_from="")
     faults, harmless = candidates(*opened(project, clean))
     chance = random.Random(1)
     for guilty in chance.sample(sorted(faults), len(faults)):
