@@ -77,7 +77,7 @@ def test_an_upgraded_jar_is_the_suspect_and_runs_its_users(project, tmp_path):
     assert "1 package changed; 2 of 11 tests are affected" in output
     assert "1.0 to 2.0" in output
     assert project.ran == ["InputTest#jar"]
-    assert "depends on changed package:rates" in project.redfirst("why", "InputTest#jar")
+    assert "uses changed package:rates" in project.redfirst("why", "InputTest#jar")
     assert project.suspects() == [["package:rates"]]
 
 

@@ -49,11 +49,13 @@ def main(args: argparse.Namespace) -> int:
         print_json({"test": test.name, "id": test.number, "last_run": None, "next_run": None, **places, **facts})
         return 0
     print(f"{printable(test.name)}  (id {test.number})")
-    for moment, place in places.items():
-        print(f"  {moment.replace('_', ' ')}  {place['position']} of {place['of']}: {printable(str(place['reason']))}")
+    told = {
+        moment: [f"{at['position']} of {at['of']}: {printable(str(at['reason']))}"] for moment, at in places.items()
+    }
     if then:
-        label = "" if "last_run" in places else "last run"
-        print(f"  {label:<8}  {'left out' if is_left_out else 'affected'}: {then}")
+        told.setdefault("last_run", []).append(f"{'left out' if is_left_out else 'affected'}: {then}")
+    for moment, lines in sorted(told.items()):
+        print(f"  {moment.replace('_', ' ')}  " + "\n            ".join(lines))
     print(f"  now       affected: {now}" if now else f"  now       {because.UNAFFECTED}")
     seconds = "" if test.duration is None else f" in {test.duration * 1000:,.1f} ms"
     print(f"  record    runs {counted(functions, 'function')} under test{seconds}")
