@@ -17,6 +17,7 @@ from harness import print_table
 from redfirst.core.rank import affinity, head, smart
 from redfirst.core.triage import evidence
 from redfirst.core.triage.causes import triage
+from redfirst.lab.history.scores import share_to_first
 
 # Each weight, with the value that switches it off.
 ORDER = [
@@ -48,9 +49,7 @@ def first_failure(case):
     """The share of the suite's clean time up to and including the first failing test."""
     suite, change = case["order"]
     names = [suite.tests[index].name for index in smart.smart(suite, change).order]
-    first = next(place for place, name in enumerate(names) if name in case["failing"])
-    seconds = [case["seconds"].get(name, 0) for name in names]
-    return 100 * sum(seconds[: first + 1]) / sum(seconds)
+    return share_to_first(names, case["failing"], case["seconds"])
 
 
 def wrong_first_suspects(case):

@@ -41,7 +41,7 @@ def causes_of(
 
     causes = [*triaged([*load_errors, *new]), *(cause._replace(new=False) for cause in [*triaged(known), *kept])]
     edited = {each.name: each for cause in causes for each in cause.suspects if each.status != "unchanged"}
-    return [_with_known_edits(cause, edited) for cause in causes]
+    return [cause if cause.basis == "change" else _with_known_edits(cause, edited) for cause in causes]
 
 
 def _with_known_edits(cause: LikelyCause, edited: Mapping[str, Suspect]) -> LikelyCause:
@@ -50,7 +50,7 @@ def _with_known_edits(cause: LikelyCause, edited: Mapping[str, Suspect]) -> Like
         each._replace(status=known.status, line=known.line) if (known := edited.get(each.name)) else each
         for each in cause.suspects
     ]
-    return cause._replace(suspects=suspects) if cause.basis != "change" else cause
+    return cause._replace(suspects=suspects)
 
 
 def triage_again(workspace: Workspace) -> None:

@@ -40,22 +40,18 @@ def lines(run: LastRun, details: Details) -> list[str]:
 
 def _headline(run: LastRun) -> str:
     parts = [unfinished(run)] if run.ending else []
-    seen = [cause for cause in run.failures if _ran(cause, run)]
+    seen = [cause for cause in run.failures if run.has_seen(cause)]
     if seen:
         failures = sum(len(cause.tests) for cause in seen)
         parts.append(f"{counted(failures, 'failure')}, {counted(len(seen), 'likely cause')}")
     elif not run.ending:
         ran = counted(len(run.outcomes), "test")
         parts.append(f"no test failed in the last run, of {ran}" if run.outcomes else "no test failed: none had to run")
-    if earlier := sum(len(cause.tests) for cause in run.failures if not _ran(cause, run)):
+    if earlier := sum(len(cause.tests) for cause in run.failures if not run.has_seen(cause)):
         parts.append(f"{counted(earlier, 'test')} failed earlier and did not run again")
     if run.left_out:
         parts.append(f"{counted(len(run.left_out), 'test')} left out")
     return "; ".join(parts)
-
-
-def _ran(cause: LikelyCause, run: LastRun) -> bool:
-    return cause.new or cause.read_first in run.outcomes
 
 
 def _fitted(passages: Sequence[_Passage], room: int) -> Iterator[str]:
@@ -79,7 +75,7 @@ def _cause(cause: LikelyCause, run: LastRun, details: Details) -> Iterator[_Pass
     """The lines that are always shown number at most 7, so that `MAX_CAUSES` causes fit."""
     others = f", and {len(cause.tests) - 1} more" if len(cause.tests) > 1 else ""
     label = "cleared" if cause.basis == "order" else "failed" if cause.new else "still failing"
-    label = label if _ran(cause, run) else "failed earlier"
+    label = label if run.has_seen(cause) else "failed earlier"
     place = f"{printable(cause.site)}: " if cause.site else ""
     yield _Passage([f"{place}{label}: {first_line(cause.read_first)}{others}"], 1)
     message = [line for line in cause.message.splitlines() if line.strip()]

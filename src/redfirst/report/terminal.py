@@ -142,11 +142,7 @@ def evidence(suspect: Suspect, cause: LikelyCause, run: LastRun) -> str:
     passing = letters.count(PASSED) + letters.count(FLAKY)
     how = "run" if suspect.direct and suspect.line else "reached"
     failing = f"{status}; {how} by {suspect.failing} of {counted(len(cause.tests), 'failing test')}"
-    return (
-        f"{failing}, {suspect.passing} of {passing} passing"
-        if passing and (cause.read_first in run.outcomes or cause.new)
-        else failing
-    )
+    return f"{failing}, {suspect.passing} of {passing} passing" if passing and run.has_seen(cause) else failing
 
 
 def _others(cause: LikelyCause, whole: bool, is_loading: bool) -> Iterator[str]:

@@ -112,6 +112,10 @@ class LastRun:
         """The causes that fail the run. A test that failed only through our order counts as passed."""
         return [cause for cause in self.causes if cause.basis != "order"]
 
+    def has_seen(self, cause: LikelyCause) -> bool:
+        """False for a cause that stands from an earlier run, and whose test did not run again."""
+        return cause.new or cause.read_first in self.outcomes
+
     @property
     def state(self) -> Literal["passed", "failed", "incomplete"]:
         return "incomplete" if self.ending else "failed" if self.failures else "passed"

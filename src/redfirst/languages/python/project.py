@@ -32,6 +32,7 @@ class Project:
         """Our `own` files and folders never join."""
         self.root = root
         self.own = own
+        self._own_folders = tuple(map(_folder, own))
         self.unscanned: list[os.DirEntry[str]] = []
         """The hidden folders and those of build output."""
         self.variables = dict(os.environ)
@@ -87,7 +88,7 @@ class Project:
         return None if self._is_left_out(path) else path or "."
 
     def _is_left_out(self, path: str) -> bool:
-        is_own = f"{self._prefix}{path}/".startswith(tuple(map(_folder, self.own)))
+        is_own = f"{self._prefix}{path}/".startswith(self._own_folders)
         return is_own or not NEVER_INPUTS.isdisjoint(path.split("/")) or self.is_excluded(path)
 
     def names_in(self, folder: str) -> set[str]:
@@ -122,7 +123,7 @@ class Project:
         name = slashed.rpartition("/")[2]
         for mark in INSTALLED:
             if mark in slashed:
-                if f"{slashed}/".startswith(tuple(map(_folder, self.own))):
+                if f"{slashed}/".startswith(self._own_folders):
                     return None  # The project has a copy of redfirst's source.
                 # A package tested as installed is matched to its source by its place in the package and its content.
                 twins = self._by_ending(name).get(slashed.rpartition(mark)[2], ())
